@@ -1,0 +1,1 @@
+"""A fitted encoder and model as plain arrays, and the code that applies them."""

@@ -1,0 +1,1 @@
+"""From a typed table and a request to fitted, scored models."""

@@ -1,0 +1,136 @@
+"""What a user can ask of a training job."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Metric = Literal["rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"]
+Transform = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
+Scale = Literal["standard", "minmax", "robust", "none"]
+Strategy = Literal["grid", "random", "halving", "bayes"]
+Value = bool | int | float | str | list[int] | None
+Params = dict[str, Value]
+
+MOST_CANDIDATES = 10_000
+AUTO_BUDGET_S = 30.0
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Range(Strict):
+    """A span of values to search. It is whole numbers where the parameter is."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be less than high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range needs a low above 0")
+        return self
+
+
+Space = dict[str, Annotated[list[Value], Field(min_length=1)] | Range]
+
+
+class Contender(Strict):
+    """A regressor with its fixed and searched parameters."""
+
+    regressor: str = Field(default="auto", description="A name from `GET /regressors`.")
+    params: Params | None = Field(default=None, description="Fixed parameter values.")
+    search: Space | None = Field(
+        default=None,
+        description="Lists or ranges to search. "
+        "With neither `params` nor `search`, the regressor's own small search runs.",
+    )
+
+
+class CrossValidation(Strict):
+    method: Literal["kfold", "loo", "repeated", "group", "time", "column"] = "kfold"
+    folds: int = Field(default=5, ge=2, le=1000)
+    repeats: int = Field(default=3, ge=1, le=100, description="For `repeated`.")
+    column: str | None = Field(default=None, description="For `group`, `time` and `column`.")
+
+    @model_validator(mode="after")
+    def _check_column(self) -> Self:
+        if self.method in ("group", "time", "column") and self.column is None:
+            raise ValueError(f"the method '{self.method}' needs a column")
+        if self.method in ("kfold", "loo", "repeated") and self.column is not None:
+            raise ValueError("a column goes with the method 'group', 'time' or 'column'")
+        return self
+
+
+class Holdout(Strict):
+    """Rows that take no part in the search or the fit."""
+
+    fraction: float | None = Field(default=None, gt=0, lt=1)
+    dataset: str | None = None
+    refit: bool = Field(default=False, description="Add the test rows to the fit after scoring.")
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.fraction is None) == (self.dataset is None):
+            raise ValueError("give either a fraction or a dataset")
+        return self
+
+
+class TrainingRequest(Contender):
+    """Everything that decides what is learnt from a table."""
+
+    target: str = Field(description="The number column to predict.")
+    compare: (
+        Literal["all"] | Annotated[list[Contender], Field(min_length=1, max_length=50)] | None
+    ) = Field(default=None, description="Regressors to search on the same folds.")
+    strategy: Strategy | None = Field(
+        default=None, description="By default `grid` for lists and `bayes` with a range."
+    )
+    trials: int | None = Field(
+        default=None,
+        ge=1,
+        le=MOST_CANDIDATES,
+        description="Candidates to draw for each regressor, unless the strategy is `grid`.",
+    )
+    features: list[str] | None = Field(
+        default=None, min_length=1, description="By default, every usable column."
+    )
+    exclude: list[str] = []
+    weights: str | None = Field(default=None, description="A column of row weights.")
+    cv: CrossValidation = CrossValidation()
+    test: Holdout | None = None
+    metric: Metric = Field(default="rmse", description="Ranks the candidates.")
+    transforms: dict[str, Transform] = Field(
+        default={}, description="By column, for features or the target."
+    )
+    scale: Scale = "standard"
+    drop_collinear: float | None = Field(
+        default=None, gt=0, le=1, description="Drop a feature this correlated with an earlier one."
+    )
+    drop_outliers: float | None = Field(
+        default=None, gt=0, description="Drop training rows whose target's z-score is past this."
+    )
+    time_budget_s: float | None = Field(
+        default=None,
+        gt=0,
+        le=86_400,
+        description="Wall time from the start of the run to the stored model. 30 for `auto`.",
+    )
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _check_compare(self) -> Self:
+        named = self.regressor != "auto" or self.params is not None or self.search is not None
+        if self.compare is not None and named:
+            raise ValueError("with compare, put each regressor, params and search inside its list")
+        return self
+
+    @property
+    def budget_s(self) -> float | None:
+        """The time budget in force."""
+        if self.time_budget_s is None and self.compare is None and self.regressor == "auto":
+            return AUTO_BUDGET_S
+        return self.time_budget_s

@@ -1,0 +1,100 @@
+"""What training reports, as plain data that is stored and sent as JSON."""
+
+from pydantic import BaseModel, Field, JsonValue
+
+from fitline.errors import Notice
+from fitline.learning.request import Params
+from fitline.tables.columns import ColumnType
+
+
+class Scores(BaseModel):
+    """Errors in the target's units. A figure that is undefined on these rows is null."""
+
+    rows: int
+    rmse: float | None
+    mse: float | None
+    mae: float | None
+    r2: float | None
+    median_ae: float | None
+    mape: float | None = Field(description="A fraction: 0.1 is 10%.")
+    max_error: float | None
+    explained_variance: float | None
+
+
+class Metrics(BaseModel):
+    train: Scores | None = None
+    cv: Scores | None = Field(default=None, description="Over all out-of-fold predictions.")
+    test: Scores | None = None
+    folds: list[Scores] = Field(default=[], description="Empty for leave-one-out.")
+    forward: Scores | None = Field(
+        default=None, description="On the latest fifth of dated rows, from a fit on the rest."
+    )
+    baseline: Scores | None = Field(
+        default=None, description="The job's `baseline` model on the same test rows."
+    )
+    coverage: dict[str, float] | None = Field(
+        default=None,
+        description="For each interval level, the share of held-out rows that fell inside.",
+    )
+
+
+class Failure(BaseModel):
+    code: str
+    detail: str
+
+
+class Candidate(BaseModel):
+    """One regressor with one choice of parameters, and how it scored."""
+
+    key: str = Field(description="Identifies the candidate within its job.")
+    regressor: str
+    params: Params
+    metrics: Metrics = Metrics()
+    loss: float | None = Field(
+        default=None,
+        description="The job's metric, turned so that lower is better. "
+        "Null where the candidate failed or was dropped before the last round of halving.",
+    )
+    error: Failure | None = None
+
+
+class FeatureSummary(BaseModel):
+    name: str
+    type: ColumnType
+
+
+class Coefficient(BaseModel):
+    """A term's weight in the user's units. Only least squares has the figures after `estimate`."""
+
+    term: str
+    estimate: float | None
+    std_error: float | None = None
+    t: float | None = None
+    p_value: float | None = None
+    lower: float | None = Field(default=None, description="The 95% confidence limit.")
+    upper: float | None = None
+    vif: float | None = Field(default=None, description="The variance inflation factor.")
+
+
+class Member(BaseModel):
+    """One of the models in a blend."""
+
+    regressor: str
+    params: Params
+    weight: float
+    cv_rmse: float | None
+
+
+class ModelSummary(BaseModel):
+    regressor: str
+    params: Params
+    target: str
+    features: list[FeatureSummary]
+    metrics: Metrics
+    equation: str | None = None
+    coefficients: list[Coefficient] | None = None
+    members: list[Member] | None = None
+    details: dict[str, JsonValue] = Field(
+        default={}, description="What is particular to the regressor."
+    )
+    warnings: list[Notice] = []
