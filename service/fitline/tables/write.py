@@ -1,0 +1,24 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+from typing import BinaryIO
+
+import polars as pl
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
+    if header:
+        names = _defused(pl.Series(frame.columns, dtype=pl.String))
+        names.to_frame().transpose().write_csv(file, include_header=False)
+    safe = pl.DataFrame([_defused(cells) for cells in frame])
+    safe.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.f")
+
+
+def _defused(cells: pl.Series) -> pl.Series:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    text = cells.cast(pl.String)
+    is_number = text.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    return text.zip_with(is_number, text.str.replace(FORMULA, "'$1"))
