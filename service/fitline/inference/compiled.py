@@ -1,0 +1,33 @@
+"""Array types, and the decorator for hot loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _read_only(dtype: Any, dimensions: int) -> Any:
+    return types.Array(dtype, dimensions, "C", readonly=True)  # type: ignore[no-untyped-call]
+
+
+# Inputs are declared read-only, so that one compilation serves mapped and ordinary arrays.
+VECTOR = _read_only(types.float64, 1)
+MATRIX = _read_only(types.float64, 2)
+INDEXES = _read_only(types.int64, 1)
+NUMBER, WHOLE, FLAG = types.float64, types.int64, types.boolean
+
+
+def compiled(*arguments: Any, reorder_sums: bool = False) -> Callable[[F], F]:
+    """Compile for exactly these argument types when the module loads, never at a call."""
+    fastmath = {"reassoc", "contract"} if reorder_sums else False
+    jit = numba.njit(arguments, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(Callable[[F], F], jit)

@@ -1,0 +1,11 @@
+"""The few shapes that every fitted regressor takes once it is plain arrays."""
+
+from fitline.inference.forms.dense import Dense
+from fitline.inference.forms.kernels import KernelSum
+from fitline.inference.forms.linear import Linear, Polynomial
+from fitline.inference.forms.neighbours import Neighbours
+from fitline.inference.forms.trees import Trees
+
+Form = Linear | Polynomial | Trees | KernelSum | Neighbours | Dense
+
+__all__ = ["Dense", "Form", "KernelSum", "Linear", "Neighbours", "Polynomial", "Trees"]

@@ -1,0 +1,39 @@
+"""A network of fully connected layers."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from fitline.inference.compiled import Floats
+from fitline.inference.plain import plain
+
+Activation = Literal["relu", "tanh", "logistic", "identity"]
+
+_ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "tanh": lambda x: np.tanh(x, out=x),
+    "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+    "identity": lambda x: x,
+}
+# Few enough rows for a layer's outputs to stay in the processor's cache.
+_ROWS_AT_ONCE = 256
+
+
+@plain
+class Dense:
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
+    activation: Activation
+
+    def predict(self, encoded: Floats) -> Floats:
+        activate = _ACTIVATIONS[self.activation]
+        values = np.empty(len(encoded))
+        for start in range(0, len(encoded), _ROWS_AT_ONCE):
+            signal = encoded[start : start + _ROWS_AT_ONCE]
+            for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
+                signal = signal @ weights
+                signal += bias
+                signal = activate(signal)
+            values[start : start + _ROWS_AT_ONCE] = signal @ self.weights[-1][:, 0]
+        return values + self.biases[-1]

@@ -1,0 +1,149 @@
+"""Weighted sums of a kernel over stored points: support vectors and Gaussian processes."""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import Literal
+
+import numpy as np
+
+from fitline.inference.compiled import MATRIX, Floats, compiled
+from fitline.inference.plain import plain
+
+Shape = Literal["rbf", "matern", "rational_quadratic", "periodic", "dot"]
+
+# Few enough kernel values to stay in the processor's cache.
+_CELLS_AT_ONCE = 1 << 15
+
+
+@plain
+class Factor:
+    """A kernel on the columns multiplied by `scales`, with `r` the distance between two rows.
+
+    - rbf: exp(-r² / 2)
+    - matern: of order `a`, which is 0.5, 1.5 or 2.5
+    - rational_quadratic: (1 + r² / 2a) ^ -a
+    - periodic: exp(-2 sin²(π r) / a²)
+    - dot: (x · y + a) ^ b
+    """
+
+    shape: Shape
+    scales: Floats
+    a: float = 0.0
+    b: float = 1.0
+
+    def anchor(self, points: Floats) -> Floats:
+        """Points laid out for `between`, which may be called many times with them."""
+        return np.ascontiguousarray((points * self.scales).T)
+
+    def between(self, rows: Floats, anchors: Floats) -> Floats:
+        scaled = rows * self.scales
+        if self.shape == "dot":
+            return _whole_power(scaled @ anchors + self.a, int(self.b))
+        return self.of_squares(squared_distances(scaled, anchors))
+
+    def diagonal(self, rows: Floats) -> Floats:
+        if self.shape == "dot":
+            return _whole_power(np.square(rows * self.scales).sum(axis=1) + self.a, int(self.b))
+        return np.ones(len(rows))
+
+    def of_squares(self, squares: Floats) -> Floats:
+        """The kernel at these squared distances."""
+        if self.shape == "rbf":
+            return np.exp(-0.5 * squares)
+        if self.shape == "rational_quadratic":
+            return np.exp(-self.a * np.log1p(squares / (2 * self.a)))
+        if self.shape == "periodic":
+            return np.exp(-2 * np.square(np.sin(np.pi * np.sqrt(squares)) / self.a))
+        reach = np.sqrt(2 * self.a * squares)
+        values = np.exp(-reach)
+        if self.a > 1:
+            values *= 1 + reach if self.a < 2 else 1 + reach + reach * reach / 3
+        return values
+
+
+@plain
+class Product:
+    variance: float
+    factors: tuple[Factor, ...]
+
+
+@plain
+class Kernel:
+    """A sum of products."""
+
+    products: tuple[Product, ...]
+
+    def anchor(self, points: Floats) -> list[list[Floats]]:
+        return [[factor.anchor(points) for factor in each.factors] for each in self.products]
+
+    def blocks(
+        self, rows: Floats, anchors: list[list[Floats]], points: int
+    ) -> Iterator[tuple[slice, Floats]]:
+        """The kernel between `rows` and the anchored points, a few rows at a time."""
+        step = max(4, _CELLS_AT_ONCE // max(points, 1))
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            total = np.zeros((len(some), points))
+            for product, laid_out in zip(self.products, anchors, strict=True):
+                values = map(Factor.between, product.factors, [some] * len(laid_out), laid_out)
+                total += reduce(np.multiply, values, np.float64(product.variance))
+            yield slice(start, start + step), total
+
+    def between(self, rows: Floats, points: Floats) -> Floats:
+        values = np.empty((len(rows), len(points)))
+        for where, block in self.blocks(rows, self.anchor(points), len(points)):
+            values[where] = block
+        return values
+
+    def diagonal(self, rows: Floats) -> Floats:
+        total = np.zeros(len(rows))
+        for product in self.products:
+            total += product.variance * np.prod([f.diagonal(rows) for f in product.factors], axis=0)
+        return total
+
+
+@plain
+class KernelSum:
+    """With `explained`, a Gaussian process: its variance is `k(x, x) + noise - |k(x) explained|²`."""
+
+    kernel: Kernel
+    points: Floats
+    weights: Floats
+    intercept: float = 0.0
+    explained: Floats | None = None
+    noise: float = 0.0
+
+    @cached_property
+    def _anchors(self) -> list[list[Floats]]:
+        return self.kernel.anchor(self.points)
+
+    def predict(self, encoded: Floats) -> Floats:
+        values = np.empty(len(encoded))
+        for where, block in self.kernel.blocks(encoded, self._anchors, len(self.points)):
+            values[where] = block @ self.weights
+        return values + self.intercept
+
+    def std(self, encoded: Floats) -> Floats | None:
+        if self.explained is None:
+            return None
+        explained = np.square(self.kernel.between(encoded, self.points) @ self.explained).sum(
+            axis=1
+        )
+        return np.sqrt(np.maximum(self.kernel.diagonal(encoded) - explained, 0) + self.noise)
+
+
+def _whole_power(values: Floats, power: int) -> Floats:
+    return reduce(np.multiply, [values] * power, np.ones_like(values)) if power != 1 else values
+
+
+@compiled(MATRIX, MATRIX, reorder_sums=True)
+def squared_distances(rows: Floats, anchors: Floats) -> Floats:
+    """Summed from differences: expanding the square would lose the digits of near points."""
+    squares = np.zeros((len(rows), anchors.shape[1]))
+    for row in range(len(rows)):
+        totals = squares[row]
+        for column in range(len(anchors)):
+            value, others = rows[row, column], anchors[column]
+            for point in range(len(totals)):
+                totals[point] += (value - others[point]) ** 2
+    return squares

@@ -1,0 +1,90 @@
+"""Prediction intervals, from stored errors or from least-squares theory."""
+
+import math
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Polynomial
+from fitline.inference.part import Part, weighted_sum
+from fitline.inference.plain import plain
+
+# An uneven interval needs this many errors beyond each of its ends; with fewer it is even.
+_ERRORS_A_TAIL = 3
+
+
+@plain
+class Conformal:
+    """Held-out errors, each divided by the `spread` expected for its row.
+
+    They are kept sorted, in bands by the size of the prediction, since a model's errors often
+    lean one way at one end of its range. `centres` holds each band's middle prediction.
+    `spread` reads the raw matrix with the prediction as one more column.
+    """
+
+    bands: tuple[Floats, ...]
+    centres: Floats
+    spread: Part | None = None
+
+    def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
+        bands = self.bands
+        if min(map(len, bands)) * (1 - level) / 2 < _ERRORS_A_TAIL:
+            bands = (np.sort(np.concatenate(bands)),) * len(bands)
+        lows, highs = np.array([_ends(errors, level) for errors in bands]).T
+        spread = self.spreads(matrix, values)
+        below = np.minimum(np.interp(values, self.centres, lows), 0)
+        above = np.maximum(np.interp(values, self.centres, highs), 0)
+        return values + spread * below, values + spread * above
+
+    def spreads(self, matrix: Floats, values: Floats) -> Floats:
+        if self.spread is None:
+            return np.ones(len(values))
+        return weighted_sum([self.spread], np.column_stack([matrix, values]))
+
+
+@plain
+class Exact:
+    """The interval of least squares: `t × sigma × sqrt(1 + |[1, terms] root|²)`.
+
+    `root @ root.T` is the coefficients' covariance over sigma squared, with the intercept first.
+    """
+
+    root: Floats
+    sigma: float
+    degrees_of_freedom: int
+
+    def bounds(self, part: Part, matrix: Floats, level: float) -> tuple[Floats, Floats]:
+        from scipy.special import stdtrit
+
+        terms = part.encoder.apply(matrix)
+        fitted = part.form.predict(terms)
+        if isinstance(part.form, Polynomial):
+            terms = part.form.products.expand(terms)
+        leverage = np.square(self.root[0] + terms @ self.root[1:]).sum(axis=1)
+        t = stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+        reach = t * self.sigma * np.sqrt(1 + leverage)
+        ends = part.target.undo(fitted - reach), part.target.undo(fitted + reach)
+        return np.minimum(*ends), np.maximum(*ends)
+
+
+def error_size(errors: Floats, level: float) -> float:
+    """The size that a new error stays within, with probability `level`."""
+    rank = math.ceil((len(errors) + 1) * level - 1e-9)
+    if rank > len(errors):
+        highest = math.floor(1000 * len(errors) / (len(errors) + 1)) / 1000
+        raise BadInput(
+            "too_few_rows_for_interval",
+            f"An interval of {level:g} needs {math.ceil(level / (1 - level) - 1e-9)} held-out "
+            f"errors, and this model has {len(errors)}. "
+            f"Ask for {highest:g} or less, or train on more rows.",
+        )
+    return float(np.sort(np.abs(errors))[max(rank, 1) - 1])
+
+
+def _ends(errors: Floats, level: float) -> tuple[float, float]:
+    tail = math.floor((len(errors) + 1) * (1 - level) / 2 + 1e-9)
+    if tail < _ERRORS_A_TAIL:
+        size = error_size(errors, level)
+        return -size, size
+    return errors[tail - 1], errors[-tail]

@@ -1,0 +1,137 @@
+"""A model's input columns, and the matrix of raw values that stands for rows of them.
+
+The raw matrix has one float64 column a feature: a number as it is, a boolean as 0 or 1, a date
+as days since 1970, and a category as its place in the feature's levels. A gap is NaN.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import Notice, listed, quoted
+from fitline.inference.compiled import MATRIX, VECTOR, Floats, Ints, compiled
+from fitline.inference.plain import plain
+from fitline.tables.columns import Column, ColumnType, category_key
+
+UNSEEN = -1.0
+EPOCH = datetime(1970, 1, 1)
+MICROSECONDS_A_DAY = 86_400e6
+# A number is far outside the training range when it is this many of its widths beyond it.
+FAR_WIDTHS = 0.5
+
+
+@plain
+class Feature:
+    name: str
+    type: ColumnType
+    spelling: str = ""
+    levels: tuple[str, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, self.type, self.spelling)
+
+    @property
+    def has_levels(self) -> bool:
+        return self.type in ("category", "text")
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        return {category_key(level): float(code) for code, level in enumerate(self.levels)}
+
+    def code(self, level: str) -> float:
+        return self._codes.get(category_key(level), UNSEEN)
+
+    def raw(self, cells: pl.Series) -> pl.Series:
+        """A typed column as raw values, with null for a gap."""
+        if self.has_levels:
+            present = cells.drop_nulls().unique()
+            codes = pl.Series([self.code(level) for level in present], dtype=pl.Float64)
+            return cells.replace_strict(present, codes, default=None, return_dtype=pl.Float64)
+        if self.type == "datetime":
+            return pl.Series(cells.name, cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
+        return cells.cast(pl.Float64)
+
+    def value(self, raw: float) -> float | bool | str | None:
+        """A raw value as a user would write it in JSON."""
+        if np.isnan(raw):
+            return None
+        if self.has_levels:
+            return None if raw == UNSEEN else self.levels[int(raw)]
+        if self.type == "datetime":
+            moment = EPOCH + timedelta(seconds=round(raw * 86_400))
+            return moment.isoformat().removesuffix("T00:00:00")
+        return bool(raw) if self.type == "boolean" else float(raw)
+
+    def unseen_notice(self, levels: Iterable[object]) -> Notice:
+        detail = f"Training never saw {listed(levels)} in {quoted(self.name)}."
+        return Notice(
+            code="unseen_category", detail=f"{detail} A neutral value is used.", column=self.name
+        )
+
+
+@plain
+class Schema:
+    features: tuple[Feature, ...]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [feature.column for feature in self.features]
+
+    def matrix(self, frame: pl.DataFrame) -> tuple[Floats, list[Notice]]:
+        """The raw matrix of a typed frame, with a notice for each column's unseen categories."""
+        raws, notices = [], []
+        for feature in self.features:
+            cells = frame.get_column(feature.name)
+            raws.append(raw := feature.raw(cells))
+            if feature.has_levels and (unseen := raw == UNSEEN).any():
+                levels = cells.filter(unseen).unique(maintain_order=True)
+                notices.append(feature.unseen_notice(levels))
+        return pl.DataFrame(raws).to_numpy(order="c"), notices
+
+    @cached_property
+    def _usual_range(self) -> tuple[Floats, Floats]:
+        lows = np.array([feature.low for feature in self.features])
+        highs = np.array([feature.high for feature in self.features])
+        margins = FAR_WIDTHS * (highs - lows)
+        is_date = np.array([feature.type == "datetime" for feature in self.features])
+        return lows - margins, highs + np.where(is_date, 0, margins)
+
+    def range_notices(self, matrix: Floats) -> list[Notice]:
+        """A notice for each column with a value far outside, or dated after, the training data."""
+        strays = _first_strays(matrix, *self._usual_range)
+        if not len(strays):
+            return []
+        return [
+            _range_notice(self.features[place], row, matrix[row, place]) for place, row in strays
+        ]
+
+
+def _range_notice(feature: Feature, row: int, raw: float) -> Notice:
+    is_later = feature.type == "datetime" and raw > feature.high
+    where = "after" if is_later else "far outside"
+    return Notice(
+        code="after_training_dates" if is_later else "outside_training_range",
+        detail=f"{quoted(feature.name)} is {feature.value(raw)} in row {row}, {where} the training "
+        f"data's {feature.value(feature.low)} to {feature.value(feature.high)}. "
+        "The prediction is an extrapolation.",
+        column=feature.name,
+    )
+
+
+@compiled(MATRIX, VECTOR, VECTOR)
+def _first_strays(matrix: Floats, lows: Floats, highs: Floats) -> Ints:
+    """(column, row) of each column's first value beyond its bounds."""
+    first = np.full(len(lows), -1)
+    for row in range(len(matrix)):
+        for place in range(len(lows)):
+            value = matrix[row, place]
+            if (value < lows[place] or value > highs[place]) and first[place] < 0:
+                first[place] = row
+    places = np.nonzero(first >= 0)[0]
+    return np.column_stack((places, first[places]))

@@ -1,0 +1,68 @@
+"""What is learnt about a category: its levels' shares, and the target's mean for each.
+
+Both are tables over slots: 0 is a gap, 1 an unseen level, and the levels follow. A slot that no
+training row fills gets the neutral value, which is the average over the training rows.
+"""
+
+import numpy as np
+
+from fitline.inference.compiled import Floats, Ints
+
+GAP_SLOT, FIRST_LEVEL_SLOT = 0, 2
+# With more levels than this, a row's own target would show in its level's mean.
+MOST_LEVELS_UNCROSSED = 16
+CROSS_FITS = 5
+
+
+def most_separate_levels(rows: int) -> int:
+    """The most levels that get a column each, which is fewer in a long table, for memory."""
+    return int(np.clip(20_000_000 // rows, 20, 200))
+
+
+def slots_of(codes: Floats) -> Ints:
+    return np.where(np.isnan(codes), GAP_SLOT, codes + FIRST_LEVEL_SLOT).astype(np.int64)
+
+
+def indicator(counts: Floats, slot: int) -> Floats:
+    """The table for one level's 0/1 column."""
+    table = np.where(counts > 0, 0.0, counts[slot] / counts.sum())
+    table[slot] = 1.0
+    return table
+
+
+def level_means(
+    slots: Ints, target: Floats, weights: Floats, size: int, smoothing: float | None = None
+) -> Floats:
+    """Each slot's mean target, drawn towards the overall mean as if by `smoothing` more rows."""
+    mean = np.average(target, weights=weights)
+    counts = np.bincount(slots, weights, size)
+    sums = np.bincount(slots, weights * (target - mean), size)
+    if smoothing is None:
+        smoothing = _smoothing(counts, sums, float(weights @ np.square(target - mean)))
+    means: Floats = mean + sums / np.where(counts > 0, counts + smoothing, 1)
+    return means
+
+
+def crossed_means(slots: Ints, target: Floats, weights: Floats, size: int, seed: int) -> Floats:
+    """Each training row's level mean, worked out without that row."""
+    parts = np.random.default_rng(seed).permutation(len(slots)) % CROSS_FITS
+    means = np.empty(len(slots))
+    for part in range(CROSS_FITS):
+        inside = parts == part
+        if (others := weights * ~inside).any():
+            means[inside] = level_means(slots, target, others, size)[slots[inside]]
+        else:
+            means[inside] = target.mean()
+    return means
+
+
+def _smoothing(counts: Floats, sums: Floats, total_squares: float) -> float:
+    """The variance within levels over that between them, as in a random-effects model."""
+    seen = counts > 0
+    rows, levels = counts.sum(), np.count_nonzero(seen)
+    if levels < 2 or rows <= levels or total_squares == 0:
+        return 1.0
+    between_squares = (np.square(sums[seen]) / counts[seen]).sum()
+    within = max(total_squares - between_squares, 0) / (rows - levels)
+    between = (between_squares - (levels - 1) * within) / (rows - counts @ counts / rows)
+    return float(within / max(between, 0.01 * within))

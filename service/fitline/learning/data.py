@@ -1,0 +1,47 @@
+"""A job's rows as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.schema import Schema
+from fitline.learning.folds import Folds
+from fitline.learning.request import TrainingRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The training rows in file order, and then the test rows."""
+
+    request: TrainingRequest
+    schema: Schema
+    matrix: Floats
+    target: Floats
+    weights: Floats | None
+    row_numbers: Ints
+    folds: Folds
+
+    @property
+    def training_rows(self) -> Ints:
+        return np.arange(self.folds.labels.shape[1])
+
+    @property
+    def test_rows(self) -> Ints:
+        return np.arange(self.folds.labels.shape[1], len(self.target))
+
+    @cached_property
+    def has_gaps(self) -> Flags:
+        """For each feature, whether any row lacks it."""
+        return np.isnan(self.matrix.sum(axis=0))
+
+    def weights_of(self, rows: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+
+def some_of(rows: Ints, most: int, seed: int = 0) -> Ints:
+    """All of `rows`, or a seeded sample of `most` of them, in their order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]

@@ -1,0 +1,205 @@
+"""Learn an encoder from some rows, and encode them for a fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import MATRIX, Floats, Ints, compiled
+from fitline.inference.encoder import Encoder, Op
+from fitline.inference.warps import TargetScale
+from fitline.learning import categories
+from fitline.learning.data import Data
+from fitline.learning.request import Scale
+from fitline.learning.steps import Term, fit_warp, level_terms, number_terms, transformed_name
+from fitline.learning.style import Style
+
+_UNSCALED_KINDS = ("flag", "level")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Encoded rows to fit on, with everything that was learnt to encode them."""
+
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    terms: list[Term]
+    encoder: Encoder
+    target: TargetScale
+    target_name: str
+    """Spelt with its transform, as in `log(Price)`."""
+    data: Data
+    rows: Ints
+    """Where each row of `x` is in `data`."""
+    dropped_terms: list[str]
+    threads: int = 1
+
+    @property
+    def seed(self) -> int:
+        return self.data.request.seed
+
+
+def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool = True) -> Sample:
+    """Encode these rows, learning from them alone.
+
+    An encoder that is not `served` meets no gap in a column that has none, so it skips the median.
+    """
+    request = data.request
+    if request.drop_outliers is not None:
+        rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
+    raw, weights = data.matrix.take(rows, axis=0), data.weights_of(rows)
+    transform = request.transforms.get(request.target, style.target_transform)
+    target = _fit_target(data.target[rows], *fit_warp(transform, data.target[rows]), style)
+    y = target.apply(data.target[rows])
+    shares = np.ones(len(rows)) if weights is None else weights / weights.mean()
+
+    terms = list(_terms(data, raw, y, shares, style, served))
+    x = _encoder(terms).apply(raw)
+    for place, term in enumerate(terms):
+        if term.table is not None and term.kind == "mean" and _needs_crossing(term.table):
+            slots = categories.slots_of(raw[:, term.source])
+            x[:, place] = categories.crossed_means(slots, y, shares, len(term.table), request.seed)
+    _scale(x, terms, "standard" if style.ignores_scale else request.scale, style.centres)
+
+    dropped = []
+    if request.drop_collinear is not None:
+        kept = _uncorrelated(x, terms, request.drop_collinear)
+        dropped = [term.name for place, term in enumerate(terms) if place not in kept]
+        x, terms = np.ascontiguousarray(x[:, kept]), [terms[place] for place in kept]
+    name = transformed_name(request.target, transform)
+    return Sample(x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, threads)
+
+
+def encoded_width(data: Data, style: Style) -> int:
+    """About how many columns `encode` makes, without encoding anything."""
+    width = 0
+    for feature in data.schema.features:
+        if feature.has_levels:
+            is_spread = _has_separate_levels(data, len(feature.levels), style)
+            width += (
+                max(len(feature.levels) - (style.categories == "reference"), 1) if is_spread else 1
+            )
+        else:
+            width += style.pieces + 3 * (feature.type == "datetime" and style.calendar != "none")
+    return width + style.flags_gaps * int(data.has_gaps.sum())
+
+
+def _terms(
+    data: Data, raw: Floats, y: Floats, shares: Floats, style: Style, served: bool
+) -> Iterator[Term]:
+    for source in style.only or range(raw.shape[1]):
+        feature, values = data.schema.features[source], raw[:, source]
+        if feature.has_levels:
+            slots, size = categories.slots_of(values), len(feature.levels) + 2
+            if _has_separate_levels(data, len(feature.levels), style):
+                counts = np.bincount(slots, shares, size).astype(np.float64)
+                yield from level_terms(feature, source, counts, style.categories == "reference")
+            else:
+                table = categories.level_means(slots, y, shares, size)
+                yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
+            continue
+        transform = data.request.transforms.get(feature.name)
+        if feature.type == "number":
+            transform = transform or style.feature_transform
+        has_gaps = data.has_gaps[source]
+        is_bare = not (transform or style.softens_tails or style.pieces > 1 or style.periods)
+        if feature.type == "number" and is_bare and not (served or has_gaps):
+            yield Term(feature.name, source, "number")
+            continue
+        known = values[~np.isnan(values)] if has_gaps else values
+        yield from number_terms(
+            feature, source, known if len(known) else np.ones(1), transform, style
+        )
+        if style.flags_gaps and len(known) < len(values):
+            yield Term(f"missing({feature.name})", source, "flag", Op.GAP)
+
+
+def _has_separate_levels(data: Data, levels: int, style: Style) -> bool:
+    return style.categories != "means" and levels <= categories.most_separate_levels(
+        len(data.target)
+    )
+
+
+def _needs_crossing(table: Floats) -> bool:
+    return len(table) - categories.FIRST_LEVEL_SLOT > categories.MOST_LEVELS_UNCROSSED
+
+
+def _encoder(terms: list[Term]) -> Encoder:
+    steps, tables, offset = [], [np.zeros(0)], 0
+    for term in terms:
+        a, b = term.a, term.b
+        if term.table is not None:
+            a, b = offset, len(term.table) - categories.FIRST_LEVEL_SLOT
+            tables.append(term.table)
+            offset += len(term.table)
+        steps.append((term.source, term.op, term.fill, a, b, term.centre, term.scale))
+    return Encoder(np.array(steps, dtype=np.float64), np.concatenate(tables))
+
+
+def _fit_target(values: Floats, warp: int, power: float, style: Style) -> TargetScale:
+    scale = TargetScale(int(warp), power)
+    if style.target == "own":
+        return scale
+    warped = scale.apply(values)
+    spread = (float(warped.std()) or 1.0) if style.target == "standard" else 1.0
+    return TargetScale(int(warp), power, float(warped.mean()) if style.centres else 0.0, spread)
+
+
+def _scale(x: Floats, terms: list[Term], scale: Scale, centres: bool) -> None:
+    """Centre and scale `x` in place, and note how in its terms. 0/1 columns stay as they are."""
+    if scale == "none":
+        return
+    if scale == "standard":
+        middles, widths = _moments(x)
+    elif scale == "minmax":
+        middles, widths = x.min(axis=0), np.ptp(x, axis=0)
+    else:
+        lower, middles, upper = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
+        widths = upper - lower
+    is_scaled = np.array([term.kind not in _UNSCALED_KINDS for term in terms])
+    # A width within rounding of zero belongs to a constant column.
+    widths = np.where(is_scaled & (widths > 1e-15 * np.abs(middles)), widths, 1.0)
+    middles = np.where(is_scaled & centres, middles, 0.0)
+    x -= middles
+    x /= widths
+    for term, middle, width in zip(terms, middles.tolist(), widths.tolist(), strict=True):
+        term.centre, term.scale = middle, width
+
+
+@compiled(MATRIX)
+def _moments(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, with no temporary the size of `x`."""
+    means, squares = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for row in range(len(x)):
+        for place in range(len(means)):
+            means[place] += x[row, place] - x[0, place]
+    means = x[0] + means / len(x)
+    for row in range(len(x)):
+        for place in range(len(means)):
+            squares[place] += (x[row, place] - means[place]) ** 2
+    return means, np.sqrt(squares / len(x))
+
+
+def _without_outliers(rows: Ints, target: Floats, most_z: float) -> Ints:
+    kept = rows[np.abs(target - target.mean()) <= most_z * target.std()]
+    if len(kept) < 2:
+        raise BadInput(
+            "too_few_rows",
+            f"drop_outliers of {most_z:g} leaves {len(kept)} training rows. It is a z-score: try 3.",
+        )
+    return kept
+
+
+def _uncorrelated(x: Floats, terms: list[Term], threshold: float) -> list[int]:
+    """The places of the columns that no earlier kept column, of another feature, repeats."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        is_close = np.abs(np.atleast_2d(np.corrcoef(x, rowvar=False))) >= threshold - 1e-12
+    sources = np.array([term.source for term in terms])
+    is_close &= sources[:, None] != sources
+    kept: list[int] = []
+    for place in range(len(terms)):
+        if not is_close[place, kept].any():
+            kept.append(place)
+    return kept

@@ -1,0 +1,10 @@
+"""The entry for `auto`, whose work is in `fitline.learning.auto`."""
+
+from fitline.learning.regressors.base import Regressor
+
+
+class Auto(Regressor):
+    """Fits unlike models on shared folds and blends them, within the time budget."""
+
+    name = "auto"
+    family = "other"

@@ -1,0 +1,114 @@
+"""What a regressor must say about itself.
+
+A regressor is a pydantic model of its parameters, so a class is an entry in the catalogue and an
+instance is a candidate. The API imports every entry to check requests, so an entry imports
+scikit-learn and the like inside the methods that fit.
+"""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from fitline.errors import Notice
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Form
+from fitline.inference.intervals import Exact
+from fitline.learning.encoding import Sample
+from fitline.learning.request import Params, Space
+from fitline.learning.results import Coefficient
+from fitline.learning.style import Style
+
+Family = Literal["linear", "robust", "trees", "kernels", "other"]
+Estimator = Any
+"""A scikit-learn regressor."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """What is known of a fit before any row is encoded."""
+
+    rows: int
+    """The fewest rows that a fold trains on."""
+    width: int
+    target_std: float
+    """On the scale that the regressor sees."""
+    features: tuple[str, ...] = ()
+
+
+@dataclass
+class Description:
+    """What a fitted regressor can tell its user beyond its scores."""
+
+    params: Params = field(default_factory=dict)
+    """Values that were left out of the request and chosen to suit the data."""
+    equation: str | None = None
+    coefficients: list[Coefficient] | None = None
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    exact_interval: Exact | None = None
+
+
+class Regressor(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+
+    name: ClassVar[str]
+    family: ClassVar[Family]
+    swept: ClassVar[frozenset[str]] = frozenset()
+    """The parameters whose values `sweep` scores in one pass."""
+
+    @classmethod
+    def summary(cls) -> str:
+        return " ".join((inspect.getdoc(cls) or "").split("\n\n")[0].split())
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        """The lists to search when a request gives neither `params` nor `search`."""
+        return {}
+
+    @property
+    def given(self) -> Params:
+        """The parameters that were set."""
+        return self.model_dump(exclude_unset=True)
+
+    def style(self) -> Style:
+        return Style()
+
+    def check(self, size: Size) -> None:
+        """Raise `BadInput` where these parameters cannot work on a table of this size."""
+
+    def cost(self, size: Size) -> float:
+        """Roughly the core-seconds of one fit, to order candidates and refuse hopeless jobs."""
+        return 1e-3 + 2e-10 * size.rows * size.width * (size.width + 50)
+
+    def build(self, sample: Sample) -> Estimator:
+        """The unfitted estimator, with every left-out parameter set to suit the sample."""
+        raise NotImplementedError
+
+    def fit(self, sample: Sample) -> Estimator:
+        return self.build(sample).fit(sample.x, sample.y, sample_weight=sample.weights)
+
+    def form(self, estimator: Estimator) -> Form:
+        """The fitted estimator as plain arrays."""
+        raise NotImplementedError
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        return Description()
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+        """Predictions for the encoded `probes`, a row for each candidate.
+
+        The candidates differ only in `swept` parameters. This plain loop is every sweep's oracle.
+        """
+        return np.array([each.form(each.fit(sample)).predict(probes) for each in candidates])
+
+    def leave_one_out(self, sample: Sample) -> tuple[Floats, Floats] | None:
+        """Each row's fitted value with and then without that row, where one fit gives both.
+
+        NaN in the second marks a row that needs a fit of its own.
+        """
+        return None

@@ -1,0 +1,43 @@
+"""How a regressor wants its rows encoded."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fitline.learning.request import Transform
+
+
+@dataclass(frozen=True)
+class Style:
+    categories: Literal["levels", "reference", "means"] = "levels"
+    """A 0/1 column a level; the same less the first level; or the target's mean for the level.
+    A category with very many levels is always given as means."""
+
+    calendar: Literal["none", "cycles", "waves"] = "none"
+    """A date is days since 1970. Its place in the day, week and year can be added, either as a
+    number that starts again each time or as a sine and a cosine."""
+
+    target: Literal["own", "centred", "standard"] = "own"
+    feature_transform: Transform | None = None
+    target_transform: Transform | None = None
+
+    centres: bool = True
+    ignores_scale: bool = False
+    """The result is the same on any scale, so take the one that loses the fewest digits."""
+
+    flags_gaps: bool = False
+    softens_tails: bool = False
+
+    pieces: int = 1
+    """Cut each number into this many ranges, so that a linear fit can bend between them."""
+
+    periods: tuple[tuple[int, float], ...] = ()
+    """(feature's place, period) of cycles found in the data, beyond the calendar's."""
+
+    only: tuple[int, ...] | None = None
+    """The places of the features to use, where not all are wanted."""
+
+
+TREES = Style(
+    categories="means", calendar="cycles", target="centred", ignores_scale=True, flags_gaps=True
+)
+SMOOTH = Style(calendar="waves", flags_gaps=True)
