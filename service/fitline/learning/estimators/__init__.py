@@ -1,0 +1,1 @@
+"""scikit-learn estimators of our own, and the numerics behind the sweeps."""

@@ -1,0 +1,170 @@
+"""Least squares: lines, polynomials and a spreadsheet's trend curves."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats
+from fitline.inference.forms.linear import Products
+from fitline.inference.warps import Warp
+from fitline.learning.encoding import Sample
+from fitline.learning.equations import MOST_TERMS_WRITTEN, Units, written_sum
+from fitline.learning.monomials import monomials, products_of
+from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.weighted_sum import MOST_TERMS, WeightedSum, solving_cost
+from fitline.learning.request import Space
+from fitline.learning.style import Style
+
+MOST_DEGREE = 30
+# Nearer to 1 than this, dividing by `1 - leverage` would leave too few digits.
+_LEVERAGE_MARGIN = 1e-7
+
+
+class Linear(WeightedSum):
+    """Least squares, with an equation, standard errors and p-values."""
+
+    name = "linear"
+    family = "linear"
+
+    def style(self) -> Style:
+        return Style(
+            categories="reference" if self.fit_intercept else "levels",
+            centres=self.fit_intercept,
+            ignores_scale=True,
+        )
+
+    def products(self, sample: Sample) -> Products | None:
+        return None
+
+    def build(self, sample: Sample) -> Estimator:
+        from fitline.learning.estimators.least_squares import LeastSquares
+
+        return LeastSquares(self.fit_intercept, self.products(sample), rounding_of(sample))
+
+    def equation(self, units: Units) -> str:
+        return units.equation()
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        from fitline.learning.significance import Significance
+
+        units = Units(sample, self.form(estimator))
+        significance = Significance(estimator, units)
+        return Description(
+            equation=self.equation(units),
+            coefficients=significance.coefficients(),
+            details=significance.details() | units.notes(),
+            warnings=significance.warnings(),
+            exact_interval=significance.exact_interval(),
+        )
+
+    def leave_one_out(self, sample: Sample) -> tuple[Floats, Floats]:
+        """Leaving a row out divides its residual by one less its leverage."""
+        estimator = self.fit(sample)
+        fitted = estimator.predict(sample.x)
+        slack = 1 - estimator.leverages(sample.x, sample.y, sample.weights)
+        slack[slack < _LEVERAGE_MARGIN] = np.nan
+        return fitted, sample.y - (sample.y - fitted) / slack
+
+
+class Polynomial(Linear):
+    """Least squares on the features' powers and products."""
+
+    name = "polynomial"
+
+    degree: int = Field(default=2, ge=1, le=MOST_DEGREE, description="The highest power.")
+    interaction_only: bool = Field(
+        default=False, description="Multiply different features only, with no powers."
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        def is_worth_trying(degree: int) -> bool:
+            terms = count_terms(size.width, degree)
+            return terms <= size.rows / 2 and solving_cost(size.rows, terms) < 0.3 + size.rows / 2e5
+
+        return {"degree": [1, *filter(is_worth_trying, range(2, 7 if size.width <= 2 else 4))]}
+
+    def check(self, size: Size) -> None:
+        check_terms(size.width, self.degree, self.interaction_only)
+
+    def cost(self, size: Size) -> float:
+        return 2 * solving_cost(
+            size.rows, count_terms(size.width, self.degree, self.interaction_only)
+        )
+
+    def products(self, sample: Sample) -> Products | None:
+        return products_of(monomials(sample.terms, self.degree, self.interaction_only))
+
+
+class Logarithmic(Linear):
+    """The trend curve y = a + b × log(x), for positive features."""
+
+    name = "logarithmic"
+
+    def style(self) -> Style:
+        return replace(super().style(), feature_transform="log")
+
+
+class Exponential(Linear):
+    """The trend curve y = a × exp(b × x), by least squares on the log of a positive target."""
+
+    name = "exponential"
+
+    def style(self) -> Style:
+        return replace(super().style(), target_transform="log")
+
+    def equation(self, units: Units) -> str:
+        """The fit of the log, turned back into a product."""
+        sample, terms = units.sample, units.weighted_terms()
+        if sample.target.warp != Warp.LOG or len(terms) > MOST_TERMS_WRITTEN:
+            return units.equation()
+        constant, factors, exponent = float(units.estimates[0]), [], []
+        # With years for x, the factor in front can be past what a float holds.
+        if constant and abs(constant) < 500:
+            constant, factors = 0.0, [f"{math.exp(constant):.6g}"]
+        for term, (name, weight) in zip(sample.terms, terms, strict=True):
+            feature = sample.data.schema.features[term.source].name
+            if weight and name == f"log({feature})":
+                factors.append(f"{feature}^{weight:.6g}")
+            elif weight:
+                exponent.append((name, weight))
+        if constant or exponent:
+            factors.append(f"exp({written_sum(constant, exponent)})")
+        return f"{sample.data.request.target} = {' × '.join(factors) or 1}"
+
+
+class Power(Exponential):
+    """The trend curve y = a × x^b, by least squares on the logs of positive values."""
+
+    name = "power"
+
+    def style(self) -> Style:
+        return replace(super().style(), feature_transform="log")
+
+
+def rounding_of(sample: Sample) -> float:
+    """The share of a column that may be only rounding, which grows with its offset."""
+    offset = max(abs(term.centre) / term.scale for term in sample.terms)
+    return min(max(1e-14 * offset, 1e-10), 1e-5)
+
+
+def count_terms(width: int, degree: int, interaction_only: bool = False) -> int:
+    """At most this many terms, less the intercept: 0/1 columns make fewer."""
+    if interaction_only:
+        return sum(math.comb(width, size) for size in range(1, degree + 1))
+    return math.comb(width + degree, degree) - 1
+
+
+def check_terms(width: int, degree: int, interaction_only: bool = False) -> None:
+    if (terms := count_terms(width, degree, interaction_only)) <= MOST_TERMS:
+        return
+    fitting = [d for d in range(degree) if count_terms(width, d, interaction_only) <= MOST_TERMS]
+    lower = f"Use a degree of {fitting[-1]} or less, or list" if fitting[-1] else "List"
+    raise BadInput(
+        "too_many_terms",
+        f"A degree of {degree} on {width:,} columns makes {terms:,} terms, and the limit is "
+        f"{MOST_TERMS:,}. {lower} fewer columns in `features`.",
+    )
