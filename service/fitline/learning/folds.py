@@ -33,6 +33,13 @@ class Folds:
         """Whether rows are held out at random, and not by group, time or the user's choice."""
         return self.method in ("kfold", "repeated", "loo")
 
+    @property
+    def fewest_training_rows(self) -> int:
+        labels = self.labels[0]
+        if self.method == "time":
+            return int(np.count_nonzero(labels < 0))
+        return len(labels) - int(np.bincount(labels).max())
+
     def split(self, fold: int) -> tuple[Ints, Ints]:
         """The rows that this fold trains on, and those that it holds out."""
         repeat, label = divmod(fold, self.per_repeat)
@@ -61,7 +68,7 @@ def make_folds(cv: CrossValidation, rows: int, keys: Floats | None, seed: int) -
         else:
             labels = np.arange(len(sizes))
         folds = Folds(labels[places][None], int(labels.max()) + 1, cv.method)
-    _require(len(folds.split(0)[0]), FEWEST_TRAINING_ROWS, "rows to train on in each fold", cv)
+    _require(folds.fewest_training_rows, FEWEST_TRAINING_ROWS, "rows to train on in each fold", cv)
     return folds
 
 

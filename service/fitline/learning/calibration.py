@@ -1,0 +1,129 @@
+"""Conformal intervals from out-of-fold errors, and how often they cover."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats, Ints
+from fitline.inference.intervals import Conformal, Exact
+from fitline.inference.part import Part, weighted_sum
+from fitline.inference.schema import Feature, Schema
+from fitline.inference.warps import TargetScale, Warp
+from fitline.learning.data import Data, some_of
+from fitline.learning.encoding import encode
+from fitline.learning.request import TrainingRequest
+from fitline.learning.style import TREES
+
+REPORTED_LEVELS = (0.8, 0.9, 0.95)
+FEWEST_ROWS_FOR_A_SPREAD = 100
+_MOST_ERRORS = 20_000
+_MOST_SPREAD_ROWS = 4000
+_MOST_SPREAD_FEATURES = 12
+_ERRORS_A_BAND = 400
+_MOST_BANDS = 10
+
+
+def calibrate(predictions: Floats, data: Data) -> tuple[Conformal, dict[str, float]]:
+    """Intervals from each training row's out-of-fold prediction, and their measured coverage.
+
+    Whatever is learnt from one half of the errors is judged on the other. The halves are made of
+    whole folds, so that a group is never on both sides.
+    """
+    rows = some_of(np.flatnonzero(~np.isnan(predictions)), _MOST_ERRORS, data.request.seed)
+    values, errors = predictions[rows], data.target[rows] - predictions[rows]
+    labels = np.arange(len(rows)) if data.folds.is_shuffled else data.folds.labels[0, rows]
+    halves = np.flatnonzero(labels % 2 == 0), np.flatnonzero(labels % 2 == 1)
+
+    spread, spreads = None, np.ones(len(rows))
+    if min(map(len, halves)) >= FEWEST_ROWS_FOR_A_SPREAD / 2 and errors.any():
+        spread, spreads = _fit_spread(data, rows, values, np.abs(errors), halves)
+    scores = errors / spreads
+    return replace(_banded(values, scores), spread=spread), _coverage(values, scores, halves)
+
+
+def exact_coverage(exact: Exact, part: Part, predictions: Floats, data: Data) -> dict[str, float]:
+    """How often an interval as wide as the exact one holds a row, around its held-out prediction."""
+    matrix, target = data.matrix[data.training_rows], data.target[data.training_rows]
+    fitted = part.predict(matrix)
+    actual = fitted + target - predictions
+    rounding = 1e-9 * np.abs(target).max()
+    coverage = {}
+    for level in REPORTED_LEVELS:
+        lower, upper = exact.bounds(part, matrix, level)
+        is_inside = (lower - rounding <= actual) & (actual <= upper + rounding)
+        coverage[f"{level:g}"] = float(is_inside.mean())
+    return coverage
+
+
+def _banded(values: Floats, scores: Floats) -> Conformal:
+    count = int(np.clip(len(values) // _ERRORS_A_BAND, 1, _MOST_BANDS))
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, count + 1)[1:-1]))
+    places = np.searchsorted(edges, values)
+    bands = [np.flatnonzero(places == place) for place in np.unique(places)]
+    if min(map(len, bands)) < _ERRORS_A_BAND / 4:
+        bands = [np.arange(len(values))]
+    centres = np.array([np.median(values[band]) for band in bands])
+    return Conformal(tuple(np.sort(scores[band]) for band in bands), centres)
+
+
+def _coverage(values: Floats, scores: Floats, halves: tuple[Ints, Ints]) -> dict[str, float]:
+    if not min(map(len, halves)):
+        return {}
+    coverage = {}
+    judged = [(_banded(values[own], scores[own]), other) for own, other in (halves, halves[::-1])]
+    for level in REPORTED_LEVELS:
+        try:
+            inside = 0
+            for intervals, rows in judged:
+                lower, upper = intervals.bounds(values[rows, None], values[rows], level)
+                actual = values[rows] + scores[rows]
+                inside += np.count_nonzero((lower <= actual) & (actual <= upper))
+        except BadInput:
+            break
+        coverage[f"{level:g}"] = inside / len(values)
+    return coverage
+
+
+def _fit_spread(
+    data: Data, rows: Ints, values: Floats, sizes: Floats, halves: tuple[Ints, Ints]
+) -> tuple[Part | None, Floats]:
+    """A small boosted model of the errors' size, and each row's size by the other half's model.
+
+    None, where it foretells the sizes no better than one constant does.
+    """
+    from fitline.learning.estimators.boosting import fit_small_gamma_booster
+
+    unit = sizes.mean()
+    sizes = np.clip(sizes / unit, 0.01, None)
+    matrix = np.column_stack([data.matrix[rows], values])
+    errors = replace(
+        data,
+        request=TrainingRequest(target="", seed=data.request.seed),
+        schema=Schema((*data.schema.features, Feature("prediction", "number"))),
+        matrix=matrix,
+        target=np.minimum(sizes, max(np.quantile(sizes, 0.995), 1)),
+        weights=None,
+    )
+    style = replace(TREES, target="own", only=_telling_features(errors))
+    spreads = np.empty(len(rows))
+    for own, other in (halves[::-1], halves):
+        sample = encode(errors, some_of(own, _MOST_SPREAD_ROWS), style)
+        part = Part(sample.encoder, fit_small_gamma_booster(sample), TargetScale(int(Warp.LOG)))
+        spreads[other] = weighted_sum([part], matrix[other])
+    # The mean negative log-likelihood of Laplace errors, against that with one constant size.
+    gain = np.log(errors.target.mean()) + 1 - np.mean(np.log(spreads) + errors.target / spreads)
+    return (part, spreads) if gain > 0.003 else (None, np.ones(len(rows)))
+
+
+def _telling_features(errors: Data) -> tuple[int, ...] | None:
+    """The prediction, and the features that go most with the errors' size."""
+    width = errors.matrix.shape[1]
+    if width <= _MOST_SPREAD_FEATURES:
+        return None
+    rows = some_of(np.arange(len(errors.target)), _MOST_SPREAD_ROWS // 2)
+    sample = encode(errors, rows, replace(TREES, target="standard"), served=False)
+    away = np.abs(sample.x) - np.abs(sample.x).mean(axis=0)
+    strength = np.maximum(np.abs(sample.y @ sample.x), np.abs(sample.y @ away))
+    ranked = [width - 1, *(sample.terms[place].source for place in np.argsort(-strength))]
+    return tuple(dict.fromkeys(ranked))[:_MOST_SPREAD_FEATURES]

@@ -1,0 +1,62 @@
+"""LightGBM's boosters as plain trees."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from fitline.inference.forms.trees import Tree, Trees
+from fitline.learning.encoding import Sample
+
+
+def booster_settings(sample: Sample) -> dict[str, Any]:
+    """What every booster of ours is given. Gaps are filled by the encoder, before it sees them."""
+    return {
+        "seed": sample.seed,
+        "num_threads": sample.threads,
+        "verbose": -1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "use_missing": False,
+    }
+
+
+def booster_trees(booster: lightgbm.Booster, rounds: int | None = None) -> Trees:
+    return Trees.of(_parse(booster.model_to_string(num_iteration=rounds)))
+
+
+def fit_small_gamma_booster(sample: Sample) -> Trees:
+    """Quick, shallow trees whose sum is the log of a positive target's mean."""
+    rows = len(sample.y)
+    settings = booster_settings(sample) | {
+        "objective": "gamma",
+        "learning_rate": 0.2,
+        "num_leaves": 4 if rows < 1500 else 7,
+        "min_data_in_leaf": int(np.clip(rows // 8, 12, 80)),
+        "lambda_l2": 10,
+        "max_bin": 31,
+        "feature_pre_filter": False,
+    }
+    rounds = int(np.clip(rows // 60, 10, 30))
+    return booster_trees(lightgbm.train(settings, lightgbm.Dataset(sample.x, sample.y), rounds))
+
+
+def _parse(model: str) -> Iterator[Tree]:
+    """Read the text form, which is several times quicker to get than the JSON one."""
+    for block in model.partition("end of trees")[0].split("\nTree=")[1:]:
+        lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+        values, thresholds = (np.fromstring(lines[n], sep=" ") for n in ("leaf_value", "threshold"))
+        left, right, features = (
+            np.fromstring(lines[name], dtype=np.int64, sep=" ")
+            for name in ("left_child", "right_child", "split_feature")
+        )
+        # Splits come first, then the leaves. LightGBM writes a child that is leaf `i` as `~i`.
+        splits, leaves = len(thresholds), np.full(len(values), -1)
+        yield Tree(
+            left=np.concatenate([np.where(left < 0, splits + ~left, left), leaves]),
+            right=np.concatenate([np.where(right < 0, splits + ~right, right), leaves]),
+            feature=np.concatenate([features, leaves]),
+            threshold=np.concatenate([thresholds, values]),
+            value=np.concatenate([thresholds, values]),
+        )

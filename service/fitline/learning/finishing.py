@@ -1,0 +1,152 @@
+"""Refit the winners of a search, with the other fits that their reports need."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import Notice, Problem, listed
+from fitline.inference.compiled import Floats, Ints
+from fitline.inference.part import weighted_sum
+from fitline.inference.predictor import Predictor
+from fitline.learning.data import Data
+from fitline.learning.encoding import encode
+from fitline.learning.events import Trained
+from fitline.learning.fitting import Fitted, failure_of, fit_rows, fit_sample
+from fitline.learning.folds import latest_rows, shuffled_labels
+from fitline.learning.parallel import Task, run_tasks
+from fitline.learning.plan import Plan
+from fitline.learning.regressors.base import Description, Regressor
+from fitline.learning.report import Finding, report
+from fitline.learning.results import Failure
+from fitline.learning.scoring import Batch, Scored
+
+FORWARD_SHARE = 0.2
+
+
+def finish(
+    winners: list[Scored], plan: Plan, baseline: Predictor | None, cores: int
+) -> Iterator[Trained | Failure]:
+    """Each winner's model, or why it could not be made."""
+    data = plan.data
+    sizes = {contest.kind.name: contest.size for contest in plan.contests}
+    needs = [_needed_fits(winner, data) for winner in winners]
+    tasks = [
+        partial(_or_failure, winner.regressor.name, task)
+        for winner, needed in zip(winners, needs, strict=True)
+        for task in needed.values()
+    ]
+    seconds = sum(
+        len(needed) * winner.regressor.cost(sizes[winner.regressor.name])
+        for winner, needed in zip(winners, needs, strict=True)
+    )
+    width = max(size.width for size in sizes.values())
+    results = iter(list(run_tasks(tasks, data, cores, seconds, width)))
+    for winner, needed in zip(winners, needs, strict=True):
+        made = {name: next(results) for name in needed}
+        failure = next((each for each in made.values() if isinstance(each, Failure)), None)
+        yield failure or report(_finding(winner, made, data), plan, baseline)
+
+
+def forward_split(data: Data) -> tuple[Ints, Ints] | None:
+    """The earlier rows and the latest fifth, where a feature is a date."""
+    features = data.schema.features
+    dates = [place for place, feature in enumerate(features) if feature.type == "datetime"]
+    dates.sort(key=lambda place: features[place].name != data.request.cv.column)
+    for place in dates:
+        times = data.matrix[data.training_rows, place]
+        if (known := ~np.isnan(times)).any():
+            is_late = latest_rows(times, math.ceil(FORWARD_SHARE * known.sum()))
+            if is_late.any() and np.count_nonzero(known & ~is_late) >= 2:
+                return np.flatnonzero(known & ~is_late), np.flatnonzero(is_late)
+    return None
+
+
+def _needed_fits(winner: Scored, data: Data) -> dict[str, Task[Any]]:
+    regressor, test = winner.regressor, data.request.test
+    needed: dict[str, Task[Any]] = {"main": partial(_described_fit, regressor, data.training_rows)}
+    if test is not None and test.refit:
+        needed["refit"] = partial(_described_fit, regressor, np.arange(len(data.target)))
+    if test is None and (winner.last_fold is None or data.folds.method == "loo"):
+        needed["witness"] = partial(_witness, regressor)
+    if split := forward_split(data):
+        needed["forward"] = partial(_forward_predictions, regressor, *split)
+    if winner.predictions is None:
+        needed["predictions"] = partial(_predictions_again, regressor)
+    return needed
+
+
+def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
+    tested, description = made["main"]
+    kept, description = made.get("refit", (tested, description))
+    witness = made.get("witness")
+    if witness is None and winner.last_fold is not None:
+        witness = (winner.last_fold,), data.folds.split(len(data.folds) - 1)[1]
+    return Finding(
+        regressor=winner.regressor.name,
+        params=description.params | winner.regressor.given,
+        fits=[kept],
+        tested=(tested.part,),
+        description=description,
+        metrics=winner.candidate.metrics,
+        predictions=made.get("predictions", winner.predictions),
+        witness=witness,
+        forward=made.get("forward"),
+    )
+
+
+def _or_failure(regressor: str, task: Callable[..., Any], data: Data, threads: int) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return task(data, threads)
+    except Exception as error:
+        return failure_of(error, regressor)
+
+
+def _described_fit(
+    regressor: Regressor, rows: Ints, data: Data, threads: int
+) -> tuple[Fitted, Description]:
+    sample = encode(data, rows, regressor.style(), threads)
+    fitted = fit_sample(regressor, sample)
+    description = regressor.describe(fitted.estimator, sample)
+    if sample.dropped_terms:
+        detail = f"drop_collinear left out {listed(sample.dropped_terms)}."
+        description.warnings.append(Notice(code="collinear_dropped", detail=detail))
+    if outliers := len(rows) - len(sample.rows):
+        detail = (
+            f"drop_outliers left {outliers} training rows out of the fit. All are still scored."
+        )
+        description.warnings.append(Notice(code="outliers_dropped", detail=detail))
+        description.exact_interval = None
+    return fitted, description
+
+
+def _witness(regressor: Regressor, data: Data, threads: int) -> tuple[tuple[Any, ...], Ints]:
+    """One fold's model, with the rows that it held out."""
+    rows, held_rows = data.folds.split(len(data.folds) - 1)
+    if data.folds.method == "loo" and len(rows) >= 20:
+        is_held = shuffled_labels(len(rows) + 1, 5, 1, data.request.seed)[0] == 0
+        try:
+            fitted = fit_rows(regressor, np.flatnonzero(~is_held), data, threads)
+            return (fitted.part,), np.flatnonzero(is_held)
+        except (Problem, ValueError):
+            pass  # It needs more rows than a fifth leaves, so one held-out row must do.
+    return (fit_rows(regressor, rows, data, threads).part,), held_rows
+
+
+def _forward_predictions(
+    regressor: Regressor, earlier: Ints, latest: Ints, data: Data, threads: int
+) -> tuple[Ints, Floats] | None:
+    try:
+        part = fit_rows(regressor, earlier, data, threads).part
+    except (Problem, ValueError):
+        return None
+    return latest, weighted_sum([part], data.matrix[latest])
+
+
+def _predictions_again(regressor: Regressor, data: Data, threads: int) -> Floats | None:
+    """A winner that was scored before the job was interrupted has only its scores saved."""
+    batch = Batch([regressor])
+    return next(batch.scored(data, [task(data, threads) for task in batch.tasks(data)])).predictions

@@ -1,0 +1,97 @@
+"""Run a planned job from its first fit to its finished models."""
+
+import pkgutil
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+
+from fitline.errors import BadInput, Notice
+from fitline.inference.predictor import Predictor
+from fitline.learning import estimators
+from fitline.learning.events import Outcome, Progress, Trained
+from fitline.learning.finishing import finish
+from fitline.learning.parallel import limit_threads
+from fitline.learning.plan import Plan
+from fitline.learning.report import score_baseline
+from fitline.learning.results import Candidate, Failure
+from fitline.learning.scoring import Scored
+from fitline.learning.search import Search
+
+_LIBRARIES = ("sklearn.dummy", "sklearn.ensemble", "sklearn.linear_model", "sklearn.svm", "optuna")
+
+
+def warm_up() -> None:
+    """Import the libraries and load the compiled loops, so that a job need not wait for them."""
+    for name in _LIBRARIES:
+        import_module(name)
+    for module in pkgutil.iter_modules(estimators.__path__):
+        import_module(f"{estimators.__name__}.{module.name}")
+    limit_threads(1)
+
+
+def train(
+    plan: Plan,
+    *,
+    saved: Sequence[Candidate] = (),
+    deadline: float | None = None,
+    baseline: Predictor | None = None,
+    cores: int,
+) -> Iterator[Progress | Outcome]:
+    """Report progress, and end with the final outcome.
+
+    `saved` candidates are not scored again. A fit cannot be interrupted, so under a `deadline`
+    (on the monotonic clock) each better model is handed over at once, and a caller that stops
+    this process keeps the last outcome.
+    """
+    # A library's warning is for its programmer. What a user needs comes back as a notice.
+    warnings.filterwarnings("ignore", module="sklearn|lightgbm|xgboost|scipy|optuna")
+    limit_threads(cores)
+    if baseline is not None:
+        if plan.request.test is None:
+            raise BadInput("baseline_needs_test", "A baseline is scored on test rows, so add test.")
+        score_baseline(baseline, plan)
+    if plan.is_auto:
+        from fitline.learning.auto.run import run_auto
+
+        yield from run_auto(plan, deadline, baseline, cores)
+        return
+
+    search = Search(plan, saved, deadline, cores)
+    finished: dict[Scored, Trained | Failure] = {}
+
+    def finish_leaders() -> bool:
+        nonlocal finished
+        new = [leader for leader in search.ranked() if leader not in finished]
+        finished |= zip(new, finish(new, plan, baseline, cores), strict=True) if new else ()
+        finished = {leader: finished[leader] for leader in search.ranked()}
+        return bool(new)
+
+    for progress in search.run():
+        yield progress
+        if deadline is not None and progress.candidates and finish_leaders():
+            outcome = _outcome(list(finished.values()), search, plan, final=False)
+            if outcome.models:
+                yield outcome
+    finish_leaders()
+    outcome = _outcome(list(finished.values()), search, plan, final=True)
+    if not outcome.models:
+        failures = [
+            each for each in finished.values() if isinstance(each, Failure)
+        ] + search.failures
+        raise BadInput(failures[0].code, failures[0].detail)
+    yield outcome
+
+
+def _outcome(results: list[Trained | Failure], search: Search, plan: Plan, final: bool) -> Outcome:
+    models = [each for each in results if isinstance(each, Trained)]
+    failures = search.failures + [each for each in results if isinstance(each, Failure)]
+    notices = list(models[0].summary.warnings if models else plan.warnings)
+    if failures:
+        detail = f"{len(failures)} of the candidates failed. The first: {failures[0].detail}"
+        notices.append(Notice(code="candidates_failed", detail=detail))
+    if search.is_cut_short:
+        detail = (
+            "The time budget ran out before the search ended. The best candidate so far is kept."
+        )
+        notices.append(Notice(code="time_limit", detail=detail))
+    return Outcome(models, notices, final)

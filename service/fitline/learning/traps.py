@@ -1,0 +1,122 @@
+"""Things in the data that would spoil a fit or flatter its score."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import BadInput, Notice, quoted
+from fitline.inference.compiled import Flags, Floats
+from fitline.learning.categories import slots_of
+from fitline.learning.data import Data, some_of
+from fitline.learning.request import Transform
+from fitline.learning.style import Style
+
+_OUTSIDE_DOMAIN: dict[Transform, tuple[Callable[[Floats], Flags], str]] = {
+    "log": (lambda values: values <= 0, "not positive"),
+    "box_cox": (lambda values: values <= 0, "not positive"),
+    "log1p": (lambda values: values <= -1, "-1 or less"),
+    "sqrt": (lambda values: values < 0, "negative"),
+    "reciprocal": (lambda values: values == 0, "zero"),
+}
+_LEAK_SAMPLE_ROWS = 2000
+_FEWEST_ROWS_TO_JUDGE = 20
+_GIVEAWAY_R2 = 0.99
+_FLATTERING_SHARE_OF_REPEATS = 0.02
+
+
+def check_domains(data: Data, style: Style, regressor: str) -> None:
+    """Refuse a transform, the user's or the regressor's own, that some value cannot take."""
+    transforms, target = data.request.transforms, data.request.target
+    if style.target_transform and transforms.get(target) not in (None, style.target_transform):
+        raise BadInput(
+            "bad_transform",
+            f"'{regressor}' fits the {style.target_transform} of the target, "
+            f"so leave {quoted(target)} out of transforms.",
+        )
+    columns = [(target, data.target, style.target_transform)] + [
+        (feature.name, data.matrix[:, place], style.feature_transform)
+        for place, feature in enumerate(data.schema.features)
+        if feature.type == "number"
+    ]
+    for name, values, own in columns:
+        if (transform := transforms.get(name, own)) not in _OUTSIDE_DOMAIN:
+            continue
+        is_outside, what = _OUTSIDE_DOMAIN[transform]
+        if len(rows := np.flatnonzero(is_outside(values))):
+            asker = "transforms" if name in transforms else f"'{regressor}'"
+            counted = "1 row that is" if len(rows) == 1 else f"{len(rows)} rows that are"
+            raise BadInput(
+                "transform_out_of_domain",
+                f"{asker} takes the {transform} of {quoted(name)}, which has {counted} {what}, "
+                f"first row {data.row_numbers[rows[0]]}. The transform yeo_johnson takes any number.",
+            )
+
+
+def data_notices(data: Data) -> list[Notice]:
+    return [*_zero_targets(data), *_repeated_rows(data), *_giveaways(data)]
+
+
+def _zero_targets(data: Data) -> Iterator[Notice]:
+    if zeros := np.count_nonzero(data.target == 0):
+        name = data.request.target
+        detail = f"mape is undefined, because the target {quoted(name)} is zero in {zeros} rows."
+        if data.request.metric == "mape":
+            raise BadInput("mape_undefined", f"metric: {detail} Rank by mae instead.")
+        yield Notice(code="mape_undefined", detail=detail, column=name)
+
+
+def _repeated_rows(data: Data) -> Iterator[Notice]:
+    if not data.folds.is_shuffled:
+        return
+    # Only rows that share their target can be repeats, and in most tables few do.
+    suspects = np.flatnonzero(pl.Series(data.target).is_duplicated().to_numpy())
+    if len(suspects) < _FLATTERING_SHARE_OF_REPEATS * len(data.target):
+        return
+    hashes = pl.Series(data.target[suspects]).hash().to_numpy()
+    for values in data.matrix.T:
+        hashes = hashes * np.uint64(31) + pl.Series(values[suspects]).hash().to_numpy()
+    repeats = len(suspects) - pl.Series(hashes).n_unique()
+    if repeats >= _FLATTERING_SHARE_OF_REPEATS * len(data.target):
+        yield Notice(
+            code="duplicate_rows",
+            detail=f"{repeats} rows repeat others exactly. A copy in the training rows can flatter "
+            "the score on a held-out row. If they are one record, remove them or use group folds.",
+        )
+
+
+def _giveaways(data: Data) -> Iterator[Notice]:
+    """Features that alone all but fix the target. A lone feature is meant to."""
+    rows = some_of(data.training_rows, _LEAK_SAMPLE_ROWS)
+    if len(data.schema.features) < 2:
+        return
+    sample, target = data.matrix[rows], data.target[rows]
+    for feature, values in zip(data.schema.features, sample.T, strict=True):
+        known = ~np.isnan(values)
+        if feature.type == "datetime" or known.sum() < max(_FEWEST_ROWS_TO_JUDGE, len(rows) / 2):
+            continue
+        explained = _explained_by_levels if feature.has_levels else _explained_by_order
+        with np.errstate(all="ignore"):
+            r2 = explained(values[known], target[known])
+        if r2 >= _GIVEAWAY_R2:
+            yield Notice(
+                code="target_leak",
+                detail=f"{quoted(feature.name)} alone explains {r2:.1%} of the target. If it is "
+                "worked out from the target, or unknown when you predict, put it in exclude.",
+                column=feature.name,
+            )
+
+
+def _explained_by_order(values: Floats, target: Floats) -> float:
+    ranks = [pl.Series(each).rank().to_numpy() for each in (values, target)]
+    return float(np.fmax(np.corrcoef(values, target)[0, 1] ** 2, np.corrcoef(ranks)[0, 1] ** 2))
+
+
+def _explained_by_levels(codes: Floats, target: Floats) -> float:
+    _, slots, counts = np.unique(slots_of(codes), return_inverse=True, return_counts=True)
+    if len(counts) > len(codes) / 2:
+        return 0.0
+    means = np.bincount(slots, target) / counts
+    return float(
+        1 - np.square(target - means[slots]).sum() / (len(codes) - len(counts)) / target.var(ddof=1)
+    )
