@@ -1,0 +1,81 @@
+"""A whole predictor as an ONNX model: one input a column, and one output."""
+
+import operator
+from functools import reduce
+from importlib.metadata import version
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx.checker import MAXIMUM_PROTOBUF
+
+from fitline.inference.export.encoding import encode, undo
+from fitline.inference.export.forms import fitted, refusal
+from fitline.inference.export.graph import ML, Graph, Tensor, side_by_side
+from fitline.inference.part import Part
+from fitline.inference.predictor import Predictor
+from fitline.inference.schema import UNSEEN, Feature
+from fitline.tables.columns import category_key
+
+# The oldest operator sets whose trees hold doubles.
+_OPERATOR_SETS = {"": 21, ML: 5}
+_IR_VERSION = 10
+_LEVEL = "One of the training data's levels, or an empty string for a gap."
+_MEANINGS = {
+    "number": "A number, or NaN for a gap.",
+    "boolean": "1 for true, 0 for false, or NaN for a gap.",
+    "datetime": "Days since 1970-01-01 in UTC, or NaN for a gap.",
+    "category": _LEVEL,
+    "text": _LEVEL,
+}
+
+
+def to_onnx(predictor: Predictor) -> bytes:
+    graph, features = Graph(), predictor.schema.features
+    raw = side_by_side([_raw(feature, Tensor(graph, feature.name)) for feature in features])
+    total = reduce(operator.add, (_part(part, raw) for part in predictor.parts))
+    output = "prediction"
+    while any(feature.name == output for feature in features):
+        output += "_"
+    graph.nodes.append(helper.make_node("Identity", [total.name], [output]))
+    if sum(each.ByteSize() for each in (*graph.nodes, *graph.constants)) > 0.99 * MAXIMUM_PROTOBUF:
+        raise refusal("it is larger than the 2 GB that an ONNX file can hold")
+    inputs = [_column(each.name, each.has_levels, _MEANINGS[each.type]) for each in features]
+    outputs = [_column(output, False, "In the target's units.")]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "fitline", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*each) for each in _OPERATOR_SETS.items()],
+        ir_version=_IR_VERSION,
+        producer_name="fitline",
+        producer_version=version("fitline"),
+    )
+    return bytes(model.SerializeToString())
+
+
+def _column(name: str, is_text: bool, meaning: str) -> ValueInfoProto:
+    kind = TensorProto.STRING if is_text else TensorProto.DOUBLE
+    return helper.make_tensor_value_info(name, kind, ["rows", 1], meaning)
+
+
+def _raw(feature: Feature, cells: Tensor) -> Tensor:
+    if not feature.has_levels:
+        return cells
+    # ONNX cannot fold case, so each level is listed in its usual spellings.
+    codes = {"": np.nan} | {
+        spelling: feature.code(spelling)
+        for level in feature.levels
+        for spelling in (level, category_key(level), level.upper(), level.title())
+    }
+    return cells.op(
+        "LabelEncoder",
+        domain=ML,
+        keys_strings=list(codes),
+        values_tensor=numpy_helper.from_array(np.array(list(codes.values()))),
+        default_tensor=numpy_helper.from_array(np.array([UNSEEN])),
+    )
+
+
+def _part(part: Part, raw: Tensor) -> Tensor:
+    encoded = encode(part.encoder, raw)
+    # A row that the encoder cannot take comes out as NaN, even from trees, which would hide it.
+    zero_or_nan = (encoded * 0).op("ReduceSum", [1])
+    return undo(part.target, fitted(part.form, encoded)) * part.weight + zero_or_nan
