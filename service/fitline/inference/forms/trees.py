@@ -1,15 +1,12 @@
 """Decision trees of any library, as one array of 16-byte nodes."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fitline.inference.compiled import FLAG, INDEXES, MATRIX, NUMBER, VECTOR, Floats, Ints, compiled
 from fitline.inference.plain import plain
-
-# Walks made in step, so that the processor waits for many nodes at once instead of one.
-LANES = 32
 
 
 class Tree(NamedTuple):
@@ -87,35 +84,59 @@ def _nodes(tree: Tree, root: int) -> Floats:
 def _walk(
     encoded: Floats, nodes: Floats, roots: Ints, base: float, is_single: bool, keep_apart: bool
 ) -> Floats:
+    """Eight walks go in step, in registers and with no branch, so their waits for memory overlap.
+
+    They are eight rows in one tree, and for the rows left over, one row in eight trees.
+    """
     rows, width = encoded.shape
     totals = np.full((len(roots) if keep_apart else 1, rows), base)
-    cells, links = encoded.reshape(-1), nodes.view(np.uint32)
-    at, starts = np.empty(LANES, np.uint32), np.empty(LANES, np.uint64)
-    tree = row = 0
-    for first in range(0, rows * len(roots), LANES):
-        lanes = min(LANES, rows * len(roots) - first)
-        next_tree, next_row = tree, row
-        for lane in range(lanes):
-            at[lane], starts[lane] = roots[next_tree], next_row * width
-            next_row += 1
-            if next_row == rows:
-                next_tree, next_row = next_tree + 1, 0
-        moved = True
-        while moved:
-            moved = False
-            for lane in range(lanes):
-                node = at[lane]
-                is_split = links[node, 1] != node
-                goes_right = cells[starts[lane] + links[node, 0]] > nodes[node, 1]
-                at[lane] = links[node, 1] + np.uint32(goes_right & is_split)
-                moved |= is_split
-        for lane in range(lanes):
-            slot = tree if keep_apart else 0
-            total = totals[slot, row] + nodes[at[lane], 1]
-            totals[slot, row] = np.float32(total) if is_single else total
-            row += 1
-            if row == rows:
-                tree, row = tree + 1, 0
+    cells, numbers, links = (
+        encoded.reshape(-1),
+        nodes.reshape(-1),
+        nodes.view(np.uint32).reshape(-1),
+    )
+    # Unsigned indexes spare the test for a negative one.
+    one, two, four = np.uint64(1), np.uint64(2), np.uint64(4)
+
+    def step(node: Any, row_start: Any) -> Any:
+        left = np.uint64(links[four * node + one])
+        is_above = cells[np.uint64(row_start) + links[four * node]] > numbers[two * node + one]
+        return left + np.uint64(is_above & (left != node))
+
+    def descend(
+        a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, at: int, by: int
+    ) -> Any:
+        while True:
+            before = a + b + c + d + e + f + g + h
+            a, b = step(a, at), step(b, at + by)
+            c, d = step(c, at + 2 * by), step(d, at + 3 * by)
+            e, f = step(e, at + 4 * by), step(f, at + 5 * by)
+            g, h = step(g, at + 6 * by), step(h, at + 7 * by)
+            if a + b + c + d + e + f + g + h == before:
+                return a, b, c, d, e, f, g, h
+
+    def add(tree: int, row: int, leaf: Any) -> None:
+        place = np.uint64(tree if keep_apart else 0), np.uint64(row)
+        total = totals[place] + numbers[two * leaf + one]
+        totals[place] = np.float32(total) if is_single else total
+
+    def root(tree: int) -> Any:
+        return np.uint64(roots[min(tree, len(roots) - 1)])
+
+    grouped = rows - rows % 8
+    for tree in range(len(roots) if grouped else 0):
+        top = root(tree)
+        for row in range(0, grouped, 8):
+            leaves = descend(top, top, top, top, top, top, top, top, row * width, width)
+            for lane in range(8):
+                add(tree, row + lane, leaves[lane])
+    for row in range(grouped, rows):
+        for t in range(0, len(roots), 8):
+            a, b, c, d = root(t), root(t + 1), root(t + 2), root(t + 3)
+            e, f, g, h = root(t + 4), root(t + 5), root(t + 6), root(t + 7)
+            leaves = descend(a, b, c, d, e, f, g, h, row * width, 0)
+            for lane in range(min(8, len(roots) - t)):
+                add(t + lane, row, leaves[lane])
     return totals
 
 
