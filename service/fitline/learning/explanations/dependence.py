@@ -1,0 +1,75 @@
+"""Partial dependence: the average prediction when one feature is set to each of its values."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fitline.errors import BadInput, quoted, suggest
+from fitline.inference.compiled import Floats
+from fitline.inference.predictor import Predictor
+from fitline.inference.schema import Feature, Schema
+from fitline.learning.evidence import Evidence
+from fitline.learning.explanations.background import representative_rows
+from fitline.learning.explanations.effort import row_seconds
+
+SECONDS = 0.5
+MOST_POINTS = 60
+MOST_LEVELS = 20
+_FEWEST_ROWS, _MOST_ROWS = 20, 500
+
+Cell = float | bool | str | None
+
+
+class Dependence(BaseModel):
+    """Predictions for training rows with one feature set to each of `values` in turn."""
+
+    feature: str = Field(examples=["Area"])
+    values: list[Cell] = Field(examples=[[50.0, 100.0]])
+    average: list[float] = Field(examples=[[151_000.0, 248_000.0]])
+    low: list[float] = Field(
+        examples=[[120_000.0, 210_000.0]], description="A tenth of the rows are predicted lower."
+    )
+    high: list[float] = Field(
+        examples=[[185_000.0, 290_000.0]], description="A tenth of the rows are predicted higher."
+    )
+    rows: int = Field(examples=[500])
+
+
+def partial_dependence(model: Predictor, evidence: Evidence, name: str) -> Dependence:
+    place = place_of(model.schema, name)
+    feature, sample = model.schema.features[place], evidence.sample
+    grid = values_to_try(feature, sample.matrix[:, place], MOST_POINTS)
+    count = int(np.clip(SECONDS / row_seconds(model.parts) / len(grid), _FEWEST_ROWS, _MOST_ROWS))
+    rows = sample.matrix[representative_rows(sample, count)]
+    predictions = np.empty((len(grid), len(rows)))
+    for point, value in enumerate(grid):
+        rows[:, place] = value
+        predictions[point] = model.predict(rows)
+    is_finite = np.isfinite(predictions).all(axis=1)
+    low, high = np.quantile(predictions[is_finite], [0.1, 0.9], axis=1)
+    return Dependence(
+        feature=feature.name,
+        values=[feature.value(value) for value in grid[is_finite]],
+        average=predictions[is_finite].mean(axis=1).tolist(),
+        low=low.tolist(),
+        high=high.tolist(),
+        rows=len(rows),
+    )
+
+
+def place_of(schema: Schema, name: str) -> int:
+    if name not in schema.names:
+        detail = f"The model has no feature {quoted(name)}. {suggest(name, schema.names)}"
+        raise BadInput("unknown_feature", detail)
+    return schema.names.index(name)
+
+
+def values_to_try(feature: Feature, seen: Floats, most: int) -> Floats:
+    """The commonest levels, all of a few values, or even steps across the values `seen`."""
+    values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
+    if not len(values):
+        return np.array([np.nan])
+    if feature.has_levels:
+        return values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+    if len(values) <= most:
+        return values
+    return np.linspace(*np.quantile(values, [0.005, 0.995], method="nearest"), most)

@@ -1,0 +1,39 @@
+"""What a prediction costs, judged from a model's shape.
+
+Explanations size their work by this and not by a clock, so that they repeat exactly.
+"""
+
+import math
+from collections.abc import Iterable
+
+from fitline.inference.forms import Dense, KernelSum, Linear, Neighbours, Polynomial, Trees
+from fitline.inference.part import Part
+
+_KERNEL_NS = {"dot": 2.0, "rbf": 3.0, "matern": 6.0, "rational_quadratic": 6.0, "periodic": 20.0}
+
+
+def row_seconds(parts: Iterable[Part]) -> float:
+    """Roughly the time of one core to lay out one encoded row, among many, and predict it."""
+    return 1e-9 * sum(50 + 3 * len(part.encoder.steps) + _form_ns(part) for part in parts)
+
+
+def _form_ns(part: Part) -> float:
+    width = len(part.encoder.steps)
+    match form := part.form:
+        case Linear():
+            return 0.3 * width
+        case Polynomial():
+            return 2.0 * len(form.products.parents)
+        case Trees():
+            # The deepest of the walks made in step goes about twice as far as in a balanced tree.
+            depth = 2 * math.log2(len(form.nodes) / len(form.roots))
+            return len(form.roots) * (4 + 1.5 * depth + (0 if form.votes is None else 40))
+        case KernelSum():
+            shapes = [factor.shape for each in form.kernel.products for factor in each.factors]
+            return len(form.points) * sum(_KERNEL_NS[shape] + 0.1 * width for shape in shapes)
+        case Neighbours():
+            # A k-d tree prunes less with every column, until it visits each point.
+            visited = min(len(form.points), (20 + form.count) * 1.6 ** min(width, 40))
+            return 1000 + visited * (5 + 0.6 * width) * (1 if form.p in (1, 2) else 20)
+        case Dense():
+            return sum(0.05 * weights.size + 2 * weights.shape[1] for weights in form.weights)
