@@ -22,6 +22,7 @@ def _read_only(dtype: Any, dimensions: int) -> Any:
 # Inputs are declared read-only, so that one compilation serves mapped and ordinary arrays.
 VECTOR = _read_only(types.float64, 1)
 MATRIX = _read_only(types.float64, 2)
+STACK = _read_only(types.float64, 3)
 INDEXES = _read_only(types.int64, 1)
 NUMBER, WHOLE, FLAG = types.float64, types.int64, types.boolean
 

@@ -35,6 +35,8 @@ class Sample:
     """Where each row of `x` is in `data`."""
     dropped_terms: list[str]
     threads: int = 1
+    is_served: bool = True
+    """False for a fit that is only scored."""
 
     @property
     def seed(self) -> int:
@@ -69,7 +71,9 @@ def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool 
         dropped = [term.name for place, term in enumerate(terms) if place not in kept]
         x, terms = np.ascontiguousarray(x[:, kept]), [terms[place] for place in kept]
     name = transformed_name(request.target, transform)
-    return Sample(x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, threads)
+    return Sample(
+        x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, threads, served
+    )
 
 
 def encoded_width(data: Data, style: Style) -> int:

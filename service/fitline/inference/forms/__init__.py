@@ -3,9 +3,19 @@
 from fitline.inference.forms.dense import Dense
 from fitline.inference.forms.kernels import KernelSum
 from fitline.inference.forms.linear import Linear, Polynomial
+from fitline.inference.forms.local import LocalKernel
 from fitline.inference.forms.neighbours import Neighbours
 from fitline.inference.forms.trees import Trees
 
-Form = Linear | Polynomial | Trees | KernelSum | Neighbours | Dense
+Form = Linear | Polynomial | Trees | KernelSum | LocalKernel | Neighbours | Dense
 
-__all__ = ["Dense", "Form", "KernelSum", "Linear", "Neighbours", "Polynomial", "Trees"]
+__all__ = [
+    "Dense",
+    "Form",
+    "KernelSum",
+    "Linear",
+    "LocalKernel",
+    "Neighbours",
+    "Polynomial",
+    "Trees",
+]

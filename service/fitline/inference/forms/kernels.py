@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitline.inference.compiled import MATRIX, Floats, compiled
+from fitline.inference.compiled import MATRIX, STACK, Floats, compiled
 from fitline.inference.plain import plain
 
 Shape = Literal["rbf", "matern", "rational_quadratic", "periodic", "dot"]
@@ -41,6 +41,13 @@ class Factor:
             return _whole_power(scaled @ anchors + self.a, int(self.b))
         return self.of_squares(squared_distances(scaled, anchors))
 
+    def within(self, rows: Floats) -> Floats:
+        """The kernel among each set of rows, shaped (..., rows, columns)."""
+        scaled = rows * self.scales
+        if self.shape == "dot":
+            return _whole_power(scaled @ scaled.swapaxes(-1, -2) + self.a, int(self.b))
+        return self.of_squares(squares_within(scaled))
+
     def diagonal(self, rows: Floats) -> Floats:
         if self.shape == "dot":
             return _whole_power(np.square(rows * self.scales).sum(axis=1) + self.a, int(self.b))
@@ -49,11 +56,11 @@ class Factor:
     def of_squares(self, squares: Floats) -> Floats:
         """The kernel at these squared distances."""
         if self.shape == "rbf":
-            return np.exp(-0.5 * squares)
+            return decay(0.5 * squares)
         if self.shape == "rational_quadratic":
-            return np.exp(-self.a * np.log1p(squares / (2 * self.a)))
+            return decay(self.a * np.log1p(squares / (2 * self.a)))
         if self.shape == "periodic":
-            return np.exp(-2 * np.square(np.sin(np.pi * np.sqrt(squares)) / self.a))
+            return decay(2 * np.square(np.sin(np.pi * np.sqrt(squares)) / self.a))
         reach = np.sqrt(2 * self.a * squares)
         values = np.exp(-reach)
         if self.a > 1:
@@ -95,6 +102,13 @@ class Kernel:
             values[where] = block
         return values
 
+    def within(self, rows: Floats) -> Floats:
+        total = np.zeros((*rows.shape[:-1], rows.shape[-2]))
+        for product in self.products:
+            values = (factor.within(rows) for factor in product.factors)
+            total += reduce(np.multiply, values, np.float64(product.variance))
+        return total
+
     def diagonal(self, rows: Floats) -> Floats:
         total = np.zeros(len(rows))
         for product in self.products:
@@ -132,6 +146,12 @@ class KernelSum:
         return np.sqrt(np.maximum(self.kernel.diagonal(encoded) - explained, 0) + self.noise)
 
 
+def squares_within(rows: Floats) -> Floats:
+    """Squared distances among each set of rows, shaped (..., rows, columns)."""
+    sets = np.ascontiguousarray(rows).reshape(-1, *rows.shape[-2:])
+    return _squares_within(sets).reshape(*rows.shape[:-1], -1)
+
+
 def _whole_power(values: Floats, power: int) -> Floats:
     return reduce(np.multiply, [values] * power, np.ones_like(values)) if power != 1 else values
 
@@ -146,4 +166,12 @@ def squared_distances(rows: Floats, anchors: Floats) -> Floats:
             value, others = rows[row, column], anchors[column]
             for point in range(len(totals)):
                 totals[point] += (value - others[point]) ** 2
+    return squares
+
+
+@compiled(STACK)
+def _squares_within(sets: Floats) -> Floats:
+    squares = np.empty((len(sets), sets.shape[1], sets.shape[1]))
+    for place in range(len(sets)):
+        squares[place] = squared_distances(sets[place], np.ascontiguousarray(sets[place].T))
     return squares

@@ -1,0 +1,110 @@
+"""Gradient boosting, by LightGBM."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Trees
+from fitline.learning.encoding import Sample
+from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.request import Space
+from fitline.learning.style import TREES, Style
+
+
+class GradientBoosting(Regressor):
+    """Many small trees, each mending the errors of those before it. Strong on most large tables."""
+
+    name = "gradient_boosting"
+    family = "trees"
+    swept = frozenset({"n_estimators"})
+
+    n_estimators: int = Field(100, ge=1, le=10_000_000, description="Rounds of boosting.")
+    learning_rate: float = Field(0.1, gt=0, le=2, description="The share of each tree that counts.")
+    num_leaves: int = Field(31, ge=2, le=131_072, description="The most leaves of a tree.")
+    max_depth: int | None = Field(None, ge=-1, le=1000, description="By default, no limit.")
+    min_child_samples: int | None = Field(
+        None, ge=1, le=10**9, description="The fewest rows in a leaf: 20, or less in a small table."
+    )
+    subsample: float = Field(1.0, gt=0, le=1, description="The share of the rows for each tree.")
+    colsample_bytree: float = Field(
+        1.0, gt=0, le=1, description="The share of columns for each tree."
+    )
+    colsample_bynode: float = Field(
+        1.0, gt=0, le=1, description="The share of those for each split."
+    )
+    reg_alpha: float = Field(0.0, ge=0, description="The L1 penalty on leaf values.")
+    reg_lambda: float = Field(0.0, ge=0, description="The L2 penalty on leaf values.")
+    max_bin: int = Field(255, ge=2, le=65_535, description="The most split points in a column.")
+    extra_trees: bool = Field(False, description="Draw each split point at random.")
+    objective: Literal["l2", "l1", "huber"] = Field(
+        "l2", description="Squared or absolute error, or squared only for the smaller errors."
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        leaves = [4, 16] if size.rows < 2000 else [6, 31] if size.rows < 100_000 else [63]
+        return {"num_leaves": [*leaves], "n_estimators": [10, 25, 50, 100, 200, 400]}
+
+    def style(self) -> Style:
+        # LightGBM holds the target in single precision.
+        return replace(TREES, target="standard")
+
+    def cost(self, size: Size) -> float:
+        leaves = min(self.num_leaves, 1 + size.rows / 5)
+        cells = size.width * self.colsample_bytree
+        a_round = (
+            4e-5 + 1e-9 * size.rows * (cells + 8) * np.log2(leaves) + 1.5e-6 * leaves * (cells + 4)
+        )
+        return float(5e-3 + 1e-7 * size.rows * size.width + self.n_estimators * a_round)
+
+    def settings(self, sample: Sample) -> dict[str, Any]:
+        """LightGBM's parameters, but for the number of rounds."""
+        from fitline.learning.estimators.boosting import booster_settings
+
+        return (
+            booster_settings(sample)
+            | self.model_dump(exclude={"n_estimators", "colsample_bynode"})
+            | {
+                "max_depth": self.max_depth or -1,
+                "min_child_samples": self._fewest_in_a_leaf(sample),
+                "subsample_freq": int(self.subsample < 1),
+                "feature_fraction_bynode": self.colsample_bynode,
+                "reg_alpha": self.reg_alpha / sample.target.scale,
+                "min_data_in_bin": 1 if len(sample.y) < 1000 else 3,
+                "feature_pre_filter": False,
+                **({"alpha": 0.3} if self.objective == "huber" else {}),
+            }
+        )
+
+    def build(self, sample: Sample) -> Estimator:
+        from lightgbm import LGBMRegressor
+
+        return LGBMRegressor(n_estimators=self.n_estimators, **self.settings(sample))
+
+    def form(self, estimator: Estimator) -> Trees:
+        from fitline.learning.estimators.boosting import booster_trees
+
+        return booster_trees(estimator.booster_)
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        return Description(params={"min_child_samples": self._fewest_in_a_leaf(sample)})
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+        """A shorter run is the first trees of the longest."""
+        longest = max(candidates, key=lambda each: each.n_estimators)
+        trees = longest.form(longest.fit(sample))
+        totals, done = {0: np.zeros(len(probes))}, 0
+        for rounds in sorted({each.n_estimators for each in candidates}):
+            totals[rounds] = totals[done] + replace(trees, roots=trees.roots[done:rounds]).predict(
+                probes
+            )
+            done = rounds
+        return np.array([totals[each.n_estimators] for each in candidates])
+
+    def _fewest_in_a_leaf(self, sample: Sample) -> int:
+        return self.min_child_samples or int(np.clip(len(sample.y) // 25, 1, 20))
