@@ -1,12 +1,15 @@
 """A summary of each column of a table."""
 
+import math
 from datetime import datetime
 
 import polars as pl
 from pydantic import BaseModel, Field
 
-from fitline.tables.columns import Column, ColumnType
+from fitline.tables.columns import ColumnType
 from fitline.tables.table import Table
+
+FIGURES = {"number": ("min", "max", "mean", "std"), "datetime": ("min", "max")}
 
 
 class ColumnProfile(BaseModel):
@@ -23,17 +26,20 @@ class ColumnProfile(BaseModel):
 
 
 def profile(table: Table) -> list[ColumnProfile]:
-    return [_summarise(column, table.frame[column.name]) for column in table.columns]
-
-
-def _summarise(column: Column, cells: pl.Series) -> ColumnProfile:
-    values = cells.drop_nulls()
-    figures: dict[str, object] = {}
-    if column.type in ("number", "datetime"):
-        figures |= {"min": values.min(), "max": values.max()}
-    if column.type == "number":
-        figures |= {"mean": values.mean(), "std": values.std()}
-    counts = {"missing": cells.null_count(), "distinct": values.n_unique()}
-    return ColumnProfile.model_validate(
-        {"name": column.name, "type": column.type} | counts | figures
-    )
+    cells = [table.frame[column.name] for column in table.columns]
+    frame = pl.DataFrame({str(at): series for at, series in enumerate(cells)})
+    counts = frame.select(pl.all().n_unique()).row(0)
+    profiles = []
+    for column, series, count in zip(table.columns, cells, counts, strict=True):
+        figures = {name: getattr(series, name)() for name in FIGURES.get(column.type, ())}
+        profiles.append(
+            ColumnProfile(
+                name=column.name,
+                type=column.type,
+                missing=series.null_count(),
+                distinct=count - series.has_nulls(),
+                # A sum of huge numbers can overflow.
+                **{k: v for k, v in figures.items() if type(v) is not float or math.isfinite(v)},
+            )
+        )
+    return profiles

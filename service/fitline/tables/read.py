@@ -1,47 +1,86 @@
 """From a file to a typed table."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from fitline.errors import BadInput
-from fitline.tables.columns import Column, ColumnType
-from fitline.tables.conform import conform
+from fitline.errors import BadInput, quoted
+from fitline.tables.columns import Column, category_key
+from fitline.tables.conform import conform_cells
+from fitline.tables.formats import read_file
+from fitline.tables.header import unique_names
+from fitline.tables.infer import infer
 from fitline.tables.limits import Limits
 from fitline.tables.options import ReadOptions
+from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
 
 __all__ = ["ReadOptions", "read_for", "read_table"]
 
 INFER = ReadOptions()
 LIMITS = Limits()
+_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")
 
 
 def read_table(path: Path, options: ReadOptions = INFER, limits: Limits = LIMITS) -> Table:
-    frame = _load(path)
-    columns = [Column(cells.name, _type_of(cells)) for cells in frame]
-    return Table(conform(frame, columns), columns, {"format": "csv"})
+    """The table in a file of any format, with each column's type and spelling decided."""
+    reading = Reading(options, limits)
+    cells = read_file(path, reading)
+    index = [at for at in range(len(cells.names)) if _is_index(cells, at, reading)]
+    _finish(cells, reading)
+    for at in reversed(index):
+        detail = f"Column {at + 1} has no name and numbers the rows, so it is left out."
+        reading.warn("index_left_out", detail)
+        del cells.names[at], cells.columns[at]
+    return infer(cells, reading)
 
 
 def read_for(
     path: Path, columns: Sequence[Column], options: ReadOptions = INFER, limits: Limits = LIMITS
 ) -> Table:
-    return Table(conform(_load(path), columns), list(columns), {"format": "csv"})
+    """A model's columns from a file of any format, meaning what they meant in training."""
+    reading = Reading(options, limits, {category_key(column.name): column for column in columns})
+    cells = read_file(path, reading)
+    _finish(cells, reading)
+    frame = conform_cells(cells, columns, reading)
+    return Table(frame, list(columns), reading.read_as, reading.warnings)
 
 
-def _load(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_csv(path, infer_schema_length=None, try_parse_dates=True)
-    except pl.exceptions.PolarsError as error:
-        raise BadInput("unreadable_file", f"The file is not a table: {error}") from error
+def _finish(cells: Cells, reading: Reading) -> None:
+    """Gives the columns their final names, and checks what holds for every format."""
+    if not cells.columns or cells.columns[0].is_empty():
+        detail = "The file has no rows of data. If its first row is data, set header=false."
+        raise BadInput("no_rows", detail)
+    limit = reading.limits.cell_length
+    if max(map(len, cells.names)) > limit:
+        raise reading.limits.long_cell("among the names")
+    given, cells.names = cells.names, unique_names(cells.names)
+    for old, name, column in zip(given, cells.names, cells.columns, strict=True):
+        if old.strip() and name.split() != old.replace("\0", "").split():
+            detail = f"A second column is named {quoted(old)}. It is now {quoted(name)}."
+            reading.warn("column_renamed", detail, name)
+        if column.dtype == pl.String and (column.str.len_bytes() > limit).any():
+            for row in (column.str.len_chars() > limit).arg_true()[:1]:
+                raise reading.limits.long_cell(f"in {quoted(name)}, {place(row, cells.lines)},")
 
 
-def _type_of(cells: pl.Series) -> ColumnType:
-    if cells.dtype.is_numeric():
-        return "number"
-    if cells.dtype.is_temporal():
-        return "datetime"
-    if cells.dtype == pl.Boolean:
-        return "boolean"
-    return "text" if cells.n_unique() > max(50, 0.9 * len(cells)) else "category"
+def _is_index(cells: Cells, at: int, reading: Reading) -> bool:
+    """Whether a column is the row numbers that pandas and R write without a name."""
+    name, column = cells.names[at], cells.columns[at]
+    is_first = at < 2 and all(map(_UNNAMED.fullmatch, cells.names[: at + 1]))
+    if not (name == "__index_level_0__" or is_first) or len(cells.names) <= at + 1 == 1:
+        return False
+    if (
+        reading.read_as.get("header") is False
+        or (name or f"column_{at + 1}") in reading.options.types
+    ):
+        return False
+    if column.dtype != pl.String and not column.dtype.is_numeric():
+        return False
+    rows = column.cast(pl.Float64, strict=False)
+    if rows.null_count() or not ((rows == rows.floor()) & (rows >= 0)).all():
+        return False
+    is_years = rows.is_between(1800, 2100).all()
+    return not is_years and (((rows <= 1).any() and at == 0) or rows.n_unique() == len(rows))

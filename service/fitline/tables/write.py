@@ -12,7 +12,7 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     if header:
         names = _defused(pl.Series(frame.columns, dtype=pl.String))
         names.to_frame().transpose().write_csv(file, include_header=False)
-    safe = pl.DataFrame([_defused(cells) for cells in frame])
+    safe = pl.DataFrame({str(at): _defused(cells.alias("")) for at, cells in enumerate(frame)})
     safe.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.f")
 
 

@@ -1,0 +1,175 @@
+"""From the rows under a header to the table's own cells, less its notes, totals and empty rows."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from fitline.errors import BadInput
+from fitline.tables.header import COLUMNS_JUDGED, Head, Row, is_comment
+from fitline.tables.reading import Cells, Reading, name_lines
+from fitline.tables.text import as_text, is_value, is_word, trimmed
+
+LONGEST_FOOTER = 50
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
+_NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|\S+.*: |(\S+ ){4}", re.I)
+
+
+@dataclass
+class Body:
+    columns: list[pl.Series]
+    lines: pl.Series
+    widths: pl.Series
+    """How many cells each row had in the file: 0 for an empty line."""
+
+    def take(self, rows: pl.Series) -> "Body":
+        return Body(
+            [cells.filter(rows) for cells in self.columns],
+            *(series.filter(rows) for series in (self.lines, self.widths)),
+        )
+
+    def rows(self, at: pl.Series) -> list[Row]:
+        cells = (as_text(cells.gather(at)).to_list() for cells in self.columns[:COLUMNS_JUDGED])
+        return [[cell or "" for cell in row] for row in zip(*cells, strict=True)]
+
+
+def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
+    body.columns = trimmed(body.columns)
+    width = len(body.columns)
+    names = [*(head.names or ()), *[""] * width][:width]
+    if len(body.lines):
+        empty = _empty_rows(body)
+        skips = {
+            "comments and repeated headers": _asides(body, head),
+            "the footer": _footer(body, head, empty),
+            "empty rows": _spacers(body, names, empty, reading),
+        }
+        keep = body.lines.is_not_null()
+        for what, rows in skips.items():
+            rows = rows.filter(keep.gather(rows))
+            # Nobody needs to hear of the empty lines that end a file.
+            told = rows.filter(body.widths.gather(rows) > 0) if what == "empty rows" else rows
+            reading.skipped(body.lines.gather(told), what)
+            keep.scatter(rows, False)
+        body = body if keep.all() else body.take(keep)
+    _check_widths(body, names, reading)
+    used = [at for at in range(width) if names[at] or body.columns[at].count() or reading.expected]
+    if head.names is None and used:
+        used = list(range(used[0], used[-1] + 1))
+    return Cells([names[at] for at in used], [body.columns[at] for at in used], body.lines)
+
+
+def _rows(rows: list[int]) -> pl.Series:
+    return pl.Series("", rows, dtype=pl.UInt32)
+
+
+def _empty_rows(body: Body) -> pl.Series:
+    rows = body.columns[0].is_null().arg_true()
+    for cells in body.columns[1:]:
+        if rows.is_empty():
+            break
+        rows = rows.filter(cells.gather(rows).is_null())
+    return rows
+
+
+def _spacers(body: Body, names: list[str], empty: pl.Series, reading: Reading) -> pl.Series:
+    """The empty rows to leave out.
+
+    In a file of nothing but a model's columns, a row of gaps is a row to predict.
+    """
+    if empty.is_empty() or not reading.expected or sum(map(bool, names)) > len(reading.expected):
+        return empty
+    # The rows at the end, counted back, are those that stand as far from it as in this list.
+    last = empty.filter(
+        empty - pl.int_range(len(empty), eager=True) == len(body.lines) - len(empty)
+    )
+    blank = empty.filter(body.widths.gather(empty) == 0)
+    if len(names) == 1:
+        return (
+            last.filter(body.widths.gather(last) == 0) if len(last) < len(body.lines) else last[:0]
+        )
+    padding = (body.widths.gather(last) > 0).sum() > 1 and len(last) < len(body.lines)
+    return pl.concat([blank, last]).unique().sort() if padding else blank
+
+
+def _asides(body: Body, head: Head) -> pl.Series:
+    """Comments, headings and repeats of the header among the rows."""
+    first, width = body.columns[0], len(body.columns)
+    if first.dtype != pl.String:
+        return _rows([])
+    marked = first.str.contains(r"^(#|//|```|%\s)")
+    names = head.names or [""]
+    suspects = (marked | (first == names[0]) | ((body.widths == 1) & (width > 2))).arg_true()
+    # Where most rows look so, that is what the data looks like.
+    if len(suspects) > max(len(first) / 2, LONGEST_FOOTER) or suspects.is_empty():
+        return _rows([])
+
+    def is_aside(row: Row, cells: int) -> bool:
+        if head.names and list(row) == [*names, *[""] * width][: len(row)]:
+            return width > 1 or bool(head.value_columns)
+        if is_comment(row) and (width > 1 or head.value_columns):
+            return cells != width or not any(map(is_value, row[1:]))
+        if row[0].startswith("#") and cells != width:
+            return True
+        return cells == 1 and width > 2 and is_word(row[0])
+
+    rows = zip(suspects, body.rows(suspects), body.widths.gather(suspects), strict=True)
+    return _rows([at for at, row, cells in rows if is_aside(row, cells)])
+
+
+def _footer(body: Body, head: Head, empty: pl.Series) -> pl.Series:
+    """The totals and notes under the last row of data."""
+    rows = pl.int_range(len(body.lines), eager=True, dtype=pl.UInt32)
+    tail = rows.filter(~rows.is_in(empty.implode())) if len(empty) else rows
+    tail = tail.tail(LONGEST_FOOTER + 1)
+    if len(tail) < 2:
+        return _rows([])
+    ends = list(zip(tail, body.rows(tail), strict=True))
+    spaced = set(empty.filter(empty >= tail[0]))
+    top = len(ends)
+    for index in range(len(ends) - 1, 0, -1):
+        at, row = ends[index]
+        is_sparse = 2 * sum(map(bool, row)) <= len(row) or sum(map(bool, row)) == 1
+        label = next(filter(None, row), "")
+        if _is_note(body, head, at, row, label) and (top == index + 1 or at - 1 in spaced):
+            top = index
+        elif not (is_sparse and is_word(label)):
+            break
+        elif at - 1 in spaced and len(row) > 1 and not _has_values(row, head):
+            top = index
+    return tail[top:]
+
+
+def _has_values(row: Row, head: Head) -> bool:
+    return any(is_value(row[at]) for at in head.value_columns if at < len(row))
+
+
+def _is_note(body: Body, head: Head, at: int, row: Row, label: str) -> bool:
+    if not is_word(label):
+        return False
+    column, width, cells = row.index(label), len(body.columns), body.widths[at]
+    if _TOTAL.fullmatch(label):
+        return width > 1 and (as_text(body.columns[column]) == label).sum() == 1
+    is_alone = sum(map(bool, row)) == 1
+    if width == 1:
+        return bool(head.value_columns and _NOTE.match(label))
+    if column in head.value_columns and column == 0:
+        return cells != width or is_alone or bool(_NOTE.match(label) or label.endswith(":"))
+    if _has_values(row, head):
+        return cells != width and bool(_NOTE.match(label) or label.endswith(":"))
+    return cells == 1 or cells > width or bool(head.value_columns and _NOTE.match(label))
+
+
+def _check_widths(body: Body, names: list[str], reading: Reading) -> None:
+    named = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
+    if len(long := body.lines.filter(body.widths > len(names))):
+        raise BadInput(
+            "ragged_rows",
+            f"The table has {len(names)} columns, but there are more cells on {name_lines(long)}."
+            " Put quotes around cells that hold the delimiter, or set the option `delimiter`.",
+        )
+    if len(short := body.lines.filter((body.widths > 0) & (body.widths < named))):
+        detail = f"The table has {named} columns, but there are fewer cells on {name_lines(short)}."
+        if reading.read_as.get("delimiter") == "space":
+            raise BadInput("ragged_rows", f"{detail} Write a mark such as NA for each gap.")
+        reading.warn("short_rows", f"{detail} The last columns are gaps there.")

@@ -1,0 +1,111 @@
+"""Telling a file's format from its content, and handing it to the reader of that format."""
+
+import gzip
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import chardet
+
+from fitline.errors import BadInput, Problem, listed, quoted
+from fitline.tables import columnar, records, workbook
+from fitline.tables.delimited import read_delimited
+from fitline.tables.reading import Cells, Reading
+
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+SIGNATURES = {
+    b"\x1f\x8b": "gzip",
+    b"PK\x03\x04": "zip",
+    b"\xd0\xcf\x11\xe0": "xls",
+    b"PAR1\x15": "parquet",
+    b"ARROW1\0\0": "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+}
+WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "content.xml": "ods"}
+FORMATS = "Send CSV, JSON, JSON Lines, .xlsx, .xls, .ods, Parquet or Arrow."
+CHUNK = 2**20
+
+
+def read_file(path: Path, reading: Reading) -> Cells:
+    reading.limits.check_bytes(path.stat().st_size)
+    with path.open("rb") as file:
+        start = file.read(8)
+    kind = next((name for magic, name in SIGNATURES.items() if start.startswith(magic)), None)
+    if kind is None:
+        data = _as_utf8(path.read_bytes(), reading)
+        return (records.read_json if records.START.match(data) else read_delimited)(data, reading)
+    try:
+        return _read_binary(path, kind, reading)
+    except (Problem, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # The readers are in Rust, whose panics are not Exceptions.
+        reason = str(error).replace(str(path), "the file").strip().partition("\n")[0]
+        raise BadInput(
+            "damaged_file",
+            f"The file starts as {kind}, but is damaged, cut short or encrypted"
+            f" ({quoted(reason)}). Save it again.",
+        ) from error
+
+
+def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
+    if kind == "gzip":
+        with gzip.open(path) as packed:
+            return _read_packed(packed, kind, reading)
+    if kind == "zip":
+        with zipfile.ZipFile(path) as archive:
+            reading.limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+            names = [name for name in archive.namelist() if not name.endswith("/")]
+            kind = next((WORKBOOK_PARTS[name] for name in names if name in WORKBOOK_PARTS), kind)
+            if kind == "zip":
+                with archive.open(_only_member(names)) as member:
+                    return _read_packed(member, kind, reading)
+            workbook.check_extent(archive, reading.limits)
+    reading.read_as["format"] = kind
+    readers = {"parquet": columnar.read_parquet, "arrow": columnar.read_arrow}
+    return readers.get(kind, workbook.read_workbook)(path, reading)
+
+
+def _only_member(names: list[str]) -> str:
+    files = [name for name in names if not name.startswith("__MACOSX/")]
+    if len(files) != 1:
+        detail = f"The zip archive holds {listed(files)}, not one table. {FORMATS}"
+        raise BadInput("unknown_format", detail)
+    return files[0]
+
+
+def _read_packed(packed: IO[bytes] | gzip.GzipFile, kind: str, reading: Reading) -> Cells:
+    if "compression" in reading.read_as:
+        raise BadInput("unknown_format", "The file is compressed twice. Unpack it once.")
+    reading.read_as["compression"] = kind
+    with TemporaryDirectory(prefix="fitline-") as folder:
+        path = Path(folder, "unpacked")
+        with path.open("wb") as file:
+            while chunk := packed.read(CHUNK):
+                reading.limits.check_bytes(file.tell() + len(chunk))
+                file.write(chunk)
+        return read_file(path, reading)
+
+
+def _as_utf8(data: bytes, reading: Reading) -> bytes:
+    """The text in UTF-8, with LF for every line end."""
+    given = reading.options.encoding
+    encoding = (
+        given
+        or chardet.detect(
+            data,
+            include_encodings=ENCODINGS,
+            compat_names=False,
+            max_bytes=CHUNK if data.isascii() else len(data),
+        )["encoding"]
+    )
+    if encoding is None:
+        raise BadInput("unknown_format", f"The file is binary, and not a table. {FORMATS}")
+    if given or encoding not in ("ascii", "utf-8"):
+        try:
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
+        except (LookupError, ValueError) as error:
+            detail = f"The file is not text in {quoted(encoding)}: {str(error)[:200]}."
+            raise BadInput("wrong_encoding", f"{detail} Set the option `encoding`.") from error
+    reading.read_as["encoding"] = "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -1,0 +1,117 @@
+"""How numbers are spelt. A spelling is an example with its unit, if any: `1.234,5 €`."""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from fitline.tables.text import sample
+
+PLAIN = ""
+POINT = "1,234.5"
+COMMA = "1.234,5"
+ASSUMED_POINT = "1.234"
+"""Taken for decimals only because nothing in the file said otherwise."""
+BY_MARK = {".": POINT, ",": COMMA}
+
+_EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_GRAMMAR = {
+    mark: rf"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+{lakhs})"
+    rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+    for mark, group, lakhs in ((".", ",", "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"), (",", ".", ""))
+}
+_LOOK_ALIKES = dict(
+    zip("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", strict=True)
+)
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|CHF|EUR|USD|GBP"
+_MEASURE = r"[%‰°]|°[CF]|[kmcµ]?m[²³23]?|[km]?g|km/h|m/s|mph|kWh?|lbs?|ft|ml|ms|min"
+_UNIT = re.compile(
+    rf"[-+−(]?({_CURRENCY})\s?[-−(.,]?\d.*"
+    rf"|[-+−(.,]?\d[\d.,'’\s]*?(?:\s?({_CURRENCY}|{_MEASURE})|\s([^\W\d][\w/]{{0,7}}\.?))[-)]?"
+)
+
+
+def fits(text: pl.Series) -> list[str]:
+    """The spelling of a column of numbers, or both where its marks can be read either way."""
+    cells = [cell for cell in sample(text) if len(cell) < 400]
+    if sum(any(map(str.isdigit, cell)) for cell in cells) < len(cells) / 4:
+        return []
+    unit = _unit(cells)
+    return [spell(example, unit) for example in examples(text, unit)]
+
+
+def examples(text: pl.Series, unit: str) -> list[str]:
+    """What a column's own cells say of its decimal mark. PLAIN is a column with no marks."""
+    bare = _bare(text.drop_nulls(), unit)
+    marked = bare.filter(bare.str.contains(r"[.,]"))
+    if marked.is_empty():
+        return [PLAIN]
+    point, comma = (marked.str.contains(_GRAMMAR[mark]) for mark in ".,")
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    if points or commas:
+        return [COMMA if commas > points else POINT]
+    return [POINT, COMMA] if point.any() else [PLAIN]
+
+
+def convert(text: pl.Series, spelling: str) -> pl.Series:
+    """The numbers, with null where a cell is not one."""
+    example, unit = parts(spelling)
+    numbers = text.cast(pl.Float64, strict=False)
+    if example == COMMA or numbers.null_count() > text.null_count():
+        rest = text.is_not_null() if example == COMMA else numbers.is_null() & text.is_not_null()
+        rows = rest.arg_true()
+        numbers.scatter(rows, _spelt_numbers(_bare(text.gather(rows), unit), example))
+    return finite(numbers)
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    is_finite = numbers.is_finite()
+    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
+
+
+def spell(example: str, unit: str) -> str:
+    return f"{example} {unit}" if unit else example
+
+
+def parts(spelling: str) -> tuple[str, str]:
+    example, _, unit = spelling.partition(" ")
+    return example, unit
+
+
+def _spelt_numbers(bare: pl.Series, example: str) -> pl.Series:
+    """Reads by the column's mark, or by the other where a cell such as `3,5` leaves no doubt."""
+    mark, other = ",." if example == COMMA else ".,"
+    numbers = _with_mark(bare, mark)
+    if len(rest := (numbers.is_null()).arg_true()):
+        numbers.scatter(rest, _with_mark(bare.gather(rest), other))
+    if example in (POINT, COMMA):
+        return numbers
+    return numbers.set(bare.str.contains(_EITHER.replace("[.,]", ",")), None)
+
+
+def _with_mark(bare: pl.Series, mark: str) -> pl.Series:
+    groups = ["," if mark == "." else ".", " ", "'"]
+    digits = bare.str.replace_many([*groups, mark], ["", "", "", "."])
+    return digits.cast(pl.Float64, strict=False).set(~bare.str.contains(_GRAMMAR[mark]), None)
+
+
+def _bare(text: pl.Series, unit: str) -> pl.Series:
+    """The cells without their unit, in plain characters, and with any minus sign in front."""
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.replace_many(_LOOK_ALIKES)
+    if unit:
+        spaced = rf"\s*{pl.escape_regex(unit)}\s*"
+        inside = text.str.contains(rf"[0-9]{spaced}[0-9]")
+        text = text.zip_with(inside, text.str.replace(spaced, ""))
+    if text.str.contains(r"[-)]$").any():
+        text = text.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
+    return text
+
+
+def _unit(cells: list[str]) -> str:
+    """The unit that half of the cells have, or a currency that any has."""
+    found = Counter(match[match.lastindex or 0] for match in map(_UNIT.fullmatch, cells) if match)
+    for unit, count in found.most_common(1):
+        if 2 * count >= len(cells) or re.fullmatch(_CURRENCY, unit):
+            return unit
+    return ""

@@ -1,0 +1,105 @@
+"""Reading a large, regular CSV on every core, with its plain numbers never held as text."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from fitline.tables.body import Body
+from fitline.tables.header import Row
+from fitline.tables.reading import Reading
+from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS
+
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
+_DECIMAL = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+
+
+def read_quickly(
+    data: bytes,
+    delimiter: str,
+    start: int,
+    first: Sequence[Row],
+    as_text: Sequence[bool],
+    reading: Reading,
+) -> Body | None:
+    """The rows from line `start`, or None where the file needs to be read row by row."""
+    # Polars takes `x^` for the start of a compressed file, and a quote after a space for text.
+    spaced_quotes = f'{delimiter} "'.encode() in data[: 2**20]
+    if len(delimiter.encode()) > 1 or spaced_quotes or data.startswith((b"x^", b"x\x01")):
+        return None
+    names = [str(at) for at in range(len(as_text))]
+    last_line = data.count(b"\n") + (not data.endswith(b"\n"))
+    reading.limits.check_shape(last_line, len(names), len(data))
+    spare = ["spare"] if first and len(first[0]) == len(names) + 1 else []
+    text = pl.scan_csv(
+        data,
+        has_header=False,
+        separator=delimiter,
+        skip_lines=start - 1,
+        schema=dict.fromkeys(names + spare, pl.String),
+        missing_columns="insert",
+    )
+    numbers = {
+        name: expression
+        for at, name in enumerate(names)
+        if not as_text[at]
+        and (expression := _as_numbers(name, [row[at] for row in first if row[at:]])) is not None
+    }
+    try:
+        frame = text.with_columns(**numbers).collect(engine="streaming")
+        # A column with one odd cell is read again, to be judged as text.
+        if odd := [name for name in numbers if not frame[name].is_finite().all()]:
+            frame = frame.with_columns(text.select(odd).collect(engine="streaming"))
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.is_empty() or (spare and frame["spare"].count()):
+        return None
+
+    heights = pl.repeat(1, len(frame), dtype=pl.Int64, eager=True)
+    if start + len(frame) - 1 != last_line and pl.String in frame.dtypes:
+        breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n", literal=True))
+        heights += frame.select(breaks).to_series()
+    if start + heights.sum() - 1 != last_line:
+        return None
+    lines = heights.cum_sum() - heights + start
+    columns = [frame[name] for name in names]
+    return Body(columns, lines, _widths(data, delimiter, columns, lines, heights))
+
+
+def _as_numbers(name: str, cells: list[str]) -> pl.Expr | None:
+    """Where a column starts with plain numbers: its numbers, with NaN for any cell that is not."""
+    gaps = {cell for cell in cells if cell.lower() in GAP_MARKS}
+    filled = [cell for cell in cells if cell and cell not in gaps]
+    text = pl.col(name)
+    if all(map(_WHOLE.fullmatch, filled)):
+        number = text.cast(pl.Int64, strict=False).cast(pl.Float64)
+        is_plain = number.abs() < EXACT_INTEGERS
+    elif all(map(_DECIMAL.fullmatch, filled)) and any(
+        "." in cell and not _THOUSANDS.fullmatch(cell) for cell in filled
+    ):
+        number = text.cast(pl.Float64, strict=False)
+        is_plain = number.is_not_null()
+    else:
+        return None
+    if not any("." in cell for cell in filled):
+        is_plain &= ~text.str.starts_with("0") | (text.str.len_bytes() == 1)
+    is_gap = text.is_null() | text.is_in(list(gaps)) if gaps and filled else text.is_null()
+    return pl.when(is_plain).then(number).when(~is_gap).then(float("nan"))
+
+
+def _widths(
+    data: bytes, delimiter: str, columns: list[pl.Series], lines: pl.Series, heights: pl.Series
+) -> pl.Series:
+    """Polars pads short rows without a word, so count the cells of those that end in a gap."""
+    widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
+    suspects = (columns[-1].is_null() & (heights == 1)).arg_true()
+    if len(suspects):
+        line = pl.nth(0)
+        count = (line.str.count_matches(delimiter, literal=True) + 1) * (
+            line.str.strip_chars() != ""
+        )
+        counts = pl.scan_lines(data).select(count).collect(engine="streaming").to_series()
+        found = counts.gather(lines.gather(suspects) - 1).cast(pl.Int64)
+        widths.scatter(suspects, found.clip(upper_bound=len(columns)))
+    return widths

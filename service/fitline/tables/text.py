@@ -1,0 +1,70 @@
+"""Cells as text: trimming them, and telling gaps, values and words apart at a glance."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+SAMPLE = 200
+EXACT_INTEGERS = 2**53
+
+GAP_MARKS = frozenset(
+    {"?", "??", "???", "-", "--", "---", "–", "—", ".", "..", "...", "…", ":", "\\n"}
+    | {"*" * count for count in range(1, 8)}
+    | {"na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
+    | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+"""In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_VALUE = re.compile(
+    r"[-+−(]?(?:[a-z]{0,2}[$€£¥₹] ?|(?:chf|eur|usd|gbp) )?[-−]?[.,]?\d(?:[\d.,'’\s]*[\d.])?"
+    r"(?:e[-+]?\d+)?\s?[%$€£¥₹]?[-)]?"
+    r"|\d{1,4}[-/.:]\d{1,2}[-/.:\d tz+,]*(?:[ap]m|utc)?"
+    rf"|(?:\d{{1,2}}[- ])?{_MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
+    re.IGNORECASE,
+)
+LONGEST_VALUE = 60
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date."""
+    return len(cell) <= LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in GAP_MARKS and not is_value(cell)
+
+
+def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """The columns with no spaces around their text, no NUL in it, and null for an empty cell."""
+    texts = {str(at): cells for at, cells in enumerate(columns) if cells.dtype == pl.String}
+    text = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
+    done = pl.DataFrame(texts).select(text).select(pl.when(pl.all() != "").then(pl.all()))
+    return [
+        (done[str(at)] if str(at) in texts else cells).alias("") for at, cells in enumerate(columns)
+    ]
+
+
+def without_gaps(text: pl.Series) -> pl.Series:
+    return text.set(text.str.to_lowercase().is_in(list(GAP_MARKS)).fill_null(False), None)
+
+
+def sample(text: pl.Series) -> list[str]:
+    """Cells from all over a column."""
+    filled = text.drop_nulls()
+    return filled.gather_every(len(filled) // SAMPLE + 1).to_list()
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Typed cells as a person would write them: `3`, not `3.0`."""
+    if not cells.dtype.is_float():
+        return cells.cast(pl.String)
+    numbers = cells.fill_nan(None)
+    whole = ((numbers == numbers.floor()) & (numbers.abs() < EXACT_INTEGERS)).fill_null(False)
+    return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, numbers.cast(str))
+
+
+def beside_text(number: str) -> str:
+    """A typed number for a column that also holds text, where 1.234 must not pass for 1234."""
+    return f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number

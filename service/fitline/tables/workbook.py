@@ -1,0 +1,119 @@
+"""Reading the table in an .xlsx, .xls or .ods workbook."""
+
+import re
+import zipfile
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from fitline.errors import BadInput, listed, quoted, suggest
+from fitline.tables.body import Body, table_cells
+from fitline.tables.delimited import LONGEST_PREAMBLE, ROWS_JUDGED, report_head
+from fitline.tables.header import find_head
+from fitline.tables.limits import Limits
+from fitline.tables.reading import Cells, Reading
+
+_NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
+_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_FAR_COLUMN = re.compile(rb"""\br=["']([A-Za-z]{2,})\d""")
+_FAR_ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{5,})""")
+CHUNK = 2**22
+
+
+def read_workbook(path: Path, reading: Reading) -> Cells:
+    # The reader goes by a path's extension, but by the content of bytes.
+    book = fastexcel.read_excel(path.read_bytes())
+    sheet, text = _choose_sheet(book, reading)
+    reading.read_as["sheet"] = sheet
+    reading.limits.check_columns(text.width)
+    return read_grid(_with_exact_numbers(book, sheet, text), reading)
+
+
+def read_grid(columns: list[pl.Series], reading: Reading) -> Cells:
+    """The table in a rectangle of text."""
+    rows = _first_rows(pl.DataFrame({str(at): cells for at, cells in enumerate(columns)}))
+    if not any(map(any, rows)):
+        raise BadInput("empty_file", "The file has no cells. Send a table with a row of data.")
+    head = find_head(rows, reading)
+    report_head(head, rows, list(range(1, len(rows) + 2)), reading)
+    lines = pl.int_range(head.start + 1, len(columns[0]) + 1, eager=True)
+    widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
+    return table_cells(
+        Body([cells[head.start :] for cells in columns], lines, widths), head, reading
+    )
+
+
+def check_extent(archive: zipfile.ZipFile, limits: Limits) -> None:
+    """Refuses a sheet with a stray cell so far out that the rectangle up to it fills the memory."""
+    for member in archive.infolist():
+        rows, columns, tail = 10_000, 26, b""
+        with archive.open(member) as file:
+            # Reading to the end also proves the size that the archive claims.
+            while chunk := file.read(CHUNK):
+                text, tail = tail + chunk, chunk[-40:]
+                rows = max(rows, *map(int, set(_FAR_ROW.findall(text))), 0)
+                columns = max(columns, *map(_column_number, set(_FAR_COLUMN.findall(text))), 0)
+        limits.check_shape(rows if rows > 10_000 else 1, columns, member.file_size // 8)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**at for at, letter in enumerate(letters.upper()[:-9:-1]))
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _first_rows(text: pl.DataFrame) -> list[list[str]]:
+    top = text.head(LONGEST_PREAMBLE).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    rows = text.head((top.arg_max() or 0) + ROWS_JUDGED).rows()
+    return [[(cell or "").strip() for cell in row] for row in rows]
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, pl.DataFrame]:
+    """The sheet asked for, or else the first whose table is not dwarfed by another's."""
+    names = book.sheet_names
+    if (asked := reading.options.sheet) is not None:
+        by_position = {str(at): name for at, name in enumerate(names)}
+        if asked not in names and asked not in by_position:
+            detail = f"The workbook has no sheet {quoted(asked)}. {suggest(asked, names)}"
+            raise BadInput("unknown_sheet", detail)
+        names = [asked if asked in names else by_position[asked]]
+    sheets = {name: text for name in names if (text := _load(book, name, "string")).width}
+    if not sheets:
+        raise BadInput("empty_file", "There are no cells in the sheet. Check the option `sheet`.")
+    if len(sheets) == 1:
+        return sheets.popitem()
+
+    values = pl.sum_horizontal(pl.all().str.contains(r"^\W{0,2}[0-9][0-9\W]*$").sum())
+    sizes = {name: text.select(values).item() for name, text in sheets.items()}
+    named = {
+        name: max(map(reading.count_expected, _first_rows(text)), default=0)
+        for name, text in sheets.items()
+    }
+    chosen = max(sheets, key=lambda name: (named[name], 4 * sizes[name] >= max(sizes.values())))
+    others = listed(name for name in sheets if name != chosen)
+    detail = f"Read the sheet {quoted(chosen)}, and not {others}. The option `sheet` picks another."
+    reading.warn("sheets_skipped", detail)
+    return chosen, sheets[chosen]
+
+
+def _with_exact_numbers(
+    book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame
+) -> list[pl.Series]:
+    """The sheet's text, in which the reader has rounded numbers to nine decimals, made exact."""
+    columns, typed = [], None
+    for at, (cells, exact) in enumerate(zip(text, _load(book, sheet, "float"), strict=True)):
+        is_rounded = cells.str.contains(_NUMBER) & (cells.cast(float, strict=False) != exact)
+        cells = exact.cast(pl.String).zip_with(is_rounded.fill_null(False), cells)
+        doubtful = cells.str.contains(_THOUSANDS).fill_null(False)
+        settled = (cells.str.contains(r"^-?[0-9]+\.[0-9]+$") & ~doubtful).any()
+        if doubtful.any() and (not settled or cells.str.contains(r"^[0-9.]+,[0-9]+$").any()):
+            # Only cells that hold numbers, not text, can be read as booleans. A fourth decimal
+            # keeps them from passing for thousands.
+            typed = _load(book, sheet, "boolean") if typed is None else typed
+            cells = (cells + "0").zip_with(doubtful & typed.to_series(at).is_not_null(), cells)
+        # A time of day comes with the day before the first.
+        columns.append(cells.str.strip_prefix("1899-12-31 "))
+    return columns
