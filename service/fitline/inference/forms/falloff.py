@@ -48,7 +48,7 @@ def _decay(values: Floats) -> Floats:
 def _matern(squares: Floats, order: float) -> Floats:
     reach = np.sqrt(2 * order * squares)
     values = _decay(reach)
-    first, second = float(order > 1), float(order > 2) / 3
+    first, second = 1.0 * (order > 1), (order > 2) / 3
     for place in range(len(values)):
         values[place] *= 1 + reach[place] * (first + second * reach[place])
     return values

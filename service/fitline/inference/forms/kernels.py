@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fitline.inference.compiled import MATRIX, STACK, Floats, compiled
+from fitline.inference.forms.falloff import decay, matern
 from fitline.inference.plain import plain
 
 Shape = Literal["rbf", "matern", "rational_quadratic", "periodic", "dot"]
@@ -61,11 +62,7 @@ class Factor:
             return decay(self.a * np.log1p(squares / (2 * self.a)))
         if self.shape == "periodic":
             return decay(2 * np.square(np.sin(np.pi * np.sqrt(squares)) / self.a))
-        reach = np.sqrt(2 * self.a * squares)
-        values = np.exp(-reach)
-        if self.a > 1:
-            values *= 1 + reach if self.a < 2 else 1 + reach + reach * reach / 3
-        return values
+        return matern(squares, self.a)
 
 
 @plain
