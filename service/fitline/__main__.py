@@ -1,0 +1,3 @@
+from fitline.cli import app
+
+app(prog_name="fitline")

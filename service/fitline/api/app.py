@@ -1,0 +1,69 @@
+"""The FastAPI application."""
+
+import asyncio
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from fitline.api import routes
+from fitline.api.access import check_scope
+from fitline.api.problems import handle
+from fitline.api.service import Service
+from fitline.errors import Problem
+from fitline.store.sweep import sweep_machine
+
+SWEEP_EVERY_S = 60
+
+
+def build_app(*more: APIRouter) -> FastAPI:
+    """To run it, set its `state.service` and put a `Gate` in front."""
+    app = FastAPI(
+        title="fitline",
+        summary="Upload a table, train with cross-validation, predict.",
+        version=version("fitline"),
+        docs_url=None,
+        redoc_url=None,
+        dependencies=[Depends(check_scope)],
+        lifespan=_chores,
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own telemetry would send errors, and the values in them, past our logs' care.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for kind in (Problem, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, handle)
+    app.add_exception_handler(Exception, _leave_to_gate)
+    for found in pkgutil.iter_modules(routes.__path__):
+        if router := getattr(import_module(f"{routes.__name__}.{found.name}"), "router", None):
+            app.include_router(router)
+    for router in more:
+        app.include_router(router)
+    return app
+
+
+async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
+    raise error
+
+
+@asynccontextmanager
+async def _chores(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    chores = [
+        asyncio.create_task(each) for each in (service.lookups.keep_up(), _keep_tidy(service))
+    ]
+    yield
+    for chore in chores:
+        chore.cancel()
+
+
+async def _keep_tidy(service: Service) -> None:
+    while True:
+        await run_in_threadpool(sweep_machine, service.store)
+        await asyncio.sleep(SWEEP_EVERY_S)

@@ -1,0 +1,98 @@
+"""The one layer around every request: guard, key, request id, metrics, log and errors.
+
+It is on /predict's path, so it is plain ASGI and does as little as it can.
+"""
+
+import itertools
+import re
+import secrets
+from collections.abc import Awaitable
+from http import HTTPMethod
+from time import monotonic
+
+from fastapi import FastAPI
+from starlette.requests import ClientDisconnect
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fitline import logs
+from fitline.api.access import LOGIN_PATH, admit, is_page
+from fitline.api.bodies import bounded
+from fitline.api.metrics import request_timer
+from fitline.api.problems import Unauthorized, respond_to
+from fitline.api.service import Service
+from fitline.errors import BadInput
+
+GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
+METHODS = frozenset(HTTPMethod.__members__)
+CLIENT_LEFT = 499
+# What curl and browsers send when they are not told that a body is JSON.
+DEFAULT_TYPES = (b"", b"application/x-www-form-urlencoded", b"text/plain")
+
+
+class Gate:
+    def __init__(self, app: FastAPI, service: Service) -> None:
+        self._app = app
+        self._service = service
+        self._ids = map(f"{secrets.token_hex(6)}-%x".encode().__mod__, itertools.count(1))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started = monotonic()
+        path, method, headers = scope["path"], scope["method"], dict(scope["headers"])
+        request_id = headers.get(b"x-request-id")
+        if request_id is None or not GIVEN_ID.fullmatch(request_id):
+            request_id = next(self._ids)
+        status = 0
+
+        def reply(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if not status:
+                status = message["status"]
+                labelled = [*message.get("headers", ()), (b"x-request-id", request_id)]
+                message = {**message, "headers": labelled}
+            return send(message)
+
+        lookups = self._service.lookups
+        shortcut = self._service.shortcuts.get(path) if method == "POST" else None
+        try:
+            if started > lookups.check_at and path != "/health/live":
+                await lookups.refresh()
+            scope["key_scope"] = admit(lookups.keyring, path, headers)
+            if shortcut:
+                await shortcut(scope, receive, reply)
+            else:
+                logs.request_id.set(request_id.decode())
+                await self._route(scope, headers, receive, reply)
+        except ClientDisconnect:
+            status = status or CLIENT_LEFT
+        except Exception as error:
+            logs.request_id.set(request_id.decode())
+            refusal = _refusal(error, path)
+            if not status:
+                await refusal(scope, receive, reply)
+        seconds = monotonic() - started
+        route = path if shortcut else getattr(scope.get("route"), "path", "other")
+        request_timer(method if method in METHODS else "other", route, status).observe(seconds)
+        is_routine = shortcut or path.startswith(("/health", "/metrics"))
+        if status >= 400 or not is_routine:
+            logs.log("request", method=method, path=path, status=status, ms=round(seconds * 1e3, 1))
+
+    async def _route(
+        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
+    ) -> None:
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise BadInput("invalid_request", "The address holds a NUL character. Remove it.")
+        content_type = headers.get(b"content-type", b"").partition(b";")[0].lower()
+        if content_type in DEFAULT_TYPES and not is_page(scope["path"]):
+            others = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
+        await self._app(scope, bounded(scope, receive), send)
+
+
+def _refusal(error: Exception, path: str) -> ASGIApp:
+    if isinstance(error, Unauthorized) and is_page(path):
+        return RedirectResponse(LOGIN_PATH, status_code=303)
+    return respond_to(error)

@@ -1,0 +1,108 @@
+"""Every failure as an RFC 9457 reply, translated in one place."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from fitline.errors import BadInput, Conflict, NotFound, Problem, TooLarge, quoted
+from fitline.logs import log
+from fitline.store.errors import OutOfSpace, QueueFull, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+RETRY_AFTER_S = 5
+MOST_FAULTS = 5
+
+
+class Unauthorized(Problem):
+    """The request has no key that is in force."""
+
+
+class Forbidden(Problem):
+    """The key's scope, or the place that the request comes from, does not allow it."""
+
+
+STATUSES: dict[type, int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    BadInput: 422,
+    QueueFull: 429,
+    Unavailable: 503,
+    OutOfSpace: 507,
+}
+
+
+class ProblemDetails(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Not Found"])
+    status: int = Field(examples=[404])
+    code: str = Field(description="Stable, for programs.", examples=["model_not_found"])
+    detail: str = Field(examples=["There is no model named 'house'. Did you mean 'houses'?"])
+
+
+def status_of(problem: Problem) -> int:
+    return next((STATUSES[kind] for kind in type(problem).__mro__ if kind in STATUSES), 500)
+
+
+def respond_to(error: Exception) -> Response:
+    match error:
+        case HTTPException() if isinstance(error.__cause__, Problem):
+            return respond_to(error.__cause__)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            detail = f"{error.detail}. See /docs for the routes and what they take."
+            return _reply(error.status_code, code, detail, error.headers)
+        case RequestValidationError():
+            return respond_to(invalid_request(error.errors()))
+        case Problem():
+            status = status_of(error)
+            headers = {"Retry-After": str(RETRY_AFTER_S)} if status in (429, 503, 507) else {}
+            if status == 401:
+                headers["WWW-Authenticate"] = "Bearer"
+            if status >= 500:
+                log("request_hindered", logging.WARNING, code=error.code)
+            return _reply(status, error.code, error.detail, headers)
+    log("request_raised", logging.ERROR, error)
+    detail = "The service has a fault. Its log has the trace, under this reply's X-Request-ID."
+    return _reply(500, "internal_error", detail)
+
+
+async def handle(_: Request, error: Exception) -> Response:
+    return respond_to(error)
+
+
+def invalid_request(faults: Sequence[Mapping[str, Any]]) -> BadInput:
+    """Pydantic's findings as sentences that name the fields."""
+    sentences = dict.fromkeys(map(_describe, faults[:MOST_FAULTS]))
+    return BadInput("invalid_request", " ".join(sentences))
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"The body is not JSON: {fault.get('ctx', {}).get('error', fault['msg'])}."
+    steps = [str(step) for step in fault["loc"]]
+    if steps[:1] in (["body"], ["query"], ["path"], ["header"]):
+        steps = steps[1:]
+    place = quoted(".".join(steps)) if steps else "The body"
+    match fault["type"]:
+        case "missing":
+            return f"{place} is required."
+        case "extra_forbidden":
+            return f"{place} is not a known field. See /docs for the fields."
+    return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _reply(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    text = detail.encode(errors="backslashreplace").decode()
+    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, code=code, detail=text)
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)

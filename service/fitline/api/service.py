@@ -1,0 +1,69 @@
+"""What the routes of one process share, and the parameters that many of them take."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Depends, Path, Query, Request
+from starlette.types import ASGIApp
+
+from fitline.api.lookups import Lookups
+from fitline.settings import Settings
+from fitline.store.models import Model
+from fitline.store.rows import Paging
+from fitline.store.store import Store
+
+T = TypeVar("T")
+
+TABLES_AT_ONCE = 4
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.lookups = Lookups(self.store)
+        self.shortcuts: dict[str, ASGIApp] = {}
+        """By path, raw handlers of POST that any key may call. They run in place of FastAPI."""
+        self.is_stopping = False
+        self._table_turns = CapacityLimiter(TABLES_AT_ONCE)
+
+    async def run_heavy(self, work: Callable[..., T], *args: object) -> T:
+        """Run work that holds a whole table in memory: off the event loop, and few at a time."""
+        return await to_thread.run_sync(work, *args, limiter=self._table_turns)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+ServiceDep = Annotated[Service, Depends(_service)]
+Ref = Annotated[
+    str,
+    Path(
+        description="An id, `name`, `name:3`, `name@alias` or `name@latest`.", examples=["houses"]
+    ),
+]
+
+
+async def _store(service: ServiceDep) -> Store:
+    return service.store
+
+
+async def _model(service: ServiceDep, ref: Ref) -> Model:
+    return await service.lookups.resolve(ref)
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    cursor: Annotated[
+        str | None, Query(pattern=r"^[0-9]{1,15}$", description="The last page's `next`.")
+    ] = None,
+) -> Paging:
+    return Paging(limit=limit, cursor=int(cursor) if cursor else None)
+
+
+StoreDep = Annotated[Store, Depends(_store)]
+ModelDep = Annotated[Model, Depends(_model)]
+PagingDep = Annotated[Paging, Depends(_paging)]

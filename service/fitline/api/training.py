@@ -1,0 +1,88 @@
+"""Accepting a training job, and waiting for any job."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from time import monotonic
+
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, field_validator
+
+from fitline.api.service import Service
+from fitline.errors import BadInput
+from fitline.learning.plan import plan_training
+from fitline.learning.request import TrainingRequest
+from fitline.store import datasets, jobs, models
+from fitline.store.errors import Unavailable
+from fitline.store.jobs import Job, NewJob
+from fitline.store.store import Store
+
+QUICKEST_POLL_S = 0.005
+SLOWEST_POLL_S = 0.1
+
+
+class JobRequest(TrainingRequest):
+    dataset: str = Field(description="The id of the dataset to learn from.")
+    name: str | None = Field(
+        default=None, description="The winner becomes the next version of this name."
+    )
+    baseline: str | None = Field(
+        default=None, description="A model to score on the same test rows."
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(rf"(?!(ds|job|mdl)_){models.WORD}", name):
+            raise ValueError(
+                "a name is a letter or digit, then up to 99 letters, digits, '.', '_' and '-', "
+                "and does not start with 'ds_', 'job_' or 'mdl_'"
+            )
+        return name
+
+
+def submit(store: Store, request: JobRequest, idempotency_key: str | None = None) -> Job:
+    """Check all that can be checked without fitting, and queue the job. This loads the table."""
+    record = request.model_dump(mode="json")
+    # A retry must find its job even where the dataset has since been deleted.
+    if idempotency_key and (earlier := jobs.repeated(store, "train", record, idempotency_key)):
+        return earlier
+    dataset = datasets.get(store, request.dataset)
+    test_id = request.test.dataset if request.test else None
+    test = None if test_id is None else datasets.load(store, datasets.get(store, test_id))
+    baseline = None if request.baseline is None else models.resolve(store, request.baseline)
+    if baseline and request.test is None:
+        detail = 'A baseline is scored on test rows. Add "test", such as {"fraction": 0.2}.'
+        raise BadInput("baseline_needs_test", detail)
+    plan = plan_training(request, datasets.load(store, dataset), test)
+    new = NewJob(
+        kind="train",
+        request=record,
+        estimated_s=plan.estimated_s,
+        dataset=dataset.id,
+        test_dataset=test_id,
+        input_model=baseline.id if baseline else None,
+        name=request.name,
+        budget_s=request.budget_s,
+        warnings=plan.warnings,
+    )
+    return jobs.enqueue(store, new, idempotency_key)
+
+
+async def follow(service: Service, job: Job, for_s: float = float("inf")) -> AsyncIterator[Job]:
+    """The job, and then each change of it, until it ends, the time is up or the service stops."""
+    started = monotonic()
+    yield job
+    while not (job.has_ended or service.is_stopping) and (age := monotonic() - started) < for_s:
+        await asyncio.sleep(min(max(age / 30, QUICKEST_POLL_S), SLOWEST_POLL_S, for_s - age))
+        if (now := await run_in_threadpool(jobs.get, service.store, job.id)) != job:
+            yield (job := now)
+
+
+async def wait_for(service: Service, job: Job, seconds: float) -> Job:
+    """The job once it has ended, or as it is when the time is up."""
+    with suppress(Unavailable):  # The job is accepted, so an outage must not look like a refusal.
+        async for change in follow(service, job, seconds):
+            job = change
+    return job

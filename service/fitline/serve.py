@@ -1,0 +1,166 @@
+"""`fitline serve`: one API process that keeps the other API processes and a worker running.
+
+Imports wait until they are needed, so that the worker warms up while the API starts.
+"""
+
+import gc
+import logging
+import multiprocessing
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import Event, Thread
+from typing import TYPE_CHECKING
+
+from fitline.errors import Problem
+from fitline.logs import log, set_up_logs
+from fitline.settings import Settings, is_loopback
+from fitline.worker.machine import end_with_parent
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+DRAIN_S = 25
+KEEP_ALIVE_S = 75
+
+
+def serve(settings: Settings, host: str, port: int, processes: int, with_worker: bool) -> None:
+    set_up_logs(settings.log_level)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    _prepare(settings, host)
+    listener = _listen(host, port, shared=False)
+    port = listener.getsockname()[1]
+    if processes > 1:
+        listener.close()
+        listener = _listen(host, port, shared=True)
+    stopping = Event()
+    with _shared_metrics(), ExitStack() as helpers:
+        if with_worker:
+            helpers.enter_context(_kept_running(partial(_run_worker, settings), stopping))
+        for _ in range(processes - 1):
+            replica = partial(_run_replica, settings, host, port)
+            helpers.enter_context(_kept_running(replica, stopping))
+        log("starting", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        _run_api(settings, listener, stopping)
+
+
+def whole_app() -> "FastAPI":
+    from fitline.api.app import build_app
+
+    try:
+        from fitline.web.pages import router
+    except ImportError:
+        return build_app()
+    return build_app(router)
+
+
+def _prepare(settings: Settings, host: str) -> None:
+    from fitline.store import keys
+    from fitline.store.migrate import migrate
+    from fitline.store.store import Store
+
+    store = Store(settings)
+    migrate(store)
+    if not is_loopback(host) and not keys.keyring(store).grants:
+        raise Problem(
+            "key_required",
+            f"Listening on {host} needs a key. Make one with "
+            "`fitline keys create NAME --scope write`, or set FITLINE_API_KEY.",
+        )
+    store.close()
+
+
+def _listen(host: str, port: int, shared: bool) -> socket.socket:
+    """With a socket each, the kernel spreads connections evenly over the processes."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, reuse_port=shared, backlog=2048)
+    except OSError as error:
+        detail = f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host."
+        raise Problem("cannot_listen", detail) from error
+
+
+def _run_api(settings: Settings, listener: socket.socket, stopping: Event) -> None:
+    import uvicorn
+
+    from fitline.api.gate import Gate
+    from fitline.api.service import Service
+
+    app = whole_app()
+    service = app.state.service = Service(settings)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            service.is_stopping = True
+            stopping.set()
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        Gate(app, service),
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=DRAIN_S,
+    )
+    # The collector would otherwise stop requests to walk all that the imports made.
+    gc.freeze()
+    Server(config).run([listener])
+
+
+def _run_replica(settings: Settings, host: str, port: int) -> None:
+    end_with_parent(signal.SIGTERM)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    set_up_logs(settings.log_level)
+    _run_api(settings, _listen(host, port, shared=True), Event())
+
+
+def _run_worker(settings: Settings) -> None:
+    end_with_parent(signal.SIGTERM)
+    from fitline.worker.loop import run_worker
+
+    run_worker(settings)
+
+
+@contextmanager
+def _kept_running(target: Callable[[], None], stopping: Event) -> Iterator[None]:
+    def keep() -> None:
+        while not stopping.is_set():
+            process = multiprocessing.get_context("spawn").Process(target=target)
+            process.start()
+            while process.is_alive() and not stopping.wait(0.2):
+                pass
+            if not stopping.is_set():
+                log("process_died", logging.WARNING, child=process.pid, exit_code=process.exitcode)
+                time.sleep(0.2)
+            process.terminate()
+            process.join(DRAIN_S + 1)
+            process.kill()
+
+    keeper = Thread(target=keep)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
+
+
+@contextmanager
+def _shared_metrics() -> Iterator[None]:
+    # prometheus_client reads this once, as it is imported.
+    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="fitline-metrics-")
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

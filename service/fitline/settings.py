@@ -1,0 +1,40 @@
+"""What an operator can set, through `FITLINE_*` environment variables."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ByteSize, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FITLINE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    home: Path = Path("fitline-data")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    scheduler_url: str | None = None
+    api_key: SecretStr | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    max_upload_bytes: ByteSize = ByteSize(2**30)
+    max_predict_bytes: ByteSize = ByteSize(64 * 2**20)
+    max_columns: int = Field(default=10_000, ge=1)
+    max_cell_length: int = Field(default=100_000, ge=1)
+    max_queued_jobs: int = Field(default=1000, ge=1)
+
+    cores: int | None = Field(default=None, ge=1)
+    job_memory_bytes: ByteSize | None = None
+    lease_s: float = Field(default=10, gt=0)
+    model_cache_bytes: ByteSize = ByteSize(2 * 2**30)
+    file_cache_bytes: ByteSize = ByteSize(10 * 2**30)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

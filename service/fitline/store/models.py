@@ -1,0 +1,175 @@
+"""Trained models, their names and versions, and the references that find them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel, Field, JsonValue
+from sqlalchemy import Connection, RowMapping, select
+
+from fitline.errors import Conflict, NotFound, listed, quoted, suggest
+from fitline.learning.results import ModelSummary
+from fitline.store import jobs
+from fitline.store.files import StoredFile
+from fitline.store.rows import Page, Paging, new_id, newest_first, row_by_id
+from fitline.store.schema import aliases, models, names
+from fitline.store.store import Store, raise_revision
+
+WORD = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+REFERENCE = re.compile(rf"(?P<name>{WORD})(:(?P<version>[0-9]{{1,9}})|@(?P<alias>{WORD}))?")
+LATEST = "latest"
+LIVE = "production"
+MOST_SUGGESTED_FROM = 500
+
+
+class Provenance(BaseModel):
+    """What it takes to train the model again."""
+
+    dataset_sha256: str
+    test_dataset_sha256: str | None
+    request: dict[str, JsonValue] = Field(description="With every default filled in.")
+    seed: int
+    versions: dict[str, str] = Field(description="Of Python and of each library.")
+
+
+class ModelFiles(BaseModel, frozen=True):
+    pipeline: StoredFile
+    predictor: StoredFile
+    evidence: StoredFile
+
+    def keys(self) -> list[str]:
+        return [file.key for _, file in self]
+
+
+class _Identity(BaseModel):
+    id: str
+    name: str | None
+    version: int | None
+    aliases: list[str]
+
+
+class Model(ModelSummary, _Identity):
+    dataset: str
+    job: str
+    created_at: datetime
+    provenance: Provenance
+    files: ModelFiles = Field(exclude=True)
+
+
+@dataclass(frozen=True)
+class NewModel:
+    summary: ModelSummary
+    provenance: Provenance
+    files: ModelFiles
+
+
+def add_models(
+    store: Store, connection: Connection, job: jobs.Job, made: Sequence[NewModel]
+) -> list[str]:
+    """Record a job's models. The first becomes the next version of the job's name."""
+    ids = [new_id("mdl") for _ in made]
+    insert = models.insert().values(created_at=store.db.now)
+    for id_, model in zip(ids, made, strict=True):
+        row = {"id": id_, "regressor": model.summary.regressor, "job": job.id}
+        values = row | {"dataset": job.dataset} | vars(model)
+        if job.name and id_ == ids[0]:
+            values |= {"name": job.name, "version": _next_version(connection, job.name)}
+            raise_revision(connection)
+        connection.execute(insert, values)
+    return ids
+
+
+def resolve(store: Store, ref: str) -> Model:
+    """The model that an id, `name`, `name:3`, `name@alias` or `name@latest` means now."""
+    with store.db.read() as connection:
+        return find(connection, ref)
+
+
+def find(connection: Connection, ref: str) -> Model:
+    parts = REFERENCE.fullmatch(ref)
+    if parts is None or ref.startswith("mdl_"):
+        return _build(connection, [row_by_id(connection, models, ref)])[0]
+    name, version, alias = parts.group("name", "version", "alias")
+    query = models.select().where(models.c.name == name)
+    newest = query.order_by(models.c.version.desc()).limit(1)
+    pointed_at = select(aliases.c.model).filter_by(name=name, alias=alias or LIVE)
+    aliased = models.select().where(models.c.id == pointed_at.scalar_subquery())
+    if version:
+        choices = [query.where(models.c.version == int(version))]
+    elif alias:
+        choices = [newest if alias == LATEST else aliased]
+    else:
+        choices = [aliased, newest]
+    for choice in choices:
+        if row := connection.execute(choice).mappings().first():
+            return _build(connection, [row])[0]
+    raise NotFound("model_not_found", _why_missing(connection, name, version, alias))
+
+
+def page(
+    store: Store,
+    paging: Paging,
+    *,
+    name: str | None = None,
+    regressor: str | None = None,
+    dataset: str | None = None,
+    job: str | None = None,
+) -> Page[Model]:
+    with store.db.read() as connection:
+        return newest_first(
+            connection,
+            models,
+            paging,
+            lambda rows: _build(connection, rows),
+            name=name,
+            regressor=regressor,
+            dataset=dataset,
+            job=job,
+        )
+
+
+def delete(store: Store, ref: str) -> None:
+    with store.revising() as connection:
+        model = find(connection, ref)
+        if model.aliases:
+            detail = f"The alias {listed(model.aliases)} points at this model. Move or delete it."
+            raise Conflict("model_has_alias", detail)
+        if job := jobs.needing(connection, model.id):
+            detail = f"The job {job} needs this model. Wait for it to end, or cancel it."
+            raise Conflict("model_in_use", detail)
+        connection.execute(models.delete().where(models.c.id == model.id))
+    store.files.remove(*model.files.keys())
+
+
+def _next_version(connection: Connection, name: str) -> int:
+    update = names.update().filter_by(name=name).values(last_version=names.c.last_version + 1)
+    if version := connection.scalar(update.returning(names.c.last_version)):
+        return int(version)
+    connection.execute(names.insert().values(name=name, last_version=1))
+    return 1
+
+
+def _build(connection: Connection, rows: Sequence[RowMapping]) -> list[Model]:
+    by_model = defaultdict(list)
+    if named := [row["id"] for row in rows if row["name"]]:
+        query = aliases.select().where(aliases.c.model.in_(named)).order_by(aliases.c.alias)
+        for pointer in connection.execute(query):
+            by_model[pointer.model].append(pointer.alias)
+    return [
+        Model.model_validate({**row["summary"], **row, "aliases": by_model[row["id"]]})
+        for row in rows
+    ]
+
+
+def _why_missing(connection: Connection, name: str, version: str | None, alias: str | None) -> str:
+    query = select(models.c.version).filter_by(name=name).order_by(models.c.version.desc())
+    if not (versions := connection.scalars(query).all()):
+        known = select(models.c.name).where(models.c.name.is_not(None)).distinct()
+        hint = suggest(name, connection.scalars(known.limit(MOST_SUGGESTED_FROM)))
+        return f"There is no model named {quoted(name)}. {hint}"
+    if version:
+        return f"{quoted(name)} has no version {version}. It has {listed(versions)}."
+    in_use = connection.scalars(select(aliases.c.alias).filter_by(name=name))
+    return f"{quoted(name)} has no alias {quoted(alias)}. {suggest(str(alias), [*in_use, LATEST])}"

@@ -1,0 +1,112 @@
+"""A training job: search, refit, and store the models' files."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib import metadata
+from typing import Any
+
+import joblib
+
+from fitline.inference.plain import pack, unpack
+from fitline.inference.predictor import Predictor
+from fitline.learning import training
+from fitline.learning.events import Progress, Trained
+from fitline.learning.plan import Plan, plan_training
+from fitline.learning.request import TrainingRequest
+from fitline.store import datasets, jobs, models
+from fitline.store.errors import Unavailable
+from fitline.store.files import StoredFile
+from fitline.store.models import ModelFiles, NewModel, Provenance
+from fitline.store.queue import Result, Step
+from fitline.worker.tasks import Task
+
+LIBRARIES = ("fitline", "scikit-learn", "numpy", "scipy", "polars", "lightgbm", "xgboost-cpu")
+LIBRARIES += ("xgboost", "optuna", "joblib")
+CLUSTER_PATIENCE_S = 5
+
+
+def warm_up() -> None:
+    training.warm_up()
+    _versions()
+
+
+def run(task: Task) -> Iterator[Step | Result]:
+    store, job = task.store, task.job
+    plan, provenance = _plan(task)
+    saved = jobs.candidates(store, job.id) if job.attempt > 1 else []
+    stored: dict[Trained, NewModel] = {}
+    with _spread(task, plan) as cores:
+        for event in training.train(
+            plan, saved=saved, deadline=task.deadline, baseline=_baseline(task), cores=cores
+        ):
+            if isinstance(event, Progress):
+                yield Step(event.done, event.total, event.candidates)
+                continue
+            earlier = stored
+            stored = {
+                model: earlier.get(model) or NewModel(model.summary, provenance, _put(task, model))
+                for model in event.models
+            }
+            yield Result(models=list(stored.values()), warnings=event.warnings, final=event.final)
+
+
+def _plan(task: Task) -> tuple[Plan, Provenance]:
+    store, job = task.store, task.job
+    request = TrainingRequest.model_validate(job.request, extra="ignore")
+    dataset = datasets.get(store, str(job.dataset))
+    test = datasets.get(store, job.test_dataset) if job.test_dataset else None
+    plan = plan_training(
+        request, datasets.load(store, dataset), datasets.load(store, test) if test else None
+    )
+    return plan, Provenance(
+        dataset_sha256=dataset.sha256,
+        test_dataset_sha256=test.sha256 if test else None,
+        request=job.request | ({"baseline": job.input_model} if job.input_model else {}),
+        seed=request.seed,
+        versions=_versions(),
+    )
+
+
+def _baseline(task: Task) -> Predictor | None:
+    if task.job.input_model is None:
+        return None
+    file = models.resolve(task.store, task.job.input_model).files.predictor
+    return unpack(joblib.load(task.store.files.path(file), mmap_mode="r"), Predictor)
+
+
+@contextmanager
+def _spread(task: Task, plan: Plan) -> Iterator[int]:
+    """Send joblib's fits to the Dask cluster, if there is one. Gives the cores that they have."""
+    if (url := task.store.settings.scheduler_url) is None:
+        yield task.cores
+        return
+    from distributed import Client
+
+    try:
+        client = Client(url, timeout=CLUSTER_PATIENCE_S)  # type: ignore[no-untyped-call]
+    except OSError as error:
+        raise Unavailable("cluster_unavailable", "The Dask scheduler does not answer.") from error
+    with client:
+        if not (cores := sum(client.nthreads().values())):  # type: ignore[no-untyped-call]
+            raise Unavailable("cluster_unavailable", "The Dask cluster has no nodes.")
+        with joblib.parallel_config(backend="dask", scatter=[plan.data]):
+            yield cores
+
+
+def _put(task: Task, model: Trained) -> ModelFiles:
+    def put(role: str, content: Any) -> StoredFile:
+        return task.store.files.put(task.job.id, f"{role}.joblib", partial(joblib.dump, content))
+
+    return ModelFiles(
+        pipeline=put("pipeline", model.pipeline),
+        predictor=put("predictor", pack(model.predictor)),
+        evidence=put("evidence", pack(model.evidence)),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {name: each.version for name in LIBRARIES for each in metadata.distributions(name=name)}
+    return {"python": platform.python_version()} | found
