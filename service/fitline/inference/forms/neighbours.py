@@ -1,16 +1,21 @@
 """The average target of the nearest stored rows."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
+from fitline.inference.nearest import BoxTree, Scan, index_for
 from fitline.inference.plain import plain
+
+_NEIGHBOURS_AT_ONCE = 1 << 18
 
 
 @plain
 class Neighbours:
+    """Of rows that are equally near, the earlier ones are taken."""
+
     points: Floats
     targets: Floats
     row_weights: Floats
@@ -19,24 +24,33 @@ class Neighbours:
     p: float = 2.0
 
     @cached_property
-    def _index(self) -> Any:
-        from scipy.spatial import KDTree
-
-        return KDTree(self.points)
+    def _index(self) -> BoxTree | Scan:
+        return index_for(self.points, self.p)
 
     def nearest(self, encoded: Floats) -> tuple[Floats, Ints]:
         """The distances and places of each row's neighbours, nearest first."""
-        distances, places = self._index.query(encoded, self.count, p=self.p)
-        return distances.reshape(-1, self.count), places.reshape(-1, self.count)
+        powers, places = self._index.query(encoded, self.count)
+        return powers ** (1 / self.p), places
 
-    def average(self, distances: Floats, places: Ints) -> Floats:
+    def in_pieces(self, encoded: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
+        """`nearest` for a few rows at a time, so that many neighbours take little memory."""
+        step = 1 + _NEIGHBOURS_AT_ONCE // self.count
+        for start in range(0, len(encoded), step):
+            yield slice(start, start + step), *self.nearest(encoded[start : start + step])
+
+    def averages(self, distances: Floats, places: Ints, by_distance: bool) -> Floats:
+        """Column `k` is the prediction from the nearest `k + 1` neighbours."""
         shares = self.row_weights[places]
-        if self.by_distance:
-            is_exact = distances == 0
-            with np.errstate(divide="ignore"):
-                shares = shares * np.where(is_exact[:, :1], is_exact, 1 / distances)
-        averages: Floats = (shares * self.targets[places]).sum(axis=1) / shares.sum(axis=1)
+        if by_distance:
+            # Rows at no distance share all the weight.
+            shares *= np.divide(
+                distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
+            )
+        averages: Floats = (shares * self.targets[places]).cumsum(axis=1) / shares.cumsum(axis=1)
         return averages
 
     def predict(self, encoded: Floats) -> Floats:
-        return self.average(*self.nearest(encoded))
+        values = np.empty(len(encoded))
+        for rows, distances, places in self.in_pieces(encoded):
+            values[rows] = self.averages(distances, places, self.by_distance)[:, -1]
+        return values

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import MATRIX, NUMBER, VECTOR, WHOLE, Floats, compiled
 from fitline.learning.estimators.design import Design
 from fitline.learning.estimators.least_squares import LinearModel
 
@@ -46,3 +46,66 @@ def _shifted_solutions(gram: Floats, right: Floats, alphas: Sequence[float]) -> 
         else:
             solution[:] = linalg.lapack.dpotrs(triangle, right / norms)[0] / norms
     return solutions
+
+
+class GramElasticNet(LinearModel):
+    """scikit-learn's `ElasticNet`, by coordinate descent on the Gram matrix.
+
+    It stops once no slope's step moves the fit by more than `tol` of the target's spread.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-8,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        design = Design(X, y, sample_weight, self.fit_intercept)
+        slopes, self.last_step_ = self.descend(design, np.zeros(design.width))
+        return self._keep(design, slopes)
+
+    def descend(self, design: Design, start: Floats) -> tuple[Floats, float]:
+        penalty = self.alpha * design.total_weight
+        l1, l2 = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio)
+        if not l1:
+            return ridge_path(design, [l2])[0], 0.0
+        return _coordinate_descent(design.gram, start, l1, l2, self.max_iter, self.tol)
+
+
+def elastic_net_path(design: Design, nets: Sequence[GramElasticNet]) -> Floats:
+    """A row of slopes for each net. Each starts from the answer for the next larger penalty."""
+    path, slopes = np.empty((len(nets), design.width)), np.zeros(design.width)
+    for place in sorted(range(len(nets)), key=lambda at: (nets[at].l1_ratio, -nets[at].alpha)):
+        path[place] = slopes = nets[place].descend(design, slopes)[0]
+    return path
+
+
+@compiled(MATRIX, VECTOR, NUMBER, NUMBER, WHOLE, NUMBER)
+def _coordinate_descent(
+    gram: Floats, start: Floats, l1: float, l2: float, most_sweeps: int, tolerance: float
+) -> tuple[Floats, float]:
+    """The slopes, and the last sweep's largest step as a share of the target's spread."""
+    slopes, pulls, largest = start.copy(), gram[-1] - np.append(start, 0.0) @ gram, 0.0
+    for _ in range(most_sweeps):
+        largest = 0.0
+        for term in range(len(slopes)):
+            row = gram[term]
+            pull = pulls[term] + row[term] * slopes[term]
+            slope = (pull - np.sign(pull) * l1) / (row[term] + l2) if abs(pull) > l1 else 0.0
+            step, slopes[term] = slope - slopes[term], slope
+            if step != 0:
+                for other in range(len(slopes)):
+                    pulls[other] -= step * row[other]
+                largest = max(largest, abs(step) * np.sqrt(row[term] / gram[-1, -1]))
+        if largest <= tolerance:
+            break
+    return slopes, largest

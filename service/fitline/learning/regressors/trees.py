@@ -1,38 +1,67 @@
 """One decision tree, and forests of them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from fitline.inference.forms.trees import Tree, Trees, single_precision_threshold
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
-from fitline.learning.regressors.base import Estimator, Regressor, Size
+from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.parameters import Count, Penalty, Share, count_of, mean_weight
+from fitline.learning.request import Space
+from fitline.learning.rules import tree_rules
 from fitline.learning.style import TREES, Style
 
-Share = Annotated[float, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=10**9)]
+# The libraries take a variance near zero for none, so a tiny target would never be split.
+STANDARD_TREES = replace(TREES, target="standard")
+# A tree's memory is bounded by giving it larger leaves for every so many rows.
+_ROWS_FOR_SINGLE_LEAVES = 50_000
+_USUAL_ROWS_A_TREE = 100_000
+_ANY_DEPTH = 2**31
+
+Several = Annotated[int, Field(ge=2, le=10_000_000)]
+Part = Annotated[float, Field(gt=0, lt=1)]
 
 
-def plain_tree(tree: Any, weight: float = 1.0) -> Tree:
-    threshold = single_precision_threshold(tree.threshold)
-    values = tree.value[:, 0, 0] * weight
-    return Tree(tree.children_left, tree.children_right, tree.feature, threshold, values)
+def growing_cost(rows: int, columns: int, depth: int | None) -> float:
+    """Of one tree that sorts so many columns at each node."""
+    levels = math.log2(rows + 1)
+    return 7e-4 + 3e-9 * rows * (columns + 1) * levels * min(depth or _ANY_DEPTH, levels)
 
 
 class Grown(Regressor):
-    max_depth: Count | None = None
-    min_samples_leaf: Count = 1
-    max_features: Count | Share | Literal["sqrt", "log2"] | None = 1.0
+    max_depth: Count | None = Field(
+        default=None, description="The most questions on the way to a leaf. By default no limit."
+    )
+    min_samples_leaf: Count | Part | None = Field(
+        default=None,
+        description="The fewest rows, or share of them, in a leaf. By default 1 in 50,000.",
+    )
+    min_samples_split: Several | Share = Field(
+        default=2, description="The fewest rows, or share of them, that may be split."
+    )
+    max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
+        default=1.0, description="How many columns, or what share, each split chooses from."
+    )
 
     def style(self) -> Style:
-        return replace(TREES, target="standard")
+        return STANDARD_TREES
 
-    def cost(self, size: Size) -> float:
-        return 1e-3 + 2e-8 * size.rows * math.log2(size.rows + 1) * size.width * getattr(
-            self, "n_estimators", 1
-        )
+    def columns_tried(self, width: int) -> int:
+        if isinstance(self.max_features, str):
+            return math.isqrt(width)
+        return count_of(self.max_features or 1.0, width)
+
+    def settings(self, sample: Sample, rows_a_tree: int) -> dict[str, Any]:
+        leaf = self.min_samples_leaf or math.ceil(rows_a_tree / _ROWS_FOR_SINGLE_LEAVES)
+        return self.model_dump() | {"min_samples_leaf": leaf, "random_state": sample.seed}
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        return Description(params={"min_samples_leaf": estimator.min_samples_leaf})
 
 
 class DecisionTree(Grown):
@@ -41,13 +70,42 @@ class DecisionTree(Grown):
     name = "decision_tree"
     family = "trees"
 
+    max_leaf_nodes: Several | None = Field(
+        default=None, description="Grow only this many leaves, the most useful first."
+    )
+    ccp_alpha: Penalty = Field(
+        default=0.0, description="Prune branches that cut the mean squared error by less, a leaf."
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        leaves = [1, 3, 8, 20, 50, 120, 300]
+        usable = [leaf for leaf in leaves if size.rows / 20_000 < leaf <= max(size.rows / 8, 1)]
+        affordable = max(int(5 / growing_cost(size.rows, size.width, None)), 1)
+        return {"min_samples_leaf": [*usable[:5][-affordable:]] or [size.rows // 20_000]}
+
+    def cost(self, size: Size) -> float:
+        return growing_cost(size.rows, self.columns_tried(size.width), self.max_depth)
+
     def build(self, sample: Sample) -> Estimator:
         from sklearn.tree import DecisionTreeRegressor
 
-        return DecisionTreeRegressor(**self.model_dump(), random_state=sample.seed)
+        pruning = {"ccp_alpha": self.ccp_alpha / sample.target.scale**2}
+        return DecisionTreeRegressor(**self.settings(sample, len(sample.y)) | pruning)
 
     def form(self, estimator: Estimator) -> Trees:
-        return Trees.of([plain_tree(estimator.tree_)])
+        from fitline.learning.estimators.forests import plain_tree
+
+        return Trees.of([plain_tree(estimator)])
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        description = super().describe(estimator, sample)
+        description.details = {
+            "depth": int(estimator.get_depth()),
+            "leaves": int(estimator.get_n_leaves()),
+            "rules": tree_rules(estimator.tree_, sample),
+        }
+        return description
 
 
 class RandomForest(Grown):
@@ -55,26 +113,78 @@ class RandomForest(Grown):
 
     name = "random_forest"
     family = "trees"
-    kind: ClassVar[str] = "RandomForestRegressor"
+    swept = frozenset({"n_estimators", "max_depth"})
+    estimator_name: ClassVar[str] = "RandomForestRegressor"
+    usual_share_of_columns: ClassVar[float] = 0.5
+    relative_cost: ClassVar[float] = 0.6
 
-    n_estimators: Count = 100
-    bootstrap: bool = True
-    max_samples: Count | Share | None = None
+    n_estimators: Count = Field(default=100, description="The number of trees.")
+    bootstrap: bool = Field(default=True, description="Grow each tree on a resample of the rows.")
+    max_samples: Count | Share | None = Field(
+        default=None,
+        description="The rows, or share of them, in a resample. By default as many as there are.",
+    )
+
+    @model_validator(mode="after")
+    def _check_resampling(self) -> Self:
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError("max_samples needs bootstrap to be true")
+        return self
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        """One candidate, since tuning gains a forest little, and quicker than the library's."""
+        columns = math.ceil(size.width * cls.usual_share_of_columns) if size.width > 3 else 3
+        space: Space = {"max_features": [min(columns, size.width, 16 + math.isqrt(size.width))]}
+        if size.rows > 25_000:
+            space["min_samples_leaf"] = [math.ceil(min(size.rows, _USUAL_ROWS_A_TREE) / 25_000)]
+        elif size.width <= 2 and size.rows >= 50:
+            # With few columns the trees are much alike, and only larger leaves smooth out noise.
+            space["min_samples_leaf"] = [1, math.isqrt(size.rows) // 3]
+        if size.rows > _USUAL_ROWS_A_TREE:
+            return space | {"bootstrap": [True], "max_samples": [_USUAL_ROWS_A_TREE]}
+        return space
+
+    def cost(self, size: Size) -> float:
+        rows = count_of(self.max_samples or 1.0, size.rows)
+        tree = growing_cost(rows, self.columns_tried(size.width), self.max_depth)
+        return self.n_estimators * (self.relative_cost * tree + 5e-4 + 2e-8 * size.rows)
 
     def build(self, sample: Sample) -> Estimator:
         from sklearn import ensemble
 
-        kind = getattr(ensemble, self.kind)
-        return kind(**self.model_dump(), random_state=sample.seed, n_jobs=sample.threads)
+        rows = count_of(self.max_samples or 1.0, len(sample.y))
+        settings = self.settings(sample, rows) | {"max_samples": self.max_samples and rows}
+        # On few rows a tree is mostly Python, and threads would only wait for each other.
+        threads = sample.threads if sample.x.size > 2000 else 1
+        return getattr(ensemble, self.estimator_name)(**settings, n_jobs=threads)
+
+    def fit(self, sample: Sample) -> Estimator:
+        weights = None if sample.weights is None else sample.weights / mean_weight(sample)
+        return super().fit(replace(sample, weights=weights)).set_params(n_jobs=None)
 
     def form(self, estimator: Estimator) -> Trees:
-        return Trees.of(plain_tree(each.tree_, 1 / len(estimator)) for each in estimator)
+        from fitline.learning.estimators.forests import plain_tree
+
+        return Trees.of(plain_tree(tree, 1 / len(estimator)) for tree in estimator)
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+        """Grow the largest forest once, and cut it down to each candidate."""
+        from fitline.learning.estimators.forests import cut_forests
+
+        shapes = [(each.n_estimators, each.max_depth or _ANY_DEPTH) for each in candidates]
+        trees, depth = map(max, zip(*shapes, strict=True))
+        largest = {"n_estimators": trees, "max_depth": None if depth == _ANY_DEPTH else depth}
+        return cut_forests(candidates[0].model_copy(update=largest).fit(sample), shapes, probes)
 
 
 class ExtraTrees(RandomForest):
     """A forest whose splits are drawn at random: smoother, and quicker to grow."""
 
     name = "extra_trees"
-    kind = "ExtraTreesRegressor"
+    estimator_name = "ExtraTreesRegressor"
+    usual_share_of_columns = 0.8
+    relative_cost = 0.3
 
-    bootstrap: bool = False
+    bootstrap: bool = Field(default=False, description="Grow each tree on a resample of the rows.")

@@ -1,0 +1,242 @@
+"""Exact search for nearest rows: a tree of boxes in few dimensions, and a scan in many.
+
+A query gives each row's neighbours, nearest first, with their distances to the power `p`.
+Distances that differ only by rounding are a tie, which goes to the earlier point. So the answer
+depends neither on the method nor on the other rows that were asked about.
+"""
+
+import math
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from fitline.inference.compiled import (
+    INDEXES,
+    MATRIX,
+    NUMBER,
+    VECTOR,
+    WHOLE,
+    Floats,
+    Ints,
+    compiled,
+)
+
+MOST_TREE_COLUMNS = 12
+_LEAF_POINTS = 64
+_SCAN_ROWS, _SCAN_POINTS = 256, 2048
+# Multiplying by this and taking away the excess rounds a double to 36 bits.
+_SPLITTER = 2.0**17 + 1
+_NEARLY = 1 + 1e-10
+_NO_PLACE = np.iinfo(np.int64).max
+_inlined = numba.njit(inline="always")
+
+
+def index_for(points: Floats, p: float) -> "BoxTree | Scan":
+    return Scan(points) if p == 2 and points.shape[1] > MOST_TREE_COLUMNS else BoxTree(points, p)
+
+
+class BoxTree:
+    """A balanced k-d tree. Node `i` has children `2i + 1` and `2i + 2`, and a bounding box."""
+
+    def __init__(self, points: Floats, p: float) -> None:
+        leaves = 1 << max(math.ceil(math.log2(len(points) / _LEAF_POINTS)), 0)
+        self._parts, self._p = _grow(points, leaves), p
+
+    def query(self, rows: Floats, count: int) -> tuple[Floats, Ints]:
+        return _search(rows, *self._parts, count, self._p)
+
+
+class Scan:
+    """A single-precision matrix product rules out most points. The rest are measured exactly."""
+
+    def __init__(self, points: Floats) -> None:
+        self._points, self._centre = points, points.mean(axis=0)
+        self._unit = float(np.ptp(points, axis=0).max()) or 1.0
+        # Shrinking the squared lengths by the product's worst rounding makes it a lower bound.
+        self._shrink = 1 - (2 * points.shape[1] + 16) * float(np.finfo(np.float32).eps)
+        self._lifted = self._lift(points)
+        self._lifted[:, :-1] *= -2
+
+    def query(self, rows: Floats, count: int) -> tuple[Floats, Ints]:
+        powers, places = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
+        with np.errstate(over="ignore", invalid="ignore"):
+            lifted = self._lift(rows)
+            lengths = lifted[:, -1].astype(np.float64)
+            lifted[:, -1] = 1
+            step = _SCAN_POINTS * max(_SCAN_ROWS // len(rows), 1)
+            for start in range(0, len(rows), _SCAN_ROWS):
+                some = slice(start, start + _SCAN_ROWS)
+                asked = rows[some], lengths[some], powers[some], places[some]
+                for first in range(0, len(self._points), step):
+                    bounds = lifted[some] @ self._lifted[first : first + step].T
+                    _sift(bounds, self._unit**-2, self._points, first, *asked)
+        return powers, places
+
+    def _lift(self, rows: Floats) -> NDArray[np.float32]:
+        """The rows near the origin, with their squared length as one more column."""
+        lifted = np.empty((len(rows), rows.shape[1] + 1), dtype=np.float32)
+        lifted[:, :-1] = moved = (rows - self._centre) / self._unit
+        lifted[:, -1] = self._shrink * np.einsum("ij,ij->i", moved, moved)
+        return lifted
+
+
+@_inlined
+def _rounded(power: float) -> float:
+    spread = min(power, 1e300) * _SPLITTER
+    return spread - (spread - min(power, 1e300))
+
+
+@_inlined
+def _raised(gap: float, p: float) -> float:
+    return gap * gap if p == 2 else abs(gap) if p == 1 else math.pow(abs(gap), p)
+
+
+@_inlined
+def _precedes(value: float, place: int, other_value: float, other_place: int) -> bool:
+    return value < other_value or (value == other_value and place < other_place)
+
+
+@_inlined
+def _offer(powers: Floats, places: Ints, power: float, place: int) -> None:
+    """Put a point among a row's neighbours so far, if it is nearer than the last of them."""
+    slot, power = len(powers) - 1, _rounded(power)
+    if _precedes(power, place, powers[slot], places[slot]):
+        while slot and _precedes(power, place, powers[slot - 1], places[slot - 1]):
+            powers[slot], places[slot] = powers[slot - 1], places[slot - 1]
+            slot -= 1
+        powers[slot], places[slot] = power, place
+
+
+@_inlined
+def _halve(values: Floats, order: Ints) -> None:
+    """Quickselect: move the places with the lower half of the `values` to the front of `order`."""
+    low, high, middle = 0, len(order) - 1, len(order) // 2
+    while low < high:
+        pivot, left, right = order[middle], low, high
+        while left <= right:
+            while _precedes(values[order[left]], order[left], values[pivot], pivot):
+                left += 1
+            while _precedes(values[pivot], pivot, values[order[right]], order[right]):
+                right -= 1
+            if left <= right:
+                order[left], order[right] = order[right], order[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < middle else low, right if middle < left else high
+
+
+@compiled(MATRIX, WHOLE)
+def _grow(points: Floats, leaves: int) -> tuple[Floats, Ints, Floats, Floats, Ints, Ints, Ints]:
+    """Each leaf's points by column, and their places; each node's box, span and earliest place."""
+    nodes, width = 2 * leaves - 1, points.shape[1]
+    order, cells = np.arange(len(points)), np.empty(points.size)
+    lows, highs = np.full((nodes, width), np.inf), np.full((nodes, width), -np.inf)
+    starts, stops = np.zeros(nodes, np.int64), np.full(nodes, len(points))
+    earliest = np.empty(nodes, np.int64)
+    for node in range(nodes):
+        start, stop, low, high = starts[node], stops[node], lows[node], highs[node]
+        inside = order[start:stop]
+        earliest[node] = inside.min()
+        for place in inside:
+            for column in range(width):
+                low[column] = min(low[column], points[place, column])
+                high[column] = max(high[column], points[place, column])
+        if node < leaves - 1:
+            _halve(points[:, np.argmax(high - low)], inside)
+            starts[2 * node + 1], stops[2 * node + 2] = start, stop
+            stops[2 * node + 1] = starts[2 * node + 2] = start + len(inside) // 2
+            continue
+        for column in range(width):
+            for slot, place in enumerate(inside):
+                cells[start * width + column * len(inside) + slot] = points[place, column]
+    return cells, order, lows, highs, starts, stops, earliest
+
+
+@compiled(MATRIX, VECTOR, INDEXES, MATRIX, MATRIX, INDEXES, INDEXES, INDEXES, WHOLE, NUMBER)
+def _search(
+    rows: Floats,
+    cells: Floats,
+    order: Ints,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    earliest: Ints,
+    count: int,
+    p: float,
+) -> tuple[Floats, Ints]:
+    powers, places = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
+    waiting, floors, sums = np.empty(64, np.int64), np.empty(64), np.empty(_LEAF_POINTS)
+    width = rows.shape[1]
+    for row in range(len(rows)):
+        values, best, found = rows[row], powers[row], places[row]
+        waiting[0], floors[0], top = 0, 0.0, 1
+        while top:
+            top -= 1
+            node = waiting[top]
+            if not _precedes(floors[top], earliest[node], best[-1], found[-1]):
+                continue
+            if node < len(lows) // 2:
+                near, far, to_near, to_far = 2 * node + 1, 2 * node + 2, 0.0, 0.0
+                for column in range(width):
+                    value = values[column]
+                    to_near += _raised(
+                        value - min(max(value, lows[near, column]), highs[near, column]), p
+                    )
+                    to_far += _raised(
+                        value - min(max(value, lows[far, column]), highs[far, column]), p
+                    )
+                if to_far < to_near:
+                    near, far, to_near, to_far = far, near, to_far, to_near
+                waiting[top], floors[top] = far, _rounded(to_far)
+                waiting[top + 1], floors[top + 1] = near, _rounded(to_near)
+                top += 2
+                continue
+            start, size = starts[node], stops[node] - starts[node]
+            sums[:] = 0
+            for column in range(width):
+                value, first = values[column], np.uint64(start * width + column * size)
+                for slot in range(np.uint64(size)):
+                    sums[slot] += _raised(value - cells[first + slot], p)
+            reach = best[-1] * _NEARLY
+            for slot in range(size):
+                if sums[slot] <= reach:
+                    _offer(best, found, sums[slot], order[start + slot])
+                    reach = best[-1] * _NEARLY
+    return powers, places
+
+
+@compiled(
+    types.float32[:, ::1],
+    NUMBER,
+    MATRIX,
+    WHOLE,
+    MATRIX,
+    VECTOR,
+    types.float64[:, ::1],
+    types.int64[:, ::1],
+)
+def _sift(
+    bounds: NDArray[np.float32],
+    per_unit: float,
+    points: Floats,
+    first: int,
+    rows: Floats,
+    lengths: Floats,
+    powers: Floats,
+    places: Ints,
+) -> None:
+    """Offer each row the points that its bound, plus its squared length, does not rule out."""
+    for row in range(len(rows)):
+        values, best, found, lowers = rows[row], powers[row], places[row], bounds[row]
+        reach = best[-1] * per_unit - lengths[row] + 1e-30 if lengths[row] < 1e30 else np.inf
+        for slot in range(len(lowers)):
+            if lowers[slot] > reach:
+                continue
+            power = 0.0
+            for column in range(len(values)):
+                power += (values[column] - points[first + slot, column]) ** 2
+            _offer(best, found, power, first + slot)
+            if lengths[row] < 1e30:
+                reach = best[-1] * per_unit - lengths[row] + 1e-30

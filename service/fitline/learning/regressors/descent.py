@@ -1,0 +1,124 @@
+"""Linear fits by gradient descent, with the history of their loss."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fitline.learning.encoding import Sample
+from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.parameters import Count, Penalty, Positive, unless_converged
+from fitline.learning.regressors.weighted_sum import WeightedSum
+from fitline.learning.style import Style
+
+MOST_LOSSES_LISTED = 1000
+
+
+class Descending(WeightedSum):
+    def style(self) -> Style:
+        return Style(target="centred", centres=self.fit_intercept)
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        description, losses = super().describe(estimator, sample), estimator.losses_
+        passes = np.linspace(0, len(losses) - 1, min(len(losses), MOST_LOSSES_LISTED)).astype(int)
+        description.params = {"learning_rate": estimator.rate_, "max_iter": estimator.max_iter}
+        description.details |= {
+            "iterations": len(losses) - 1,
+            "converged": bool(estimator.converged_),
+            "loss_history": losses[passes].tolist(),
+            "loss_steps": passes.tolist(),
+            "loss_name": "mean squared error",
+        }
+        late_gain = losses[len(losses) * 3 // 4 - 1] - losses[-1]
+        description.warnings = unless_converged(
+            estimator.converged_ or late_gain < 1e-3 * losses[-1] + 1e-9 * losses[0],
+            self.name,
+            "Raise max_iter or learning_rate, or use linear, which is exact",
+        )
+        return description
+
+
+class GradientDescent(Descending):
+    """A linear fit by full-batch gradient descent."""
+
+    name = "gradient_descent"
+    family = "linear"
+
+    learning_rate: Positive | None = Field(
+        default=None,
+        description="The step, times the gradient of half the mean squared error. "
+        "By default half the rate that would diverge.",
+    )
+    max_iter: Count | None = Field(
+        default=None, description="The most steps. By default up to 100,000, fewer for more terms."
+    )
+    tol: float = Field(
+        default=1e-9, ge=0, le=1, description="Stop when the gradient is this share of the first."
+    )
+
+    def steps(self, width: int) -> int:
+        return self.max_iter or min(max(1_000_000_000 // width**2, 500), 100_000)
+
+    def cost(self, size: Size) -> float:
+        return super().cost(size) + self.steps(size.width) * (1e-7 + 3e-10 * size.width**2)
+
+    def build(self, sample: Sample) -> Estimator:
+        from fitline.learning.estimators.descent import BatchDescent
+
+        steps = self.steps(len(sample.terms))
+        return BatchDescent(self.learning_rate, steps, self.tol, self.fit_intercept)
+
+
+class Sgd(Descending):
+    """A linear fit by stochastic gradient descent, a row at a time."""
+
+    name = "sgd"
+    family = "linear"
+
+    learning_rate: Positive | Literal["adaptive", "constant", "invscaling"] = Field(
+        default="adaptive",
+        description="A constant rate, or how `eta0` changes: `adaptive` cuts it at each plateau.",
+    )
+    eta0: Positive | None = Field(
+        default=None, description="A schedule's first rate. By default one that cannot diverge."
+    )
+    power_t: float = Field(
+        default=0.25, ge=0, le=1, description="`invscaling` divides by the step's number to this."
+    )
+    alpha: Penalty = Field(default=0.0, description="The penalty on the squared coefficients.")
+    max_iter: Count | None = Field(
+        default=None, description="The most passes over the rows. By default fewer for more rows."
+    )
+    tol: float = Field(
+        default=1e-4, ge=0, lt=1, description="A pass must cut the loss by this share to count."
+    )
+    n_iter_no_change: Count = Field(
+        default=5, description="So many passes that do not count make a plateau."
+    )
+
+    @model_validator(mode="after")
+    def _check_one_rate(self) -> Self:
+        if self.eta0 is not None and not isinstance(self.learning_rate, str):
+            raise ValueError("give the rate as learning_rate or as eta0, not both")
+        return self
+
+    def passes(self, rows: int, width: int) -> int:
+        return self.max_iter or min(max(500_000_000 // (rows * (width + 30)), 15), 2000)
+
+    def cost(self, size: Size) -> float:
+        passes = min(self.passes(size.rows, size.width), 200)
+        return passes * (3e-5 + 1.5e-9 * size.rows * (size.width + 30))
+
+    def build(self, sample: Sample) -> Estimator:
+        from fitline.learning.estimators.descent import StochasticDescent
+
+        settings = self.model_dump() | {"max_iter": self.passes(*sample.x.shape)}
+        if not isinstance(self.learning_rate, str):
+            settings |= {"learning_rate": "constant", "eta0": self.learning_rate}
+        return StochasticDescent(**settings, random_state=sample.seed)
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        description = super().describe(estimator, sample)
+        description.params["learning_rate"] = self.learning_rate
+        description.details["first_rate"] = estimator.rate_
+        return description

@@ -1,0 +1,42 @@
+"""Kinds of parameter, and reports, that several regressors share."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from fitline.errors import Notice
+from fitline.inference.compiled import Ints
+from fitline.learning.encoding import Sample
+
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Positive = Annotated[float, Field(gt=0, le=1e200)]
+Penalty = Annotated[float, Field(ge=0, le=1e200)]
+
+MOST_ROWS_LISTED = 20_000
+
+
+def rounded(value: float) -> float:
+    """A value for a default search, short enough to read and to type back."""
+    return float(f"{value:.3g}")
+
+
+def count_of(amount: float, total: int) -> int:
+    """scikit-learn's rule: a whole number is a count, and a float is a share of the total."""
+    return min(amount, total) if isinstance(amount, int) else max(round(amount * total), 1)
+
+
+def mean_weight(sample: Sample) -> float:
+    return 1.0 if sample.weights is None else float(sample.weights.mean())
+
+
+def listed_rows(label: str, places: Ints, sample: Sample) -> dict[str, JsonValue]:
+    """How many of the sample's rows these are, and the first ones' numbers in the dataset."""
+    numbers = np.sort(sample.data.row_numbers[sample.rows[places]])
+    return {f"{label}_count": len(numbers), f"{label}_rows": numbers[:MOST_ROWS_LISTED].tolist()}
+
+
+def unless_converged(converged: bool, name: str, way_out: str = "Raise max_iter") -> list[Notice]:
+    detail = f"'{name}' reached max_iter while its fit was still improving. {way_out}."
+    return [] if converged else [Notice(code="not_converged", detail=detail)]

@@ -1,0 +1,139 @@
+"""Support vector regression."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import Field
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import KernelSum, Linear
+from fitline.learning.encoding import Sample
+from fitline.learning.equations import Units
+from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.capped import Capped
+from fitline.learning.regressors.parameters import (
+    Penalty,
+    Positive,
+    listed_rows,
+    mean_weight,
+    rounded,
+    unless_converged,
+)
+from fitline.learning.request import Space
+from fitline.learning.style import Style
+
+# Past this many rows, searching gains less than it costs.
+_ROWS_FOR_A_SEARCH = 9000
+
+
+class Svr(Capped):
+    """Support vector regression: the flattest curve that keeps most rows within a tube."""
+
+    name = "svr"
+    family = "kernels"
+    swept = frozenset({"C", "epsilon"})
+
+    kernel: Literal["rbf", "linear", "poly"] = Field(default="rbf", description="The curve's kind.")
+    C: Positive | None = Field(
+        default=None,
+        description="The cost of an error beyond the tube. By default the target's spread.",
+    )
+    epsilon: Penalty | None = Field(
+        default=None,
+        description="The tube's half-width. By default a tenth of the target's standard deviation.",
+    )
+    gamma: Positive | Literal["scale", "auto"] = Field(
+        default="scale", description="For `rbf` and `poly`. Higher lets the curve bend sooner."
+    )
+    degree: int = Field(default=3, ge=1, le=10, description="For `poly`.")
+    coef0: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e6,
+        description="For `poly`. By default 1, which keeps the lower powers.",
+    )
+    tol: Positive | None = Field(
+        default=None, description="The solver's tolerance. By default it suits the target's scale."
+    )
+    max_iter: int | None = Field(
+        default=None,
+        ge=1,
+        le=10**10,
+        description="The solver's most steps. By default by the rows.",
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        unit = size.target_std / getattr(size, "mean_weight", 1.0)
+        if size.rows > _ROWS_FOR_A_SEARCH:
+            return {"C": [rounded(unit), rounded(3 * unit)]}
+        costs = (0.3, 1, 3, 10, 30, 100) if size.rows < 1000 else (0.3, 1, 3, 10)
+        return {
+            "C": [rounded(unit * cost) for cost in costs],
+            "gamma": ["scale", rounded(0.15 / size.width)],
+            "epsilon": [rounded(size.target_std * (0.05 if size.rows < 1000 else 0.1))],
+        }
+
+    def style(self) -> Style:
+        return Style(target="centred")
+
+    def usual_rows(self, width: int) -> int:
+        return 20_000
+
+    def cost(self, size: Size) -> float:
+        rows = self.rows_taken(size.rows, size.width)
+        hardness = max((self.C or size.target_std) / size.target_std, 1) ** 0.5
+        kernel = rows * (rows + size.rows / 4) * (4e-9 + 2e-10 * size.width)
+        return 1e-3 + kernel + min(2e-5 * rows * hardness, 1e-6 * self.steps(rows))
+
+    def steps(self, rows: int) -> int:
+        return self.max_iter or 3_000_000 + 1000 * rows
+
+    def build(self, sample: Sample) -> Estimator:
+        from fitline.learning.estimators.support_vectors import SupportVectors
+
+        spread, gamma = float(sample.y.std()) or 1.0, self.gamma
+        if isinstance(gamma, str):
+            variance = float(sample.x.var()) if gamma == "scale" else 1.0
+            gamma = 1 / (len(sample.terms) * (variance or 1))
+        return SupportVectors(
+            kernel=self.kernel,
+            C=self.C or spread / mean_weight(sample),
+            epsilon=spread / 10 if self.epsilon is None else self.epsilon,
+            gamma=gamma,
+            degree=self.degree,
+            coef0=1.0 if self.coef0 is None else self.coef0,
+            tol=self.tol or spread * (1e-6 if sample.is_served else 1e-3),
+            max_iter=self.steps(len(sample.y)),
+        )
+
+    def form(self, estimator: Estimator) -> KernelSum | Linear:
+        form: KernelSum | Linear = estimator.form()
+        return form
+
+    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+        description = super().describe(estimator, sample)
+        description.params |= {"C": estimator.C, "epsilon": estimator.epsilon}
+        description.details = {
+            "epsilon": estimator.epsilon,
+            **listed_rows("support_vector", estimator.support_, self.taken(sample)),
+        }
+        if self.kernel == "linear":
+            units = Units(sample, Linear(**vars(self.form(estimator))))
+            description.equation, description.coefficients = (
+                units.equation(),
+                units.coefficients(True),
+            )
+            description.details |= units.notes()
+        else:
+            description.details["gamma"] = estimator.gamma
+        description.warnings += unless_converged(estimator.converged_, self.name, "Lower C")
+        return description
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+        from fitline.learning.estimators.support_vectors import support_vector_path
+
+        sample = candidates[0].taken(sample)
+        machines = [each.build(sample) for each in candidates]
+        return support_vector_path(machines, sample.x, sample.y, sample.weights, probes)

@@ -1,0 +1,104 @@
+"""Boosted trees from XGBoost."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Trees
+from fitline.learning.encoding import Sample
+from fitline.learning.regressors.base import Estimator, Regressor, Size
+from fitline.learning.regressors.parameters import Count, Penalty, Share, mean_weight
+from fitline.learning.regressors.trees import STANDARD_TREES
+from fitline.learning.request import Space
+from fitline.learning.style import Style
+
+_LARGEST_SINGLE = 1e38
+
+
+class XGBoost(Regressor):
+    """Boosted trees from XGBoost: each corrects the errors of those before it."""
+
+    name = "xgboost"
+    family = "trees"
+    swept = frozenset({"n_estimators"})
+
+    n_estimators: Count = Field(default=100, description="The number of trees.")
+    learning_rate: Share = Field(default=0.3, description="The share of each tree that is kept.")
+    max_depth: int = Field(default=6, ge=1, le=64, description="The depth of each tree.")
+    subsample: Share = Field(default=1.0, description="The share of the rows that a tree sees.")
+    colsample_bytree: Share = Field(
+        default=1.0, description="The share of the columns that a tree sees."
+    )
+    min_child_weight: Penalty | None = Field(
+        default=None, description="The least weight of rows in a leaf. By default one row's."
+    )
+    reg_lambda: Penalty | None = Field(
+        default=None, description="The penalty on squared leaf values. By default one row's weight."
+    )
+    reg_alpha: Penalty = Field(default=0.0, description="The penalty on absolute leaf values.")
+    gamma: Penalty = Field(default=0.0, description="The least that a split must cut the loss by.")
+    max_bin: Annotated[int, Field(ge=2, le=65_536)] = Field(
+        default=256, description="The most thresholds that are tried on a column."
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        is_large = size.rows * size.width > 1_000_000
+        return {
+            "learning_rate": [0.15 if is_large else 0.08],
+            "max_depth": [8 if size.rows > 50_000 else 5] if is_large else [3, 6],
+            "n_estimators": [25, 50, 100, 200] if is_large else [25, 50, 100, 200, 300],
+            "subsample": [0.8 if size.rows >= 50 else 1.0],
+            "colsample_bytree": [1.0 if size.width < 10 else 0.6 if size.width < 300 else 0.2],
+        }
+
+    def style(self) -> Style:
+        return STANDARD_TREES
+
+    def cost(self, size: Size) -> float:
+        columns = size.width * self.colsample_bytree + 5
+        nodes = min(2**self.max_depth, size.rows / 4)
+        return self.n_estimators * (
+            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 2e-6 * nodes)
+        )
+
+    def build(self, sample: Sample) -> Estimator:
+        from xgboost import XGBRegressor
+
+        # XGBoost works in single precision, so its target and weights are scaled to about 1.
+        weight, spread = mean_weight(sample), sample.target.scale
+        units = {
+            "min_child_weight": weight,
+            "reg_lambda": weight,
+            "reg_alpha": weight * spread,
+            "gamma": weight * spread**2,
+        }
+        settings = self.model_dump()
+        for name, unit in units.items():
+            given = settings[name]
+            settings[name] = 1.0 if given is None else min(given / unit, _LARGEST_SINGLE)
+        start = float(np.float32(np.average(sample.y, weights=sample.weights)))
+        return XGBRegressor(
+            **settings, base_score=start, random_state=sample.seed, n_jobs=sample.threads
+        )
+
+    def fit(self, sample: Sample) -> Estimator:
+        weights = None if sample.weights is None else sample.weights / mean_weight(sample)
+        return self.build(sample).fit(sample.x, sample.y, sample_weight=weights)
+
+    def form(self, estimator: Estimator) -> Trees:
+        from fitline.learning.estimators.xgboost_trees import xgboost_trees
+
+        return xgboost_trees(estimator)
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+        """A shorter run is the start of a longer one."""
+        from fitline.learning.estimators.xgboost_trees import staged_predictions
+
+        longest = max(candidates, key=lambda each: each.n_estimators)
+        rounds = [each.n_estimators for each in candidates]
+        return staged_predictions(longest.fit(sample), rounds, probes)
