@@ -1,11 +1,14 @@
 """The `fitline` command. Each command imports what it needs, so that `--help` is quick."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from fitline import commands
 
 if TYPE_CHECKING:
     from fitline.settings import Settings
@@ -45,12 +48,17 @@ def serve(
 @app.command()
 def worker(
     jobs: Annotated[int, typer.Option(min=1, help="Jobs at once. They share the cores.")] = 1,
+    check: Annotated[bool, typer.Option("--check", help="Only ask if one is alive here.")] = False,
 ) -> None:
     """Run a worker alone. Any number may share a database."""
+    from fitline.store.workers import count_alive
     from fitline.worker.loop import run_worker
 
     with _store() as store:
-        run_worker(store.settings, jobs)
+        if not check:
+            run_worker(store.settings, jobs)
+        elif not count_alive(store, host=socket.gethostname()):
+            raise SystemExit("No worker is alive on this machine.")
 
 
 @app.command()
@@ -58,6 +66,10 @@ def migrate() -> None:
     """Bring the database up to date. Safe to run twice at once."""
     with _store():
         typer.echo("The database is up to date.")
+
+
+app.command()(commands.train)
+app.command()(commands.predict)
 
 
 @keys_app.command("create")

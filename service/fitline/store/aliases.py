@@ -86,7 +86,9 @@ def _name_of(model: Model) -> str:
 
 def _version_at(connection: Connection, name: str, alias: str) -> int | None:
     query = select(models.c.version).select_from(aliases.join(models))
-    return connection.scalar(query.where(aliases.c.name == name, aliases.c.alias == alias))
+    query = query.where(aliases.c.name == name, aliases.c.alias == alias)
+    version: int | None = connection.scalar(query)
+    return version
 
 
 def _move(

@@ -163,7 +163,8 @@ def needing(connection: Connection, input_id: str) -> str | None:
     """The id of a job that has yet to finish with this dataset or model."""
     inputs = (jobs.c.dataset, jobs.c.test_dataset, jobs.c.input_model)
     uses_it = or_(*(column == input_id for column in inputs))
-    return connection.scalar(select(jobs.c.id).where(IS_ACTIVE, uses_it).limit(1))
+    job: str | None = connection.scalar(select(jobs.c.id).where(IS_ACTIVE, uses_it).limit(1))
+    return job
 
 
 def _repeated(

@@ -25,9 +25,11 @@ def report_alive(store: Store, id_: str, for_s: float) -> None:
         connection.execute(workers.insert().values(id=id_, alive_until=now + for_s))
 
 
-def count_alive(store: Store) -> int:
+def count_alive(store: Store, host: str | None = None) -> int:
     with store.db.read() as connection:
         alive = select(func.count()).where(workers.c.alive_until > store.db.now)
+        if host:
+            alive = alive.where(workers.c.id.endswith(f"@{host}", autoescape=True))
         return connection.execute(alive).scalar_one()
 
 

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import signal
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -56,7 +57,7 @@ class Worker:
         settings = store.settings
         self.store = store
         self.stopping = Event()
-        self._id = secrets.token_hex(6)
+        self._id = f"{secrets.token_hex(4)}@{socket.gethostname()}"
         self._cores = max(1, (settings.cores or usable_cores()) // jobs)
         self._memory_cap = settings.job_memory_bytes or int(MEMORY_SHARE * usable_memory() / jobs)
         self._lanes = [Lane() for _ in range(jobs)]

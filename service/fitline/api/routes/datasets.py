@@ -31,7 +31,7 @@ _SHARED: dict[str, Any] = {
     for name, field in ReadOptions.model_fields.items()
     if name != "types"
 }
-UploadQuery: Any = create_model(
+UploadQuery = create_model(
     "UploadQuery",
     __config__={"extra": "forbid"},
     name=(str | None, Field(None, max_length=200, description="By default, the file's name.")),
@@ -48,13 +48,14 @@ async def upload_dataset(
     query: Annotated[UploadQuery, Query()],
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
-    given = query.model_dump(exclude={"name", "type"})
-    options = ReadOptions(**given, types=dict(map(_column_type, query.type)))
+    given = query.model_dump()
+    name, types = given.pop("name"), dict(map(_column_type, given.pop("type")))
+    options = ReadOptions(**given, types=types)
     async with receive_upload(request, service.store) as upload:
         if upload.fields:
             detail = f"Give {listed(upload.fields)} in the query: the form takes only 'file'."
             raise BadInput("invalid_form", detail)
-        name = query.name or (upload.filename and PurePath(upload.filename).stem[:200])
+        name = name or (upload.filename and PurePath(upload.filename).stem[:200])
         dataset = await service.run_heavy(
             datasets.create, service.store, upload.path, name, options
         )

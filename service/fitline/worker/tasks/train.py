@@ -22,8 +22,18 @@ from fitline.store.models import ModelFiles, NewModel, Provenance
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
 
-LIBRARIES = ("fitline", "scikit-learn", "numpy", "scipy", "polars", "lightgbm", "xgboost-cpu")
-LIBRARIES += ("xgboost", "optuna", "joblib")
+LIBRARIES = (
+    "fitline",
+    "scikit-learn",
+    "numpy",
+    "scipy",
+    "polars",
+    "lightgbm",
+    "xgboost-cpu",
+    "xgboost",
+    "optuna",
+    "joblib",
+)
 CLUSTER_PATIENCE_S = 5
 
 

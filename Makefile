@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# The hot loops are compiled at install, so that no start has to wait for them.
+COMPILE := $(BIN)/python -m fitline.worker.preload
+
+.PHONY: run test lint format openapi bench up
+
+# The API and a worker on http://localhost:8000. Options: make run ARGS="--port 9000".
+run: $(VENV)/.service
+	$(BIN)/fitline serve $(ARGS)
+
+test: $(VENV)/.tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+format: $(VENV)/.tools
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+# Records the replies' examples from a real server, then writes openapi/openapi.json.
+openapi: $(VENV)/.tools
+	$(BIN)/python -m openapi.generate
+
+bench: $(VENV)/.tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+up: .env
+	docker compose up --build --detach --wait
+	@echo "fitline is at http://localhost:8000. Its key is FITLINE_API_KEY in .env."
+
+.env:
+	umask 077 && $(PYTHON) -c 'from secrets import token_hex as new; print(f"FITLINE_API_KEY=fl_{new(24)}\nPOSTGRES_PASSWORD={new(24)}")' > $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.service: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	$(COMPILE)
+	touch $@
+
+$(VENV)/.tools: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[test,lint]'
+	$(COMPILE)
+	touch $@ $(VENV)/.service
