@@ -26,30 +26,34 @@ class Dependence(BaseModel):
     values: list[Cell] = Field(examples=[[50.0, 100.0]])
     average: list[float] = Field(examples=[[151_000.0, 248_000.0]])
     low: list[float] = Field(
-        examples=[[120_000.0, 210_000.0]], description="A tenth of the rows are predicted lower."
+        examples=[[140_000.0, 235_000.0]],
+        description="With `high`, it spans 80% of the rows' own curves, each moved to the "
+        "average level. It is wide where the effect depends on other features.",
     )
-    high: list[float] = Field(
-        examples=[[185_000.0, 290_000.0]], description="A tenth of the rows are predicted higher."
-    )
+    high: list[float] = Field(examples=[[164_000.0, 259_000.0]])
     rows: int = Field(examples=[500])
 
 
-def partial_dependence(model: Predictor, evidence: Evidence, name: str) -> Dependence:
+def partial_dependence(
+    model: Predictor, evidence: Evidence, name: str, seconds: float = SECONDS
+) -> Dependence:
     place = place_of(model.schema, name)
     feature, sample = model.schema.features[place], evidence.sample
     grid = values_to_try(feature, sample.matrix[:, place], MOST_POINTS)
-    count = int(np.clip(SECONDS / row_seconds(model.parts) / len(grid), _FEWEST_ROWS, _MOST_ROWS))
+    count = int(np.clip(seconds / row_seconds(model.parts) / len(grid), _FEWEST_ROWS, _MOST_ROWS))
     rows = sample.matrix[representative_rows(sample, count)]
     predictions = np.empty((len(grid), len(rows)))
     for point, value in enumerate(grid):
         rows[:, place] = value
         predictions[point] = model.predict(rows)
     is_finite = np.isfinite(predictions).all(axis=1)
-    low, high = np.quantile(predictions[is_finite], [0.1, 0.9], axis=1)
+    curves = predictions[is_finite]
+    # With each row's own level taken out, what is left is how the effect differs between rows.
+    low, high = np.quantile(curves - curves.mean(axis=0) + curves.mean(), [0.1, 0.9], axis=1)
     return Dependence(
         feature=feature.name,
         values=[feature.value(value) for value in grid[is_finite]],
-        average=predictions[is_finite].mean(axis=1).tolist(),
+        average=curves.mean(axis=1).tolist(),
         low=low.tolist(),
         high=high.tolist(),
         rows=len(rows),
@@ -72,4 +76,10 @@ def values_to_try(feature: Feature, seen: Floats, most: int) -> Floats:
         return values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
     if len(values) <= most:
         return values
-    return np.linspace(*np.quantile(values, [0.005, 0.995], method="nearest"), most)
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    step = (high - low) / (most - 1)
+    if feature.type == "datetime" and step > 0.5:
+        # Steps that cut across days and weeks would show their cycles as slow false waves.
+        whole = 7 if step > 2 else 1
+        return np.arange(low, high, whole * np.ceil(step / whole))
+    return np.linspace(low, high, most)

@@ -6,7 +6,15 @@ Explanations size their work by this and not by a clock, so that they repeat exa
 import math
 from collections.abc import Iterable
 
-from fitline.inference.forms import Dense, KernelSum, Linear, Neighbours, Polynomial, Trees
+from fitline.inference.forms import (
+    Dense,
+    KernelSum,
+    Linear,
+    LocalKernel,
+    Neighbours,
+    Polynomial,
+    Trees,
+)
 from fitline.inference.part import Part
 
 _KERNEL_NS = {"dot": 2.0, "rbf": 3.0, "matern": 6.0, "rational_quadratic": 6.0, "periodic": 20.0}
@@ -32,8 +40,15 @@ def _form_ns(part: Part) -> float:
             shapes = [factor.shape for each in form.kernel.products for factor in each.factors]
             return len(form.points) * sum(_KERNEL_NS[shape] + 0.1 * width for shape in shapes)
         case Neighbours():
-            # A k-d tree prunes less with every column, until it visits each point.
-            visited = min(len(form.points), (20 + form.count) * 1.6 ** min(width, 40))
-            return 1000 + visited * (5 + 0.6 * width) * (1 if form.p in (1, 2) else 20)
+            return _search_ns(len(form.points), form.count, width) * (1 if form.p in (1, 2) else 20)
+        case LocalKernel():
+            solving = form.count**2 * (15 + 0.3 * width + 0.1 * form.count)
+            return _search_ns(len(form.points), form.count, width) + solving
         case Dense():
             return sum(0.05 * weights.size + 2 * weights.shape[1] for weights in form.weights)
+
+
+def _search_ns(points: int, count: int, width: int) -> float:
+    """A k-d tree prunes less with every column, until it visits each point."""
+    visited = min(points, (20 + count) * 1.6 ** min(width, 40))
+    return 1000 + visited * (5 + 0.6 * width)

@@ -1,0 +1,91 @@
+"""Pictures and explanations of stored things, for the routes and the pages.
+
+All but `run_beside` block, so pass them to it.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import ParamSpec, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+
+from fitline.charts import histories, searches
+from fitline.charts.catalogue import JobPlot
+from fitline.charts.chart import Chart
+from fitline.charts.columns import Columns
+from fitline.charts.subject import Subject
+from fitline.errors import BadInput, Conflict, NotFound
+from fitline.learning.explanations.learning_curve import CORE_SECONDS, LearningCurve
+from fitline.learning.request import TrainingRequest
+from fitline.store import datasets, jobs, models
+from fitline.store.jobs import Job, NewJob
+from fitline.store.model_files import load_evidence, load_predictor
+from fitline.store.models import Model
+from fitline.store.rows import Paging
+from fitline.store.store import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MODELS_KEPT = 8
+CURVE = "learning_curve"
+# A page of pictures must not take every thread, or every turn at the interpreter.
+_turns = CapacityLimiter(2)
+
+
+async def run_beside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    return await to_thread.run_sync(partial(work, *args, **kwargs), limiter=_turns)
+
+
+def columns_of(store: Store, dataset_id: str) -> Columns:
+    dataset = datasets.get(store, dataset_id)
+    return Columns(datasets.scan(store, dataset), dataset.layout, dataset.rows)
+
+
+def subject_of(store: Store, model: Model) -> Subject:
+    return _load(store, model.id)
+
+
+def job_chart(
+    store: Store, job_id: str, kind: JobPlot, regressor: str | None = None, param: str | None = None
+) -> Chart:
+    job, candidates = jobs.get(store, job_id), jobs.candidates(store, job_id)
+    if job.kind != "train":
+        raise NotFound(
+            "plot_not_available", f"Only training jobs have plots, and this is '{job.kind}'."
+        )
+    metric = TrainingRequest.model_validate(job.request, extra="ignore").metric
+    if kind == "comparison":
+        return searches.comparison(candidates, metric)
+    return searches.validation_curve(candidates, metric, regressor, param)
+
+
+def learning_curve_job(store: Store, model: Model) -> Job:
+    """The job that has the model's curve or is making it, which is queued if there is none."""
+    earlier = jobs.page(store, Paging(limit=1), kind=CURVE, input_model=model.id).items
+    if earlier and earlier[0].status not in ("failed", "cancelled"):
+        return earlier[0]
+    try:
+        dataset: str | None = datasets.get(store, model.dataset).id
+    except NotFound:
+        dataset = None
+    # Its cost is unknown until the table is loaded, but a small table's is small.
+    cells = len(model.features) * (model.metrics.cv.rows if model.metrics.cv else 0)
+    seconds = min(1 + 1e-4 * cells, CORE_SECONDS)
+    new = NewJob(CURVE, {"model": model.id}, seconds, dataset=dataset, input_model=model.id)
+    # Requests that arrive together make the same key, and so share one job.
+    return jobs.enqueue(store, new, f"{CURVE}:{earlier[0].id if earlier else model.id}")
+
+
+def learning_curve_chart(model: Model, ended: Job) -> Chart:
+    if ended.error is not None:
+        raise BadInput(ended.error.code, ended.error.detail)
+    if ended.result is None:
+        raise Conflict("job_cancelled", f"The curve's job {ended.id} was cancelled. Ask again.")
+    return histories.learning_curve(model, LearningCurve.model_validate(ended.result))
+
+
+@lru_cache(maxsize=MODELS_KEPT)
+def _load(store: Store, model_id: str) -> Subject:
+    model = models.resolve(store, model_id)
+    return Subject(model, load_predictor(store, model), load_evidence(store, model))

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from fitline.api.pictures import run_beside, subject_of
+from fitline.api.service import ModelDep, PagingDep, StoreDep
+from fitline.learning.explanations.dependence import Dependence, partial_dependence
+from fitline.learning.explanations.importance import Importance
+from fitline.learning.explanations.worst import WorstRow, worst_rows
+from fitline.store.rows import Page, by_offset
+
+router = APIRouter(prefix="/models/{ref}", tags=["Explanations"])
+
+
+@router.get("/importance")
+async def get_importance(store: StoreDep, model: ModelDep) -> Importance:
+    """Permutation importance by your own columns, on rows that the model did not train on."""
+    return await run_beside(lambda: subject_of(store, model).importance)
+
+
+@router.get("/dependence")
+async def get_partial_dependence(
+    store: StoreDep, model: ModelDep, feature: Annotated[str, Query(examples=["area"])]
+) -> Dependence:
+    """How the average prediction moves with one feature."""
+    subject = await run_beside(subject_of, store, model)
+    return await run_beside(partial_dependence, subject.predictor, subject.evidence, feature)
+
+
+@router.get("/worst")
+def list_worst_rows(store: StoreDep, model: ModelDep, paging: PagingDep) -> Page[WorstRow]:
+    """The 100 training rows with the largest out-of-fold errors, worst first."""
+    subject = subject_of(store, model)
+    schema, evidence = subject.predictor.schema, subject.evidence
+    return by_offset(
+        paging, lambda start, count: worst_rows(schema, evidence, start + count)[start:]
+    )

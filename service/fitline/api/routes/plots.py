@@ -1,0 +1,160 @@
+from collections.abc import Iterable
+from typing import Annotated, Any, get_args
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from fitline.api import pictures
+from fitline.api.pictures import run_beside
+from fitline.api.service import ModelDep, ServiceDep, StoreDep
+from fitline.api.training import wait_for
+from fitline.charts import catalogue
+from fitline.charts.catalogue import DatasetPlot, JobPlot, ModelPlot
+from fitline.charts.chart import Chart, Correlations, Format
+from fitline.charts.columns import OUTLIER_Z
+from fitline.charts.correlations import COLLINEAR, correlations
+from fitline.charts.fit import INTERVAL
+from fitline.charts.painter import MEDIA_TYPES, render
+from fitline.charts.searches import job_plots
+from fitline.charts.tree import DEPTH, MOST_DEPTH
+from fitline.store import datasets, jobs
+from fitline.store.jobs import Job
+from fitline.store.rows import Page
+
+router = APIRouter(tags=["Pictures"])
+
+FILE = {"schema": {"type": "string", "format": "binary"}}
+PICTURE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The picture, or its numbers.",
+        "model": Chart,
+        "content": {MEDIA_TYPES["svg"]: FILE, MEDIA_TYPES["png"]: FILE},
+    }
+}
+NOT_YET = {"description": "The learning curve's job has not ended. Ask again.", "model": Job}
+# An SVG that is opened on its own is a document, so forbid it everything that it does not need.
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "X-Content-Type-Options": "nosniff",
+}
+
+Ending = Annotated[
+    Format, Path(description="`json` gives the picture's numbers.", examples=["svg"])
+]
+Names = Annotated[list[str], Query(default_factory=list, description="Only these. Repeatable.")]
+Target = Annotated[str | None, Query(description="A number column.", examples=["price"])]
+
+
+class Plot(BaseModel):
+    kind: str = Field(examples=["residuals"])
+    svg: str = Field(examples=["/models/mdl_5b0c1f0e9a7d4c2b8e31/plots/residuals.svg"])
+    png: str = Field(examples=["/models/mdl_5b0c1f0e9a7d4c2b8e31/plots/residuals.png"])
+    numbers: str = Field(examples=["/models/mdl_5b0c1f0e9a7d4c2b8e31/plots/residuals.json"])
+
+
+@router.get("/datasets/{id}/correlations")
+async def get_correlations(
+    store: StoreDep,
+    id: str,
+    column: Names,
+    target: Target = None,
+    threshold: Annotated[float, Query(gt=0, le=1, description="Of a collinear pair.")] = COLLINEAR,
+    z: Annotated[float, Query(gt=0, le=1000, description="Of an outlier.")] = OUTLIER_Z,
+) -> Correlations:
+    """The correlation matrix, the collinear pairs, and each column's outliers."""
+    table = await run_beside(pictures.columns_of, store, id)
+    return await run_beside(correlations, table, column, target, threshold, z)
+
+
+@router.get("/datasets/{id}/plots")
+def list_dataset_plots(store: StoreDep, id: str) -> Page[Plot]:
+    return _listing(f"/datasets/{datasets.get(store, id).id}", get_args(DatasetPlot))
+
+
+@router.get("/datasets/{id}/plots/{kind}.{format}", responses=PICTURE)
+async def plot_dataset(
+    store: StoreDep,
+    id: str,
+    kind: DatasetPlot,
+    format: Ending,
+    column: Names,
+    target: Target = None,
+    page: Annotated[int, Query(ge=1, description="A page has 20 columns.")] = 1,
+) -> Response:
+    """`scatter` draws each column against the `target`."""
+    table = await run_beside(pictures.columns_of, store, id)
+    chart = await run_beside(
+        catalogue.dataset_chart, table, kind, target=target, columns=column, page=page
+    )
+    return await _picture(chart, format)
+
+
+@router.get("/jobs/{id}/plots")
+def list_job_plots(store: StoreDep, id: str) -> Page[Plot]:
+    """The pictures that the job has so far."""
+    return _listing(f"/jobs/{id}", job_plots(jobs.candidates(store, id)))
+
+
+@router.get("/jobs/{id}/plots/{kind}.{format}", responses=PICTURE)
+async def plot_job(
+    store: StoreDep,
+    id: str,
+    kind: JobPlot,
+    format: Ending,
+    regressor: Annotated[str | None, Query(description="By default the best searched one.")] = None,
+    param: Annotated[str | None, Query(description="By default each searched one.")] = None,
+) -> Response:
+    """`regressor` and `param` choose a validation curve."""
+    chart = await run_beside(pictures.job_chart, store, id, kind, regressor, param)
+    return await _picture(chart, format)
+
+
+@router.get("/models/{ref}/plots")
+def list_model_plots(store: StoreDep, model: ModelDep) -> Page[Plot]:
+    """The pictures that this model has."""
+    return _listing(f"/models/{model.id}", catalogue.model_plots(pictures.subject_of(store, model)))
+
+
+@router.get("/models/{ref}/plots/{kind}.{format}", responses=PICTURE | {202: NOT_YET})
+async def plot_model(
+    service: ServiceDep,
+    model: ModelDep,
+    kind: ModelPlot,
+    format: Ending,
+    feature: Annotated[str | None, Query(description="For `fit` and `dependence`.")] = None,
+    interval: Annotated[float, Query(ge=0.01, le=0.9999, description="For `fit`.")] = INTERVAL,
+    tree: Annotated[int, Query(ge=0, description="Which of a model's trees.")] = 0,
+    depth: Annotated[int, Query(ge=1, le=MOST_DEPTH, description="For `tree`.")] = DEPTH,
+    wait: Annotated[float, Query(ge=0, le=60, description="Seconds, for `learning_curve`.")] = 60,
+) -> Response:
+    """The first request for `learning_curve` has a worker refit the model, and waits for that."""
+    if kind == "learning_curve":
+        job = await run_beside(pictures.learning_curve_job, service.store, model)
+        if not (job := await wait_for(service, job, wait)).has_ended:
+            headers = {"Location": f"/jobs/{job.id}", "Retry-After": "5"}
+            return Response(job.model_dump_json(), 202, headers, MEDIA_TYPES["json"])
+        return await _picture(pictures.learning_curve_chart(model, job), format)
+    subject = await run_beside(pictures.subject_of, service.store, model)
+    chart = await run_beside(
+        catalogue.model_chart,
+        subject,
+        kind,
+        feature=feature,
+        interval=interval,
+        tree_number=tree,
+        depth=depth,
+    )
+    return await _picture(chart, format)
+
+
+async def _picture(chart: Chart, format: Format) -> Response:
+    return Response(await run_beside(render, chart, format), 200, HEADERS, MEDIA_TYPES[format])
+
+
+def _listing(owner: str, kinds: Iterable[str]) -> Page[Plot]:
+    stems = {kind: f"{owner}/plots/{kind}" for kind in kinds}
+    plots = [
+        Plot(kind=kind, svg=f"{stem}.svg", png=f"{stem}.png", numbers=f"{stem}.json")
+        for kind, stem in stems.items()
+    ]
+    return Page(items=plots, next=None)

@@ -1,0 +1,80 @@
+"""A dataset's columns, read a few at a time so that a large table is never in memory whole."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import BadInput, quoted, suggest
+from fitline.inference.compiled import Flags, Floats
+from fitline.inference.schema import Feature
+from fitline.tables.columns import Column
+
+OUTLIER_Z = 3.0
+_CELLS_AT_ONCE = 8_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    frame: pl.LazyFrame
+    layout: Sequence[Column]
+    rows: int
+
+    def named(self, name: str) -> Column:
+        for column in self.layout:
+            if column.name == name:
+                return column
+        hint = suggest(name, (column.name for column in self.layout))
+        raise BadInput("unknown_column", f"The dataset has no column {quoted(name)}. {hint}")
+
+    def chosen(self, names: Sequence[str]) -> list[Column]:
+        """The named columns, or all where none is named."""
+        return [self.named(name) for name in dict.fromkeys(names)] or list(self.layout)
+
+    def target(self, name: str) -> Column:
+        if (column := self.named(name)).type != "number":
+            detail = f"target: {quoted(name)} is a {column.type} column. Choose a number column."
+            raise BadInput("target_not_a_number", detail)
+        return column
+
+    def read(self, wanted: Sequence[Column]) -> Iterator[tuple[Column, pl.Series]]:
+        places = {column.name: place for place, column in enumerate(self.layout)}
+        step = max(_CELLS_AT_ONCE // max(self.rows, 1), 1)
+        for start in range(0, len(wanted), step):
+            some = wanted[start : start + step]
+            # Polars reads some names as patterns, so columns go by their places.
+            picks = (pl.nth(places[each.name]).alias(str(n)) for n, each in enumerate(some))
+            yield from zip(some, self.frame.select(picks).collect().get_columns(), strict=True)
+
+
+def is_numeric(column: Column) -> bool:
+    return column.type in ("number", "boolean", "datetime")
+
+
+def numbers_of(column: Column, cells: pl.Series) -> Floats:
+    """A numeric column with NaN for a gap, and a date as days since 1970."""
+    return Feature(column.name, column.type).raw(cells).to_numpy()
+
+
+@np.errstate(all="ignore")
+def z_scores(values: Floats) -> Floats:
+    """How many standard deviations each value is from the mean. NaN where none varies."""
+    known = values[~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        return np.full(len(values), np.nan)
+    # A power of two divides exactly, and keeps the squares of huge numbers finite.
+    unit = 2.0 ** (np.frexp(np.abs(known).max())[1] - 1)
+    known = known / unit
+    scores: Floats = (values / unit - known.mean()) / known.std()
+    return scores
+
+
+def are_outliers(column: Column, values: Floats, z: float = OUTLIER_Z) -> Flags:
+    """Only numbers with more than two values have outliers: a rare 1 among 0s is not one."""
+    if column.type != "number":
+        return np.zeros(len(values), dtype=bool)
+    is_far: Flags = np.abs(z_scores(values)) > z
+    if is_far.any() and not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any():
+        is_far[:] = False
+    return is_far

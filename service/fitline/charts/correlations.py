@@ -1,0 +1,114 @@
+"""How a dataset's columns move together, and which rows lie far out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline.charts.chart import Chart, CollinearPair, Correlations, Outliers
+from fitline.charts.columns import (
+    OUTLIER_Z,
+    Columns,
+    are_outliers,
+    is_numeric,
+    numbers_of,
+    z_scores,
+)
+from fitline.charts.words import counted, shortened
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats, Ints
+from fitline.learning.data import some_of
+
+COLLINEAR = 0.8
+MOST_COLUMNS, MOST_DRAWN_COLUMNS = 300, 40
+MOST_CELLS = 20_000_000
+MOST_PAIRS, MOST_OUTLIER_ROWS = 1000, 20
+_CELLS_AT_ONCE = 2_000_000
+
+
+def correlations(
+    table: Columns,
+    names: Sequence[str] = (),
+    target: str | None = None,
+    threshold: float = COLLINEAR,
+    z: float = OUTLIER_Z,
+    most: int = MOST_COLUMNS,
+) -> Correlations:
+    """Of more than `most` columns, the matrix keeps those most tied to the target, or to any."""
+    wanted = [column for column in table.chosen(names) if is_numeric(column)]
+    if target is not None:
+        wanted = [*(each for each in wanted if each.name != target), table.target(target)]
+    rows = some_of(np.arange(table.rows), MOST_CELLS // max(len(wanted), 1))
+    scores, outliers = np.empty((len(wanted), len(rows))), []
+    for place, (column, cells) in enumerate(table.read(wanted)):
+        every = z_scores(values := numbers_of(column, cells))
+        scores[place] = every[rows]
+        if len(far := np.flatnonzero(are_outliers(column, values, z))):
+            farthest = far[np.argsort(-np.abs(every[far]), kind="stable")[:MOST_OUTLIER_ROWS]]
+            outliers.append(Outliers(column=column.name, count=len(far), rows=farthest.tolist()))
+
+    matrix = _pairwise(scores)
+    strengths = np.nan_to_num(np.abs(matrix))
+    # Rounding must not hide a perfect pair from a threshold of 1.
+    firsts, seconds = np.nonzero(np.triu(strengths >= threshold - 1e-12, 1))
+    strongest = np.argsort(-strengths[firsts, seconds], kind="stable")[:MOST_PAIRS]
+    kept = _most_tied(strengths, target is not None, most)
+    return Correlations(
+        columns=[wanted[place].name for place in kept],
+        matrix=list(matrix[np.ix_(kept, kept)]),
+        rows=len(rows),
+        columns_left_out=len(wanted) - len(kept),
+        collinear=[
+            CollinearPair(columns=(wanted[a].name, wanted[b].name), correlation=matrix[a, b])
+            for a, b in zip(firsts[strongest], seconds[strongest], strict=True)
+        ],
+        outliers=outliers,
+    )
+
+
+def correlation_map(table: Columns, names: Sequence[str] = (), target: str | None = None) -> Chart:
+    found = correlations(table, names, target, most=MOST_DRAWN_COLUMNS)
+    if not found.columns:
+        detail = "Correlations need number, boolean or date columns, and there are none."
+        raise BadInput("no_numeric_columns", detail)
+    sampled = "" if found.rows == table.rows else "a sample of "
+    caption = f"Pearson's correlation over {sampled}{counted(found.rows, 'row')}. "
+    if found.columns_left_out:
+        tie = "another" if target is None else shortened(target)
+        every = len(found.columns) + found.columns_left_out
+        caption += f"Of {every:,} columns, the {len(found.columns)} most tied to {tie}. "
+    if found.collinear:
+        caption += f"Boxes mark collinear pairs, at {COLLINEAR:g} or more either way. "
+    else:
+        caption += f"No pair is collinear, at {COLLINEAR:g} or more. "
+    if found.outliers:
+        caption += f"Outliers are rows more than {OUTLIER_Z:g} standard deviations from the mean."
+    return Chart(title="How the columns move together", caption=caption.strip(), correlations=found)
+
+
+@np.errstate(all="ignore")
+def _pairwise(scores: Floats) -> Floats:
+    """Correlations between the rows of `scores`, each pair over the places that both have."""
+    counts, sums, squares, products = np.zeros((4, len(scores), len(scores)))
+    step = _CELLS_AT_ONCE // max(len(scores), 1)
+    for start in range(0, scores.shape[1], step):
+        is_known = ~np.isnan(block := scores[:, start : start + step])
+        block = np.where(is_known, block, 0)
+        products += block @ block.T
+        # Without gaps, one row of ones stands for every column's.
+        known = is_known[: 1 if is_known.all() else None].astype(np.float64)
+        counts += known @ known.T
+        sums += block @ known.T
+        squares += np.square(block) @ known.T
+    spreads = squares - np.square(sums) / counts
+    spreads[spreads <= 1e-12 * squares] = np.nan
+    matrix: Floats = (products - sums * sums.T / counts) / np.sqrt(spreads * spreads.T)
+    np.fill_diagonal(matrix, np.rint(matrix.diagonal()))
+    return matrix.clip(-1, 1)
+
+
+def _most_tied(strengths: Floats, has_target: bool, most: int) -> Ints:
+    if len(strengths) <= most:
+        return np.arange(len(strengths))
+    ties = strengths[-1].copy() if has_target else (strengths - np.eye(len(strengths))).max(axis=1)
+    ties[-1] += has_target
+    return np.sort(np.argsort(-ties, kind="stable")[:most])

@@ -1,0 +1,1 @@
+"""Charts on Matplotlib figures. Lengths are in inches, laid out by hand, which is twice as fast."""

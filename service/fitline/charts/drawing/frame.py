@@ -1,0 +1,59 @@
+"""Axes placed in inches, with ticks that a person would write."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.dates
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis as Ruler
+from matplotlib.axis import XAxis
+from matplotlib.transforms import Bbox, TransformedBbox
+
+from fitline.charts.chart import Axis
+from fitline.charts.words import tick
+
+_FIRST_DAY, _LAST_DAY = -719_162.0, 2_932_896.0  # The years 1 and 9999.
+
+
+def place(axes: Axes, left: float, bottom: float, width: float, height: float) -> None:
+    """Pin axes in inches from the bottom left, whatever size the figure ends with."""
+    figure, box = axes.figure, Bbox.from_bounds(left, bottom, width, height)
+    axes.set_axes_locator(
+        lambda *_: TransformedBbox(box, figure.dpi_scale_trans - figure.transSubfigure).frozen()
+    )
+
+
+def set_ticks(ruler: Ruler, axis: Axis, most: int) -> list[str]:
+    """Fix about `most` ticks on an axis whose data is drawn, and return their labels."""
+    low, high = sorted(ruler.get_view_interval())
+    labels: Sequence[str]
+    if axis.scale == "date":
+        low, high = max(low, _FIRST_DAY), min(high, _LAST_DAY)
+        ruler.set_view_interval(low, high, ignore=True)
+        dates: Any = matplotlib.dates  # It has no annotations.
+        calendar = dates.AutoDateLocator(minticks=max(most // 2, 2), maxticks=most + 3)
+        calendar.set_axis(ruler)
+        places = [each for each in calendar() if low <= each <= high]
+        formatter = dates.ConciseDateFormatter(calendar)
+        labels = formatter.format_ticks(places)
+        if shared := formatter.get_offset():
+            ruler.set_label_text(f"{ruler.get_label_text()} ({shared})".strip())
+    else:
+        places = list(_locator(axis, low, high, most).tick_values(low, high))
+        places = [each for each in places if low <= each <= high]
+        is_log = axis.scale == "log"
+        labels = [tick(each, each if is_log else max(-low, high)) for each in places]
+    # Long labels need more room, so keep fewer of them.
+    crowding = sum(len(label) + 2 for label in labels) if isinstance(ruler, XAxis) else 0
+    stride = 1 + crowding // (7 * most + 1)
+    ruler.set_ticks(places[::stride], labels[::stride])
+    ruler.set_minor_locator(ticker.NullLocator())
+    return list(labels)
+
+
+def _locator(axis: Axis, low: float, high: float, most: int) -> ticker.Locator:
+    if axis.scale == "log" and high > 5 * low:
+        steps = (1.0,) if high > 200 * low else (1.0, 2.0, 5.0)
+        return ticker.LogLocator(subs=steps, numticks=most + 3)
+    return ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=axis.scale == "whole")

@@ -1,0 +1,82 @@
+"""Which features a model leans on, and which way each moves its prediction."""
+
+from datetime import datetime
+
+import numpy as np
+
+from fitline.charts.chart import Axis, Chart, Panel, Series
+from fitline.charts.subject import Subject, axis_along, is_discrete
+from fitline.charts.words import counted, figure, shortened
+from fitline.learning.explanations.dependence import SECONDS, partial_dependence, place_of
+
+MOST_BARS, MOST_PANELS, MOST_LEVELS_A_PANEL = 20, 6, 10
+
+
+def importance(subject: Subject) -> Chart:
+    found = subject.importance
+    shown = found.items[:MOST_BARS]
+    rises, spreads = np.array([(item.importance, item.std) for item in shown]).T
+    bars = Series(
+        "Importance",
+        "bars",
+        x=rises,
+        y=range(len(shown)),
+        low=rises - spreads,
+        high=rises + spreads,
+    )
+    caption = (
+        f"How far the RMSE rises from {figure(found.rmse)} when a column is shuffled, on "
+        f"{counted(found.rows, 'row')} held out of the fit. A line is one standard deviation over "
+        f"{found.repeats} shuffles, each way."
+    )
+    if len(found.items) > len(shown):
+        caption += f" The top {len(shown)} of {len(found.items):,} features."
+    y = Axis(levels=[item.feature for item in shown])
+    panel = Panel(x=Axis(label="Rise in RMSE"), y=y, series=[bars])
+    return Chart(title=f"What {subject.target} is predicted from", caption=caption, panels=[panel])
+
+
+def dependence(subject: Subject, feature: str | None = None) -> Chart:
+    """Along one feature, or else along each of the most important."""
+    if feature is not None:
+        names, which = [feature], shortened(feature)
+    else:
+        names = [each.name for each in subject.leading_features()[:MOST_PANELS]]
+        which = "its leading features"
+    return Chart(
+        title=f"How predicted {subject.target} moves with {which}",
+        caption="Partial dependence: training rows are predicted with one feature set to each "
+        "value in turn, and the others left as they are. A wide band means that the effect "
+        "differs from row to row.",
+        panels=[_dependence_panel(subject, name, len(names)) for name in names],
+    )
+
+
+def _dependence_panel(subject: Subject, name: str, panels: int) -> Panel:
+    model = subject.predictor
+    feature = model.schema.features[place_of(model.schema, name)]
+    found = partial_dependence(model, subject.evidence, name, min(SECONDS, 2 * SECONDS / panels))
+    is_date = feature.type == "datetime"
+    cells = (datetime.fromisoformat(str(v)) if is_date and v else v for v in found.values)
+    raws = np.array([feature.raw_value(cell) for cell in cells])
+    average, low, high = np.array([found.average, found.low, found.high])
+    title, along = ("", name) if panels == 1 else (name, "")
+    outcome = Axis(label=f"Predicted {subject.target}" if panels == 1 else "", shared=True)
+    if is_discrete(feature):
+        kept = np.argsort(-average[: None if panels == 1 else MOST_LEVELS_A_PANEL], kind="stable")
+        dots = Series(
+            "Average, and 80% of rows",
+            "dots",
+            x=average[kept],
+            y=range(len(kept)),
+            low=low[kept],
+            high=high[kept],
+        )
+        return Panel(
+            title=title, x=outcome, y=axis_along(feature, raws[kept], along), series=[dots]
+        )
+    series = [
+        Series("Average", "line", x=raws, y=average),
+        Series("80% of rows", "band", x=raws, low=low, high=high),
+    ]
+    return Panel(title=title, x=axis_along(feature, raws, along), y=outcome, series=series)

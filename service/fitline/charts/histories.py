@@ -1,0 +1,88 @@
+"""How a model's error falls: with more rounds of its fit, and with more rows."""
+
+from typing import Any
+
+import numpy as np
+
+from fitline.charts.chart import Axis, Chart, Panel, Series, Tone
+from fitline.charts.searches import error_axis
+from fitline.charts.subject import Subject
+from fitline.charts.words import counted, shortened
+from fitline.inference.forms import Trees
+from fitline.inference.predictor import Predictor
+from fitline.learning.data import some_of
+from fitline.learning.evidence import Rows
+from fitline.learning.explanations.learning_curve import LearningCurve
+from fitline.learning.metrics import Scorer
+from fitline.learning.results import ModelSummary
+
+_BOOSTERS = ("gradient_boosting", "xgboost")
+_MOST_LEAF_VISITS, _FEWEST_ROWS, _MOST_STEPS = 4_000_000, 100, 400
+
+
+def has_loss(summary: ModelSummary) -> bool:
+    return bool(summary.details.get("loss_history")) or summary.regressor in _BOOSTERS
+
+
+def loss(subject: Subject) -> Chart:
+    details: dict[str, Any] = subject.summary.details
+    if losses := details.get("loss_history"):
+        steps = details.get("loss_steps") or range(1, len(losses) + 1)
+        series = [Series("Training", "line", "second", x=steps, y=losses)]
+        x, name = "Passes over the rows", details.get("loss_name", "loss")
+    else:
+        model, evidence = subject.predictor, subject.evidence
+        series = [
+            _after_each_tree("Training", "second", model, evidence.sample),
+            _after_each_tree("Held out", "main", evidence.witness(model), evidence.held_out),
+        ]
+        x, name = "Trees", "RMSE"
+    every = np.array([value for each in series for value in each.y], dtype=np.float64)
+    y = error_axis(name[0].upper() + name[1:], every)
+    return Chart(
+        title=f"Loss history of {subject.summary.regressor} for {subject.target}",
+        caption="The error as the fit went on. One that still falls at the end had further to go.",
+        panels=[Panel(x=Axis(label=x, scale="whole"), y=y, series=series)],
+    )
+
+
+def learning_curve(summary: ModelSummary, curve: LearningCurve) -> Chart:
+    rows = [point.rows for point in curve.points]
+    train = np.array([point.train for point in curve.points])
+    held_out = np.array([point.held_out for point in curve.points])
+    series = [
+        _over_folds("Training", "second", rows, train),
+        _over_folds("Cross-validated", "main", rows, held_out),
+    ]
+    caption = "If the cross-validated error still falls at the right, more rows would help."
+    if (folds := train.shape[1]) > 1:
+        caption += f" Bands span the {counted(folds, 'fold')}."
+    if curve.regressor != summary.regressor:
+        caption += f" These are fits of {curve.regressor} alone, standing in for the blend."
+    # An exact fit on a few rows has no place on a log scale, and rounding is not worth one.
+    y = error_axis("RMSE", held_out.mean(axis=1))
+    if y.scale == "log":
+        floor = held_out.min() / 100
+        series[0] = _over_folds("Training", "second", rows, np.where(train > floor, train, np.nan))
+    panel = Panel(x=Axis(label="Training rows", scale="log"), y=y, series=series)
+    title = f"Learning curve of {curve.regressor} for {shortened(summary.target)}"
+    return Chart(title=title, caption=caption, panels=[panel])
+
+
+def _after_each_tree(name: str, tone: Tone, model: Predictor, rows: Rows) -> Series:
+    """A boosted model's first trees are the model as it was after that many rounds."""
+    (part,) = model.parts
+    trees = part.form
+    assert isinstance(trees, Trees)
+    count = len(trees.roots)
+    some = some_of(np.arange(len(rows.target)), max(_MOST_LEAF_VISITS // count, _FEWEST_ROWS))
+    steps = np.unique(np.linspace(1, count, _MOST_STEPS).round().astype(int))
+    staged = trees.base + trees.leaves(part.encoder.apply(rows.matrix[some])).cumsum(axis=0)
+    score = Scorer(rows.target[some], None if rows.weights is None else rows.weights[some])
+    errors = [score(each).rmse for each in part.target.undo(staged[steps - 1])]
+    return Series(name, "line", tone, x=steps, y=errors)
+
+
+def _over_folds(name: str, tone: Tone, rows: list[int], errors: np.ndarray) -> Series:
+    low, high = errors.min(axis=1), errors.max(axis=1)
+    return Series(name, "line", tone, x=rows, y=errors.mean(axis=1), low=low, high=high)

@@ -1,0 +1,50 @@
+"""A stored model, as its pictures and explanations see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fitline.charts.chart import Axis
+from fitline.charts.words import shortened
+from fitline.inference.compiled import Floats
+from fitline.inference.predictor import Predictor
+from fitline.inference.schema import Feature
+from fitline.learning.evidence import Evidence
+from fitline.learning.explanations.importance import Importance, importance
+from fitline.learning.results import ModelSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    summary: ModelSummary
+    predictor: Predictor
+    evidence: Evidence
+
+    @cached_property
+    def importance(self) -> Importance:
+        return importance(self.predictor, self.evidence)
+
+    @property
+    def target(self) -> str:
+        return shortened(self.summary.target)
+
+    def leading_features(self) -> list[Feature]:
+        """The most important first."""
+        features = {feature.name: feature for feature in self.predictor.schema.features}
+        if len(features) == 1:
+            return list(features.values())
+        return [features[item.feature] for item in self.importance.items]
+
+
+def is_discrete(feature: Feature) -> bool:
+    return feature.has_levels or feature.type == "boolean"
+
+
+def axis_along(feature: Feature, raws: Floats, label: str = "") -> Axis:
+    """The axis for these raw values. Discrete ones are to be plotted at 0, 1, 2 and so on."""
+    if is_discrete(feature):
+        values = map(feature.value, raws)
+        names = [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
+        return Axis(label=label, levels=names)
+    if feature.type == "datetime":
+        return Axis(label=label, scale="date")
+    return Axis(label=label, scale="whole" if (raws == raws.round()).all() else "linear")
