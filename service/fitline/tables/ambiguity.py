@@ -11,8 +11,6 @@ from fitline.tables.columns import ColumnType
 from fitline.tables.numbers import ASSUMED_POINT, BY_MARK, COMMA, PLAIN, POINT
 from fitline.tables.reading import Reading
 
-PLAIN_DECIMALS = r"^[-+]?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?$"
-
 
 class Doubt(NamedTuple):
     """A column with the spellings that its own cells allow: one, or two where it is ambiguous."""
@@ -25,26 +23,22 @@ class Doubt(NamedTuple):
 
 def settle(doubts: Sequence[Doubt], reading: Reading) -> list[str]:
     """One spelling for each column."""
-    shown = {_own_example(doubt) for doubt in doubts if doubt.type == "number"} & {POINT, COMMA}
-    if reading.options.decimal:
-        shown = {BY_MARK[reading.options.decimal]}
-    usual = shown.pop() if len(shown) == 1 else None
+    usual = _usual_example([doubt for doubt in doubts if doubt.type == "number"], reading)
     if "delimiter" in reading.read_as:
         reading.read_as["decimal"] = "," if usual == COMMA else "."
+    sure = [d.spellings[0] for d in doubts if d.type == "datetime" and len(d.spellings) == 1]
+    orders = set(map(dates.is_day_first, [reading.options.date_format or "", *sure])) - {None}
+    # Where the decimal mark is a comma, the day comes first.
+    day_first = orders.pop() if len(orders) == 1 else True if usual == COMMA else None
 
-    orders = {dates.is_day_first(doubt.spellings[0]) for doubt in doubts if _is_sure_date(doubt)}
-    orders.add(dates.is_day_first(reading.options.date_format or ""))
-    known = orders - {None} or ({True} if usual == COMMA else set())
-    day_first = known.pop() if len(known) == 1 else None
+    def spelling(doubt: Doubt) -> str:
+        if doubt.type == "number":
+            return number_spelling(doubt, usual, reading)
+        if len(doubt.spellings) > 1:
+            return _date_spelling(doubt, day_first, reading)
+        return doubt.spellings[0]
 
-    return [
-        number_spelling(doubt, usual, reading)
-        if doubt.type == "number"
-        else _date_spelling(doubt, day_first, reading)
-        if len(doubt.spellings) > 1
-        else doubt.spellings[0]
-        for doubt in doubts
-    ]
+    return list(map(spelling, doubts))
 
 
 def number_spelling(doubt: Doubt, usual: str | None, reading: Reading) -> str:
@@ -54,25 +48,40 @@ def number_spelling(doubt: Doubt, usual: str | None, reading: Reading) -> str:
         example = usual or _likely_example(doubt, unit, reading)
     elif example == PLAIN and usual == COMMA:
         example = COMMA
-    elif example == POINT and not unit and doubt.cells.str.contains(PLAIN_DECIMALS).all():
+    if example == POINT and not unit and not _has_commas(doubt):
         example = PLAIN
     return numbers.spell(example, unit)
 
 
-def _own_example(doubt: Doubt) -> str | None:
-    if doubt.cells.dtype.is_float():
-        head = doubt.cells.drop_nulls().head(100).to_list()
-        return PLAIN if all(map(float.is_integer, head)) else POINT
-    return numbers.parts(doubt.spellings[0])[0] if len(doubt.spellings) == 1 else None
+def _usual_example(doubts: Sequence[Doubt], reading: Reading) -> str | None:
+    """How the file spells its numbers, if the columns that show it agree."""
+    if reading.options.decimal:
+        return BY_MARK[reading.options.decimal]
+    sure = [(numbers.parts(d.spellings[0])[0], d) for d in doubts if len(d.spellings) == 1]
+    commas = any(example == COMMA for example, _ in sure)
+    # Only in a text file is a plain 1.5 spelt by the file's writer.
+    is_text = "delimiter" in reading.read_as
+    points = any(
+        (is_text or _has_commas(doubt)) if example == POINT else is_text and _has_fractions(doubt)
+        for example, doubt in sure
+    )
+    return None if commas == points else COMMA if commas else POINT
+
+
+def _has_commas(doubt: Doubt) -> bool:
+    return doubt.cells.str.contains(r"[0-9],[0-9]").any()
+
+
+def _has_fractions(doubt: Doubt) -> bool:
+    return doubt.cells.dtype.is_float() and any(cell % 1 for cell in doubt.cells[:200] if cell)
 
 
 def _likely_example(doubt: Doubt, unit: str, reading: Reading) -> str:
     """For cells like 1,234 or 1.234 in a file that shows no decimal mark anywhere."""
     semicolons = reading.read_as.get("delimiter") == ";"
-    commas = doubt.cells.filter(doubt.cells.str.contains(",", literal=True))
     if unit in ("$", "£", "US$", "₹", "¥"):
         return POINT
-    if not semicolons and commas.is_empty():
+    if not semicolons and not _has_commas(doubt):
         return ASSUMED_POINT
     # A 950 among the cells shows that the mark comes only with a fourth digit.
     if not semicolons and doubt.cells.str.contains(r"^[0-9]{3}$").any():
@@ -84,10 +93,6 @@ def _likely_example(doubt: Doubt, unit: str, reading: Reading) -> str:
         " thousands mark, and nothing in the file says which. Add the option decimal=. or"
         " decimal=, to name the decimal mark.",
     )
-
-
-def _is_sure_date(doubt: Doubt) -> bool:
-    return doubt.type == "datetime" and len(doubt.spellings) == 1
 
 
 def _date_spelling(doubt: Doubt, day_first: bool | None, reading: Reading) -> str:

@@ -6,13 +6,23 @@ from dataclasses import dataclass
 import polars as pl
 
 from fitline.errors import BadInput
-from fitline.tables.header import COLUMNS_JUDGED, Head, Row, is_comment
+from fitline.tables.header import (
+    COLUMNS_JUDGED,
+    COMMENT,
+    LONGEST_PREAMBLE,
+    ROWS_JUDGED,
+    Head,
+    Row,
+    count_filled,
+    find_head,
+    is_comment,
+)
 from fitline.tables.reading import Cells, Reading, name_lines
 from fitline.tables.text import as_text, is_value, is_word, trimmed
 
 LONGEST_FOOTER = 50
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
-_NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|\S+.*: |(\S+ ){4}", re.I)
+_NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4}", re.I)
 
 
 @dataclass
@@ -22,15 +32,32 @@ class Body:
     widths: pl.Series
     """How many cells each row had in the file: 0 for an empty line."""
 
-    def take(self, rows: pl.Series) -> "Body":
-        return Body(
-            [cells.filter(rows) for cells in self.columns],
-            *(series.filter(rows) for series in (self.lines, self.widths)),
-        )
+    def only(self, keep: pl.Series) -> "Body":
+        columns = [cells.filter(keep) for cells in self.columns]
+        return Body(columns, self.lines.filter(keep), self.widths.filter(keep))
 
     def rows(self, at: pl.Series) -> list[Row]:
-        cells = (as_text(cells.gather(at)).to_list() for cells in self.columns[:COLUMNS_JUDGED])
-        return [[cell or "" for cell in row] for row in zip(*cells, strict=True)]
+        cells = (cells.gather(at).to_list() for cells in self.columns[:COLUMNS_JUDGED])
+        return [
+            ["" if cell is None else str(cell) for cell in row] for row in zip(*cells, strict=True)
+        ]
+
+
+def grid_cells(columns: list[pl.Series], reading: Reading) -> Cells:
+    """The table in a rectangle of text, such as a sheet."""
+    rows = first_rows(pl.DataFrame({str(at): cells for at, cells in enumerate(columns)}))
+    head = find_head(rows, range(1, len(rows) + 2), reading)
+    lines = pl.int_range(head.start + 1, len(columns[0]) + 1, eager=True)
+    widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
+    return table_cells(
+        Body([cells[head.start :] for cells in columns], lines, widths), head, reading
+    )
+
+
+def first_rows(text: pl.DataFrame) -> list[list[str]]:
+    filled = text.head(LONGEST_PREAMBLE).select(pl.any_horizontal(pl.all().is_not_null()))
+    rows = text.head((filled.to_series().arg_max() or 0) + ROWS_JUDGED).rows()
+    return [[(cell or "").strip() for cell in row] for row in rows]
 
 
 def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
@@ -41,7 +68,7 @@ def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
         empty = _empty_rows(body)
         skips = {
             "comments and repeated headers": _asides(body, head),
-            "the footer": _footer(body, head, empty),
+            "the footer": _footer(body, head, empty, reading),
             "empty rows": _spacers(body, names, empty, reading),
         }
         keep = body.lines.is_not_null()
@@ -51,7 +78,7 @@ def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
             told = rows.filter(body.widths.gather(rows) > 0) if what == "empty rows" else rows
             reading.skipped(body.lines.gather(told), what)
             keep.scatter(rows, False)
-        body = body if keep.all() else body.take(keep)
+        body = body if keep.all() else body.only(keep)
     _check_widths(body, names, reading)
     used = [at for at in range(width) if names[at] or body.columns[at].count() or reading.expected]
     if head.names is None and used:
@@ -77,7 +104,7 @@ def _spacers(body: Body, names: list[str], empty: pl.Series, reading: Reading) -
 
     In a file of nothing but a model's columns, a row of gaps is a row to predict.
     """
-    if empty.is_empty() or not reading.expected or sum(map(bool, names)) > len(reading.expected):
+    if empty.is_empty() or not reading.expected or count_filled(names) > len(reading.expected):
         return empty
     # The rows at the end, counted back, are those that stand as far from it as in this list.
     last = empty.filter(
@@ -97,7 +124,7 @@ def _asides(body: Body, head: Head) -> pl.Series:
     first, width = body.columns[0], len(body.columns)
     if first.dtype != pl.String:
         return _rows([])
-    marked = first.str.contains(r"^(#|//|```|%\s)")
+    marked = first.str.contains(COMMENT)
     names = head.names or [""]
     suspects = (marked | (first == names[0]) | ((body.widths == 1) & (width > 2))).arg_true()
     # Where most rows look so, that is what the data looks like.
@@ -117,11 +144,11 @@ def _asides(body: Body, head: Head) -> pl.Series:
     return _rows([at for at, row, cells in rows if is_aside(row, cells)])
 
 
-def _footer(body: Body, head: Head, empty: pl.Series) -> pl.Series:
+def _footer(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Series:
     """The totals and notes under the last row of data."""
-    rows = pl.int_range(len(body.lines), eager=True, dtype=pl.UInt32)
-    tail = rows.filter(~rows.is_in(empty.implode())) if len(empty) else rows
-    tail = tail.tail(LONGEST_FOOTER + 1)
+    start = max(len(body.lines) - len(empty) - LONGEST_FOOTER, 0)
+    tail = pl.int_range(start, len(body.lines), eager=True, dtype=pl.UInt32)
+    tail = tail.filter(~tail.is_in(empty.implode())).tail(LONGEST_FOOTER)
     if len(tail) < 2:
         return _rows([])
     ends = list(zip(tail, body.rows(tail), strict=True))
@@ -129,9 +156,9 @@ def _footer(body: Body, head: Head, empty: pl.Series) -> pl.Series:
     top = len(ends)
     for index in range(len(ends) - 1, 0, -1):
         at, row = ends[index]
-        is_sparse = 2 * sum(map(bool, row)) <= len(row) or sum(map(bool, row)) == 1
+        is_sparse = 2 * count_filled(row) <= len(row) or count_filled(row) == 1
         label = next(filter(None, row), "")
-        if _is_note(body, head, at, row, label) and (top == index + 1 or at - 1 in spaced):
+        if _is_note(body, head, at, row, reading) and (top == index + 1 or at - 1 in spaced):
             top = index
         elif not (is_sparse and is_word(label)):
             break
@@ -144,20 +171,21 @@ def _has_values(row: Row, head: Head) -> bool:
     return any(is_value(row[at]) for at in head.value_columns if at < len(row))
 
 
-def _is_note(body: Body, head: Head, at: int, row: Row, label: str) -> bool:
+def _is_note(body: Body, head: Head, at: int, row: Row, reading: Reading) -> bool:
+    """Whether a row at the end is a total or a note, and not data with a slip or with gaps."""
+    label = next(filter(None, row), "")
     if not is_word(label):
         return False
     column, width, cells = row.index(label), len(body.columns), body.widths[at]
     if _TOTAL.fullmatch(label):
         return width > 1 and (as_text(body.columns[column]) == label).sum() == 1
-    is_alone = sum(map(bool, row)) == 1
-    if width == 1:
-        return bool(head.value_columns and _NOTE.match(label))
-    if column in head.value_columns and column == 0:
-        return cells != width or is_alone or bool(_NOTE.match(label) or label.endswith(":"))
+    reads_as_note = bool(_NOTE.match(label))
+    if column == 0 and column in head.value_columns:
+        is_alone = count_filled(row) == 1 < width and not reading.expected
+        return cells != width or reads_as_note or is_alone
     if _has_values(row, head):
-        return cells != width and bool(_NOTE.match(label) or label.endswith(":"))
-    return cells == 1 or cells > width or bool(head.value_columns and _NOTE.match(label))
+        return cells != width and reads_as_note
+    return cells == 1 < width or cells > width or (reads_as_note and bool(head.value_columns))
 
 
 def _check_widths(body: Body, names: list[str], reading: Reading) -> None:

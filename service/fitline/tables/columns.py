@@ -25,3 +25,8 @@ def category_key(level: str) -> str:
     """
     key = normalize("NFC", " ".join(level.split()).casefold())
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+
+
+def trim_name(name: str) -> str:
+    """A column's name on one line, with no spaces around it."""
+    return " ".join(filter(None, map(str.strip, name.replace("\0", "").splitlines())))

@@ -3,16 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import polars as pl
 
-from fitline.errors import BadInput, quoted, suggest
+from fitline.errors import BadInput, quoted
 from fitline.tables import dates, numbers, words
 from fitline.tables.ambiguity import Doubt, number_spelling
-from fitline.tables.columns import Column, category_key
+from fitline.tables.columns import Column
 from fitline.tables.convert import convert, native, shown, type_of
+from fitline.tables.names import positions
 from fitline.tables.numbers import ASSUMED_POINT, BY_MARK, COMMA, POINT
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
@@ -20,12 +22,13 @@ from fitline.tables.text import trimmed, without_gaps
 
 Cell = float | bool | str | datetime | None
 
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
 
 
 def conform(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
     """Those columns of any frame, typed as in training. A cell that cannot be read is refused."""
-    found = [frame.to_series(at) for at in _find(frame.columns, columns)]
+    found = [frame.to_series(at) for at in positions(frame.columns, columns)]
     cells = Cells([column.name for column in columns], trimmed([native(each) for each in found]))
     return conform_cells(cells, columns, Reading())
 
@@ -35,7 +38,7 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
     lossy = {notice.column for notice in table.warnings if notice.code == "unreadable_cells"}
     found = []
     for column, at in zip(
-        columns, _find([own.name for own in table.columns], columns), strict=True
+        columns, positions([own.name for own in table.columns], columns), strict=True
     ):
         own = table.columns[at]
         cells = table.frame[own.name].alias("")
@@ -53,73 +56,66 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
 
 
 def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> pl.DataFrame:
-    found = [native(cells.columns[at]) for at in _find(cells.names, columns)]
-    spelt = _as_spelt_here(columns, found, reading)
-    return pl.DataFrame(
-        _strictly(series, column, cells.lines, reading).alias(column.name)
-        for series, column in zip(found, spelt, strict=True)
-    )
+    found = [native(cells.columns[at]) for at in positions(cells.names, columns)]
+    typed = []
+    for series, column in zip(found, _as_spelt_here(columns, found, reading), strict=True):
+        if type_of(series) is None:
+            detail = (
+                f"Column {quoted(column.name)} holds lists, objects or bytes. Send plain values."
+            )
+            raise BadInput("unreadable_value", detail)
+        values, unreadable = _read(series, column, reading.options.date_format)
+        for row in unreadable[:1]:
+            raise _unreadable(column, place(row, cells.lines), shown(series, row))
+        typed.append(values.alias(column.name))
+    return pl.DataFrame(typed)
 
 
-def read_cells(column: Column, values: Sequence[object]) -> list[Cell]:
-    """JSON values as one column's cells. No cell's meaning depends on the others."""
+def read_cells(
+    column: Column, values: Sequence[object], rows: Sequence[int] | None = None
+) -> list[Cell]:
+    """JSON values as one column's cells, each on its own. `rows` numbers them in a refusal."""
     cells = [_usual_cell(column, value) for value in values]
-    if None not in cells:
-        return cells
-    rest = [None if cell is not None else value for cell, value in zip(cells, values, strict=True)]
-    if all(value is None for value in rest):
-        return cells
-    text = pl.Series(
-        "", [_as_text(column, row, value) for row, value in enumerate(rest)], pl.String
-    )
-    read = _strictly(trimmed([text])[0], column, None, Reading())
-    return [slow if cell is None else cell for cell, slow in zip(cells, read, strict=True)]
+    rest = [at for at, cell in enumerate(cells) if cell is None and values[at] is not None]
+    if rest:
+        text = pl.Series("", [_as_text(values[at]) for at in rest], pl.String)
+        read, unreadable = _read(trimmed([text])[0], column, None)
+        nested = (at for at in rest if isinstance(values[at], list | dict))
+        if (at := min((*nested, *(rest[at] for at in unreadable[:1])), default=None)) is not None:
+            raise _unreadable(column, place(rows[at] if rows else at, None), values[at])
+        for at, cell in zip(rest, read, strict=True):
+            cells[at] = cell
+    return cells
 
 
 def _usual_cell(column: Column, value: object) -> Cell:
     """The cell, where no spelling comes into it and so no series is needed, or else None."""
-    try:
-        if column.type == "number":
-            is_number = isinstance(value, float | int) and not isinstance(value, bool)
-            return float(value) if is_number and math.isfinite(value) else None  # type: ignore[arg-type]
-        if column.type == "boolean":
-            return words.TRUTH.get(str(value).lower())
-        if not isinstance(value, str):
-            return None
-        if column.type != "datetime":
-            is_whole = len(value) >= len(column.spelling) and value == value.strip()
-            return value if value and is_whole and "\0" not in value else None
-        if _ISO_DATE.fullmatch(value) and not column.spelling.startswith("%Y-%d"):
-            moment = datetime.fromisoformat(value)
+    if value is None or isinstance(value, list | dict):
+        return None
+    if column.type == "number" and type(value) is float:
+        return value if math.isfinite(value) else None
+    text = _as_text(value) or ""
+    if column.type == "number":
+        is_plain = type(value) is int or not column.spelling.startswith(COMMA)
+        return float(text) if is_plain and _PLAIN_NUMBER.fullmatch(text) else None
+    if column.type == "boolean":
+        return words.TRUTH.get(text.lower())
+    if column.type != "datetime":
+        is_whole = len(text) >= len(column.spelling) and text == text.strip()
+        return text if text and is_whole and "\0" not in text else None
+    if _ISO_DATE.fullmatch(text) and not column.spelling.startswith("%Y-%d"):
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(text)
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
-        pass
     return None
 
 
-def _as_text(column: Column, row: int, value: object) -> str | None:
-    if isinstance(value, list | dict):
-        raise _unreadable(column, place(row, None), value)
+def _as_text(value: object) -> str | None:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
         return None if math.isnan(value) else str(value).removesuffix(".0")
-    return None if value is None else str(value)
-
-
-def _find(names: Sequence[str], columns: Sequence[Column]) -> list[int]:
-    """Each column's position: by its name, or by the one name that differs in case or spaces."""
-    exact = {name: at for at, name in enumerate(names)}
-    wanted = {column.name for column in columns}
-    spare: dict[str, list[int]] = {}
-    for name in exact.keys() - wanted:
-        spare.setdefault(category_key(name), []).append(exact[name])
-    for name in (column.name for column in columns if column.name not in exact):
-        if len(alike := spare.pop(category_key(name), [])) != 1:
-            hint = suggest(name, [other for other in names if other not in wanted] or names)
-            raise BadInput("missing_column", f"The column {quoted(name)} is missing. {hint}")
-        exact[name] = alike[0]
-    return [exact[column.name] for column in columns]
+    return str(value)
 
 
 def _as_spelt_here(
@@ -161,23 +157,14 @@ def _as_spelt_here(
     ]
 
 
-def _strictly(
-    cells: pl.Series, column: Column, lines: pl.Series | None, reading: Reading
-) -> pl.Series:
-    if type_of(cells) is None:
-        detail = f"Column {quoted(column.name)} holds lists, objects or bytes, not single values."
-        raise BadInput("unreadable_value", detail)
-    given = reading.options.date_format
-    if column.type == "datetime" and cells.dtype == pl.String:
-        # Training on ISO dates says nothing against another spelling that can be read only one way.
-        free = given or column.spelling in ("", dates.ISO)
-        fit = dates.fits(without_gaps(cells), given) if free else []
-        if len(fit) == 1 and (fit[0] == given or column.spelling in ("", dates.ISO)):
+def _read(cells: pl.Series, column: Column, given: str | None) -> tuple[pl.Series, pl.Series]:
+    """`convert`, for which training on ISO dates allows any date that has only one reading."""
+    is_free = column.spelling in ("", dates.ISO)
+    if column.type == "datetime" and cells.dtype == pl.String and (given or is_free):
+        fit = dates.fits(without_gaps(cells), given)
+        if len(fit) == 1 and (is_free or fit[0] == given):
             column = replace(column, spelling=fit[0])
-    values, unreadable = convert(cells, column)
-    if len(unreadable):
-        raise _unreadable(column, place(unreadable[0], lines), shown(cells, unreadable[0]))
-    return values
+    return convert(cells, column)
 
 
 def _unreadable(column: Column, where: str, value: object) -> BadInput:

@@ -16,6 +16,7 @@ FROM_TEXT: dict[ColumnType, Callable[[pl.Series, str], pl.Series]] = {
     "category": words.convert_category,
     "text": words.convert_category,
 }
+REPEATS_JUDGED = 10_000
 NO_ROWS = pl.Series("", [], dtype=pl.UInt32)
 
 
@@ -49,13 +50,23 @@ def convert(cells: pl.Series, column: Column) -> tuple[pl.Series, pl.Series]:
         elif column.type == "datetime":
             values = dates.in_range(values)
     else:
-        values = FROM_TEXT[column.type](as_text(cells), column.spelling)
+        values = _from_text(as_text(cells), column)
     if values.null_count() == cells.null_count():
         return values, NO_ROWS
     lost = (values.is_null() & cells.is_not_null()).arg_true()
     if cells.dtype != pl.Datetime:
         lost = lost.filter(without_gaps(as_text(cells.gather(lost))).is_not_null())
     return values, lost
+
+
+def _from_text(text: pl.Series, column: Column) -> pl.Series:
+    """Where a long column repeats itself, as dates and booleans do, each text is read once."""
+    read = FROM_TEXT[column.type]
+    is_long = len(text) > 5 * REPEATS_JUDGED and column.type not in ("category", "text")
+    if not is_long or text.head(REPEATS_JUDGED).n_unique() > 0.7 * REPEATS_JUDGED:
+        return read(text, column.spelling)
+    levels = text.unique()
+    return text.replace_strict(levels, read(levels, column.spelling))
 
 
 def shown(cells: pl.Series, row: int) -> object:

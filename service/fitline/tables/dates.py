@@ -1,14 +1,13 @@
 """How dates are spelt. A spelling is the strftime format of the day; any clock time may follow."""
 
 import re
-from collections import Counter
 from datetime import datetime
 from functools import lru_cache
 
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables.text import LONGEST_VALUE, sample
+from fitline.tables.text import LONGEST_VALUE, MONTH, sample
 
 ISO = "%Y-%m-%d"
 COMPACT = "%Y%m%d"
@@ -25,13 +24,15 @@ _DAYS = (
     *("%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%Y-%B-%d"),
     *("%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%B-%Y", "%B-%y", "%Y %B"),
 )
+_MAY_BE_DATE = re.compile(rf"\d[-/.]\d+[-/.]|^\d+[-/]\d|\dT\d|(?i:{MONTH})")
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f UTC")
 _TIMES_OF_12 = ("%I:%M:%S %p", "%I:%M %p", "%H.%M.%S", "%H:%M:%S GMT")
 _CLOCKS = ("", *(gap + time for gap in (" ", "T", ", ") for time in (*_TIMES, *_TIMES_OF_12)))
 # The parser alone is too lenient: it would take the 24 of 1/2/24 for the year 24.
 _SHAPES = {
     **dict.fromkeys(("%d", "%m", "%H", "%I", "%M", "%S"), "[0-9]{1,2}"),
-    **dict.fromkeys(("%B", "%b", "%A", "%a", "%p"), "[A-Za-z]{2,9}"),
+    **dict.fromkeys(("%B", "%b"), f"(?i:{MONTH})"),
+    **dict.fromkeys(("%A", "%a", "%p"), "[A-Za-z]{2,9}"),
     "%Y": "[0-9]{4}",
     "%y": "[0-9]{2}",
     "%.f": r"(?:\.[0-9]+)?",
@@ -41,24 +42,25 @@ _SHAPES = {
 
 
 def fits(text: pl.Series, given: str | None = None) -> list[str]:
-    """The format that reads most cells, or both orders of day and month where they tie."""
-    cells = [cell for cell in sample(text)[::8] if len(cell) <= LONGEST_VALUE]
-    cells = [cell for cell in cells if len(cell) > 3 and any(map(str.isdigit, cell))]
-    shaped = Counter(day for cell in cells for day in (given, *_DAYS) if day and _is(day, cell))
-    if not shaped:
-        return []
-    days = [day for day in (given, *_DAYS) if day and shaped[day]]
-    if len(days) == 1:
+    """The format that reads most cells, or both orders of day and month where nothing decides."""
+    cells = sample(text)
+    cells = [cell for cell in cells[:: len(cells) // 25 + 1] if len(cell) <= LONGEST_VALUE]
+    if given and any(_starts_as(given, cell) for cell in cells) and convert(text, given).count():
+        return [given]
+    cells = list(filter(_MAY_BE_DATE.search, cells))
+    days = [day for day in _DAYS if any(_starts_as(day, cell) for cell in cells)]
+    if len(days) < 2:
         return days
     read = {day: convert(text, day) for day in days}
-    best = min(read, key=lambda day: read[day].null_count())
-    if best == given or (given and not read.get(given, text.clear()).is_null().all()):
-        return [given]
+    best = max(read, key=lambda day: read[day].count())
     rival = _other_order(best)
-    # With points the day comes first the world over.
-    if rival not in read or "." in best or read[rival].null_count() > read[best].null_count():
-        mixed = rival in read and (read[best].is_null() & read[rival].is_not_null()).any()
-        return [best, rival] if mixed else [best]
+    if rival not in read:
+        return [best]
+    if (read[best].is_null() & read[rival].is_not_null()).any():
+        return [best, rival]
+    # Between points the day comes first the world over.
+    if read[best].count() > read[rival].count() or "." in best:
+        return [best]
     return [ISO] if read[best].equals(read[rival]) else [best, rival]
 
 
@@ -84,7 +86,7 @@ def convert(text: pl.Series, spelling: str) -> pl.Series:
 
 def in_range(moments: pl.Series) -> pl.Series:
     """Null for the moments that Python, and so JSON, cannot hold."""
-    inside = moments.is_between(datetime(1, 1, 2), datetime(9999, 12, 31, 23, 59, 59))
+    inside = moments.is_between(datetime.min, datetime.max)
     return moments if inside.all() else moments.set(~inside.fill_null(True), None)
 
 
@@ -107,7 +109,7 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
     return in_range(moments.dt.replace_time_zone(None))
 
 
-def _is(day: str, cell: str) -> bool:
+def _starts_as(day: str, cell: str) -> bool:
     return re.match(f"{_shape(day)}(?:$|[T, ]+[0-9]{{1,2}}[:.][0-9])", cell) is not None
 
 

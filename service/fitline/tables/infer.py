@@ -1,7 +1,9 @@
 """Deciding each column's type and spelling, from all of its cells."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
@@ -89,26 +91,20 @@ def _from_text(name: str, text: pl.Series, asked: ColumnType | None, reading: Re
         return _Guess(name, text, asked or "number", [""])
     has_marks = any(cell.lower() in GAP_MARKS for cell in sample(text))
     filled = without_gaps(text) if has_marks else text
-    for kind in [asked] if asked else ("boolean", "datetime", "number"):
-        spellings = _fits(kind, filled, reading) if filled.count() else []
-        if asked:
-            return _Guess(name, text, asked, spellings or _fallback(asked, filled))
-        if spellings and not (kind == "number" and words.are_codes(filled)):
+    rules: dict[ColumnType, Callable[[pl.Series], list[str]]] = {
+        "boolean": words.fits_boolean,
+        "datetime": partial(dates.fits, given=reading.options.date_format),
+        "number": numbers.fits,
+    }
+    if asked:
+        counted = _day_count(filled.cast(pl.Float64, strict=False)) if asked == "datetime" else None
+        return _Guess(name, text, asked, rules[asked](filled) or [counted or ""])
+    for kind, fits in rules.items() if filled.count() else ():
+        if (spellings := fits(filled)) and not (kind == "number" and words.are_codes(filled)):
             guess = _Guess(name, text, kind, spellings)
             if _is_mostly_read(guess):
                 return guess
     return _words(name, text, None, reading)
-
-
-def _fits(kind: ColumnType, text: pl.Series, reading: Reading) -> list[str]:
-    if kind == "datetime":
-        return dates.fits(text, reading.options.date_format)
-    return numbers.fits(text) if kind == "number" else words.fits_boolean(text)
-
-
-def _fallback(asked: ColumnType, text: pl.Series) -> list[str]:
-    counted = _day_count(text.cast(pl.Float64, strict=False)) if asked == "datetime" else None
-    return [counted or ""]
 
 
 def _is_mostly_read(guess: _Guess) -> bool:
@@ -150,13 +146,13 @@ def _day_count(values: pl.Series) -> str | None:
 
 
 def _words(name: str, text: pl.Series, asked: ColumnType | None, reading: Reading) -> _Guess:
-    counts = (
-        text.alias("level").to_frame().drop_nulls().group_by("level", maintain_order=True).len()
-    )
-    if asked == "text" or (not asked and words.is_free_text(text, len(counts))):
+    levels = text.unique().drop_nulls()
+    if asked == "text" or (not asked and words.is_free_text(text, len(levels))):
         return _Guess(name, text, "text", [""])
-    levels = counts.sort("len", descending=True, maintain_order=True)["level"]
-    if merged := words.respellings(levels.to_list()):
+    if words.respellings(levels):
+        counts = text.drop_nulls().alias("level").value_counts()
+        commonest_first = counts.sort("count", "level", descending=[True, False])["level"]
+        merged = words.respellings(commonest_first)
         text = text.replace(merged)
         detail = f"In {quoted(name)}, {listed(merged)} differ from other categories only in case"
         reading.warn("categories_merged", f"{detail} or spaces, and are merged with them.", name)

@@ -1,11 +1,12 @@
 """How numbers are spelt. A spelling is an example with its unit, if any: `1.234,5 €`."""
 
+import math
 import re
 from collections import Counter
 
 import polars as pl
 
-from fitline.tables.text import sample
+from fitline.tables.text import LONGEST_VALUE, sample
 
 PLAIN = ""
 POINT = "1,234.5"
@@ -14,7 +15,7 @@ ASSUMED_POINT = "1.234"
 """Taken for decimals only because nothing in the file said otherwise."""
 BY_MARK = {".": POINT, ",": COMMA}
 
-_EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_LONE_COMMA = r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$"
 _GRAMMAR = {
     mark: rf"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+{lakhs})"
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
@@ -25,6 +26,7 @@ _LOOK_ALIKES = dict(
 )
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|CHF|EUR|USD|GBP"
 _MEASURE = r"[%‰°]|°[CF]|[kmcµ]?m[²³23]?|[km]?g|km/h|m/s|mph|kWh?|lbs?|ft|ml|ms|min"
+_START = re.compile(rf"\W{{0,3}}({_CURRENCY})?\W{{0,3}}\d")
 _UNIT = re.compile(
     rf"[-+−(]?({_CURRENCY})\s?[-−(.,]?\d.*"
     rf"|[-+−(.,]?\d[\d.,'’\s]*?(?:\s?({_CURRENCY}|{_MEASURE})|\s([^\W\d][\w/]{{0,7}}\.?))[-)]?"
@@ -33,8 +35,8 @@ _UNIT = re.compile(
 
 def fits(text: pl.Series) -> list[str]:
     """The spelling of a column of numbers, or both where its marks can be read either way."""
-    cells = [cell for cell in sample(text) if len(cell) < 400]
-    if sum(any(map(str.isdigit, cell)) for cell in cells) < len(cells) / 4:
+    cells = sample(text)
+    if sum(bool(_START.match(cell)) for cell in cells) < len(cells) / 4:
         return []
     unit = _unit(cells)
     return [spell(example, unit) for example in examples(text, unit)]
@@ -42,10 +44,10 @@ def fits(text: pl.Series) -> list[str]:
 
 def examples(text: pl.Series, unit: str) -> list[str]:
     """What a column's own cells say of its decimal mark. PLAIN is a column with no marks."""
-    bare = _bare(text.drop_nulls(), unit)
-    marked = bare.filter(bare.str.contains(r"[.,]"))
+    marked = text.filter(text.str.contains_any([".", ",", "．", "，"]))
     if marked.is_empty():
         return [PLAIN]
+    marked = _bare(marked, unit)
     point, comma = (marked.str.contains(_GRAMMAR[mark]) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     if points or commas:
@@ -65,8 +67,9 @@ def convert(text: pl.Series, spelling: str) -> pl.Series:
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def spell(example: str, unit: str) -> str:
@@ -82,11 +85,11 @@ def _spelt_numbers(bare: pl.Series, example: str) -> pl.Series:
     """Reads by the column's mark, or by the other where a cell such as `3,5` leaves no doubt."""
     mark, other = ",." if example == COMMA else ".,"
     numbers = _with_mark(bare, mark)
-    if len(rest := (numbers.is_null()).arg_true()):
+    if len(rest := numbers.is_null().arg_true()):
         numbers.scatter(rest, _with_mark(bare.gather(rest), other))
     if example in (POINT, COMMA):
         return numbers
-    return numbers.set(bare.str.contains(_EITHER.replace("[.,]", ",")), None)
+    return numbers.set(bare.str.contains(_LONE_COMMA), None)
 
 
 def _with_mark(bare: pl.Series, mark: str) -> pl.Series:
@@ -110,7 +113,8 @@ def _bare(text: pl.Series, unit: str) -> pl.Series:
 
 def _unit(cells: list[str]) -> str:
     """The unit that half of the cells have, or a currency that any has."""
-    found = Counter(match[match.lastindex or 0] for match in map(_UNIT.fullmatch, cells) if match)
+    matches = (_UNIT.fullmatch(cell) for cell in cells if len(cell) <= LONGEST_VALUE)
+    found = Counter(match[match.lastindex or 0] for match in matches if match)
     for unit, count in found.most_common(1):
         if 2 * count >= len(cells) or re.fullmatch(_CURRENCY, unit):
             return unit

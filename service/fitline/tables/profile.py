@@ -1,14 +1,17 @@
 """A summary of each column of a table."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from fitline.tables.columns import ColumnType
+from fitline.tables.columns import Column, ColumnType
 from fitline.tables.table import Table
 
+PARALLEL_FROM_ROWS = 20_000
 FIGURES = {"number": ("min", "max", "mean", "std"), "datetime": ("min", "max")}
 
 
@@ -26,20 +29,29 @@ class ColumnProfile(BaseModel):
 
 
 def profile(table: Table) -> list[ColumnProfile]:
-    cells = [table.frame[column.name] for column in table.columns]
-    frame = pl.DataFrame({str(at): series for at, series in enumerate(cells)})
-    counts = frame.select(pl.all().n_unique()).row(0)
-    profiles = []
-    for column, series, count in zip(table.columns, cells, counts, strict=True):
-        figures = {name: getattr(series, name)() for name in FIGURES.get(column.type, ())}
-        profiles.append(
-            ColumnProfile(
-                name=column.name,
-                type=column.type,
-                missing=series.null_count(),
-                distinct=count - series.has_nulls(),
-                # A sum of huge numbers can overflow.
-                **{k: v for k, v in figures.items() if type(v) is not float or math.isfinite(v)},
-            )
-        )
-    return profiles
+    cells = [table.frame[column.name].alias("") for column in table.columns]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        spread = pool.map if table.frame.height > PARALLEL_FROM_ROWS else map
+        return list(spread(_summarise, table.columns, cells))
+
+
+def _summarise(column: Column, cells: pl.Series) -> ColumnProfile:
+    figures = {name: getattr(cells, name)() for name in FIGURES.get(column.type, ())}
+    return ColumnProfile(
+        name=column.name,
+        type=column.type,
+        missing=cells.null_count(),
+        distinct=_count_distinct(cells),
+        # A sum of huge numbers can overflow.
+        **{name: x for name, x in figures.items() if type(x) is not float or math.isfinite(x)},
+    )
+
+
+def _count_distinct(cells: pl.Series) -> int:
+    if cells.dtype != pl.Float64:
+        return cells.n_unique() - cells.has_nulls()
+    # NumPy sorts numbers in half the time that Polars hashes them. Gaps, as NaN, come last.
+    values = cells.to_numpy(writable=True)
+    values.sort()
+    values = values[: cells.count()]
+    return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))

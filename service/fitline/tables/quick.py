@@ -1,5 +1,6 @@
 """Reading a large, regular CSV on every core, with its plain numbers never held as text."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ import polars as pl
 from fitline.tables.body import Body
 from fitline.tables.header import Row
 from fitline.tables.reading import Reading
-from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS
+from fitline.tables.text import GAP_MARKS
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 _DECIMAL = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
@@ -29,7 +30,7 @@ def read_quickly(
     if len(delimiter.encode()) > 1 or spaced_quotes or data.startswith((b"x^", b"x\x01")):
         return None
     names = [str(at) for at in range(len(as_text))]
-    last_line = data.count(b"\n") + (not data.endswith(b"\n"))
+    last_line = pl.scan_lines(data).select(pl.len()).collect().item()
     reading.limits.check_shape(last_line, len(names), len(data))
     spare = ["spare"] if first and len(first[0]) == len(names) + 1 else []
     text = pl.scan_csv(
@@ -49,7 +50,7 @@ def read_quickly(
     try:
         frame = text.with_columns(**numbers).collect(engine="streaming")
         # A column with one odd cell is read again, to be judged as text.
-        if odd := [name for name in numbers if not frame[name].is_finite().all()]:
+        if odd := [name for name in numbers if not math.isfinite(frame[name].sum())]:
             frame = frame.with_columns(text.select(odd).collect(engine="streaming"))
     except pl.exceptions.PolarsError:
         return None
@@ -72,20 +73,23 @@ def _as_numbers(name: str, cells: list[str]) -> pl.Expr | None:
     gaps = {cell for cell in cells if cell.lower() in GAP_MARKS}
     filled = [cell for cell in cells if cell and cell not in gaps]
     text = pl.col(name)
+    if gaps and filled:
+        text = pl.when(~text.is_in(list(gaps))).then(text)
     if all(map(_WHOLE.fullmatch, filled)):
-        number = text.cast(pl.Int64, strict=False).cast(pl.Float64)
-        is_plain = number.abs() < EXACT_INTEGERS
-    elif all(map(_DECIMAL.fullmatch, filled)) and any(
-        "." in cell and not _THOUSANDS.fullmatch(cell) for cell in filled
-    ):
-        number = text.cast(pl.Float64, strict=False)
-        is_plain = number.is_not_null()
-    else:
-        return None
-    if not any("." in cell for cell in filled):
-        is_plain &= ~text.str.starts_with("0") | (text.str.len_bytes() == 1)
-    is_gap = text.is_null() | text.is_in(list(gaps)) if gaps and filled else text.is_null()
-    return pl.when(is_plain).then(number).when(~is_gap).then(float("nan"))
+        # A later 1.234 may be a thousand, and a later 007 makes the column one of codes.
+        whole = text.cast(pl.Int64, strict=False).cast(pl.Float64)
+        return _or_nan(pl.when(~text.is_between(pl.lit("00"), pl.lit("0:"))).then(whole), text)
+    if all(map(_DECIMAL.fullmatch, filled)) and any(map(_shows_point, filled)):
+        return _or_nan(text.cast(pl.Float64, strict=False), text)
+    return None
+
+
+def _shows_point(cell: str) -> bool:
+    return "." in cell and not _THOUSANDS.fullmatch(cell)
+
+
+def _or_nan(number: pl.Expr, text: pl.Expr) -> pl.Expr:
+    return pl.when(text.is_not_null()).then(number.fill_null(math.nan))
 
 
 def _widths(

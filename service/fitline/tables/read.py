@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables.columns import Column, category_key
+from fitline.tables.columns import Column, category_key, trim_name
 from fitline.tables.conform import conform_cells
 from fitline.tables.formats import read_file
-from fitline.tables.header import unique_names
 from fitline.tables.infer import infer
 from fitline.tables.limits import Limits
+from fitline.tables.names import unique_names
 from fitline.tables.options import ReadOptions
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
@@ -58,7 +58,7 @@ def _finish(cells: Cells, reading: Reading) -> None:
         raise reading.limits.long_cell("among the names")
     given, cells.names = cells.names, unique_names(cells.names)
     for old, name, column in zip(given, cells.names, cells.columns, strict=True):
-        if old.strip() and name.split() != old.replace("\0", "").split():
+        if trim_name(old) not in ("", name):
             detail = f"A second column is named {quoted(old)}. It is now {quoted(name)}."
             reading.warn("column_renamed", detail, name)
         if column.dtype == pl.String and (column.str.len_bytes() > limit).any():

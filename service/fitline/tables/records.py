@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from fitline.errors import BadInput, TooLarge
+from fitline.tables.body import grid_cells
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.text import as_text, beside_text, trimmed
-from fitline.tables.workbook import read_grid
 
 START = re.compile(
     rb"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""
@@ -43,7 +43,7 @@ def read_json(data: bytes, reading: Reading) -> Cells:
     width = max(map(len, rows), default=1)
     limits.check_shape(len(rows), width, len(data))
     grid = [[row[at] if at < len(row) else None for row in rows] for at in range(max(width, 1))]
-    return read_grid([as_text(_series(cells, limits)) for cells in grid], reading)
+    return grid_cells([as_text(_series(cells, limits)) for cells in grid], reading)
 
 
 def _skip(text: str, at: int) -> int:
@@ -150,13 +150,12 @@ def _flatten(
 
 def _series(values: list[Any], limits: Limits) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
-    if not kinds or kinds in ({str}, {bool}):
+    if not kinds or kinds in ({str}, {bool}, {float}):
         return pl.Series("", values)
-    if kinds == {int} and (whole := pl.Series("", values, strict=False)).dtype == pl.Int64:
-        if whole.null_count() == values.count(None):
-            return whole
-    if kinds <= {int, float} and all(type(v) is not int or abs(v) < 2**63 for v in values):
-        return pl.Series("", values, pl.Float64, strict=False)
+    if kinds <= {int, float}:
+        numbers = pl.Series("", values, pl.Float64 if float in kinds else pl.Int64, strict=False)
+        if numbers.null_count() == values.count(None):
+            return numbers
     return pl.Series("", [_text(value, limits) for value in values], pl.String)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 SAMPLE = 200
+LONGEST_VALUE = 60
 EXACT_INTEGERS = 2**53
 
 GAP_MARKS = frozenset(
@@ -16,20 +17,23 @@ GAP_MARKS = frozenset(
 )
 """In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _VALUE = re.compile(
     r"[-+−(]?(?:[a-z]{0,2}[$€£¥₹] ?|(?:chf|eur|usd|gbp) )?[-−]?[.,]?\d(?:[\d.,'’\s]*[\d.])?"
     r"(?:e[-+]?\d+)?\s?[%$€£¥₹]?[-)]?"
     r"|\d{1,4}[-/.:]\d{1,2}[-/.:\d tz+,]*(?:[ap]m|utc)?"
-    rf"|(?:\d{{1,2}}[- ])?{_MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
+    rf"|(?:\d{{1,2}}[- ])?{MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
     re.IGNORECASE,
 )
-LONGEST_VALUE = 60
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date."""
     return len(cell) <= LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
+
+
+def is_date(cell: str) -> bool:
+    return is_value(cell) and re.search(r"\d[-/:]\d|\b[A-Za-z][a-z]{2}", cell) is not None
 
 
 def is_word(cell: str) -> bool:
@@ -39,11 +43,11 @@ def is_word(cell: str) -> bool:
 def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """The columns with no spaces around their text, no NUL in it, and null for an empty cell."""
     texts = {str(at): cells for at, cells in enumerate(columns) if cells.dtype == pl.String}
-    text = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
-    done = pl.DataFrame(texts).select(text).select(pl.when(pl.all() != "").then(pl.all()))
-    return [
-        (done[str(at)] if str(at) in texts else cells).alias("") for at, cells in enumerate(columns)
-    ]
+    if texts:
+        text = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
+        frame = pl.LazyFrame(texts).select(text).select(pl.when(pl.all() != "").then(pl.all()))
+        texts = frame.collect().to_dict()
+    return [texts.get(str(at), cells).alias("") for at, cells in enumerate(columns)]
 
 
 def without_gaps(text: pl.Series) -> pl.Series:
@@ -52,8 +56,8 @@ def without_gaps(text: pl.Series) -> pl.Series:
 
 def sample(text: pl.Series) -> list[str]:
     """Cells from all over a column."""
-    filled = text.drop_nulls()
-    return filled.gather_every(len(filled) // SAMPLE + 1).to_list()
+    filled = text.drop_nulls() if text.has_nulls() else text
+    return (filled if len(filled) <= SAMPLE else filled.sample(SAMPLE, seed=0)).to_list()
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fitline.tables.columns import category_key
-from fitline.tables.text import sample
+from fitline.tables.text import GAP_MARKS, sample
 
 PAIRS = (
     "true/false",
@@ -28,14 +28,12 @@ SENTENCE_WORDS = 6
 def fits_boolean(text: pl.Series) -> list[str]:
     if not {cell.lower() for cell in sample(text)} <= TRUTH.keys():
         return []
-    words = set(text.drop_nulls().unique().str.to_lowercase())
+    words = {word.lower() for word in text.drop_nulls().unique()} - GAP_MARKS
+    if len(words) > 2 and words <= {"yes", "no", "y", "n"}:
+        return ["yes/no"]
     # A lone F or N is as likely to mean female or north.
     pairs = PAIRS if len(words) > 1 else PAIRS[:2]
-    spelt = [pair for pair in pairs if words & set(pair.split("/"))]
-    whole = [pair for pair in spelt if words <= set(pair.split("/"))]
-    return whole[:1] or (
-        ["yes/no"] if words <= {"yes", "no", "y", "n"} and "yes/no" in spelt else []
-    )
+    return [pair for pair in pairs if words <= set(pair.split("/"))][:1]
 
 
 def convert_boolean(text: pl.Series, spelling: str) -> pl.Series:
@@ -71,8 +69,11 @@ def is_free_text(text: pl.Series, distinct: int) -> bool:
     return (share >= 0.9 or sentences) and distinct > (TINY_TABLE // 2 if sentences else TINY_TABLE)
 
 
-def respellings(levels: list[str]) -> dict[str, str]:
+def respellings(levels: pl.Series) -> dict[str, str]:
     """For each level that is an earlier one but for case or spaces, that earlier one."""
+    # Coarser than `category_key` but far quicker, so that few levels need the real key.
+    rough = levels.str.normalize("NFKD").str.to_uppercase().str.replace_all(r"\s|\.0$", "")
     first: dict[str, str] = {}
-    spelt = ((level, first.setdefault(category_key(level), level)) for level in levels)
+    alike = levels.filter(rough.is_duplicated())
+    spelt = ((level, first.setdefault(category_key(level), level)) for level in alike)
     return {level: usual for level, usual in spelt if level != usual}

@@ -8,9 +8,7 @@ import fastexcel
 import polars as pl
 
 from fitline.errors import BadInput, listed, quoted, suggest
-from fitline.tables.body import Body, table_cells
-from fitline.tables.delimited import LONGEST_PREAMBLE, ROWS_JUDGED, report_head
-from fitline.tables.header import find_head
+from fitline.tables.body import first_rows, grid_cells
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Cells, Reading
 
@@ -27,21 +25,7 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     sheet, text = _choose_sheet(book, reading)
     reading.read_as["sheet"] = sheet
     reading.limits.check_columns(text.width)
-    return read_grid(_with_exact_numbers(book, sheet, text), reading)
-
-
-def read_grid(columns: list[pl.Series], reading: Reading) -> Cells:
-    """The table in a rectangle of text."""
-    rows = _first_rows(pl.DataFrame({str(at): cells for at, cells in enumerate(columns)}))
-    if not any(map(any, rows)):
-        raise BadInput("empty_file", "The file has no cells. Send a table with a row of data.")
-    head = find_head(rows, reading)
-    report_head(head, rows, list(range(1, len(rows) + 2)), reading)
-    lines = pl.int_range(head.start + 1, len(columns[0]) + 1, eager=True)
-    widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
-    return table_cells(
-        Body([cells[head.start :] for cells in columns], lines, widths), head, reading
-    )
+    return grid_cells(_with_exact_numbers(book, sheet, text), reading)
 
 
 def check_extent(archive: zipfile.ZipFile, limits: Limits) -> None:
@@ -65,12 +49,6 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _first_rows(text: pl.DataFrame) -> list[list[str]]:
-    top = text.head(LONGEST_PREAMBLE).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    rows = text.head((top.arg_max() or 0) + ROWS_JUDGED).rows()
-    return [[(cell or "").strip() for cell in row] for row in rows]
-
-
 def _choose_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, pl.DataFrame]:
     """The sheet asked for, or else the first whose table is not dwarfed by another's."""
     names = book.sheet_names
@@ -89,7 +67,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, p
     values = pl.sum_horizontal(pl.all().str.contains(r"^\W{0,2}[0-9][0-9\W]*$").sum())
     sizes = {name: text.select(values).item() for name, text in sheets.items()}
     named = {
-        name: max(map(reading.count_expected, _first_rows(text)), default=0)
+        name: max(map(reading.count_expected, first_rows(text)), default=0)
         for name, text in sheets.items()
     }
     chosen = max(sheets, key=lambda name: (named[name], 4 * sizes[name] >= max(sizes.values())))
