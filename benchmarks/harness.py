@@ -1,6 +1,7 @@
 """Real fitline processes on loopback, for the benchmarks and the tests."""
 
 import io
+import json
 import os
 import signal
 import socket
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx
+import numpy as np
+import polars as pl
 import psutil
 
 T = TypeVar("T")
@@ -39,6 +42,14 @@ def wait_until(check: Callable[[], T], timeout_s: float = 60, every_s: float = 0
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def noisy_table(rows: int, columns: int = 8, seed: int = 0) -> pl.DataFrame:
+    """Features `x0`, `x1`, … and a target `y` that bends with the first three."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, columns))
+    y = 3 * x[:, 0] + np.sin(2 * x[:, 1]) + x[:, 0] * x[:, 2] + random.normal(0, 0.3, rows)
+    return pl.DataFrame({f"x{place}": x[:, place] for place in range(columns)} | {"y": y})
 
 
 class Command:
@@ -77,6 +88,11 @@ class Command:
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children(recursive=True)]
 
+    def logged(self, event: str) -> list[dict[str, Any]]:
+        """The log's lines of one event, from every start."""
+        lines = self.log_path.read_text().splitlines(keepends=True)
+        return [json.loads(line) for line in lines if f'"event":"{event}"' in line and "\n" in line]
+
     def cli(self, *args: str) -> "subprocess.CompletedProcess[str]":
         """Run another command to its end, with the same settings."""
         return subprocess.run([*FITLINE, *args], env=self.env, capture_output=True, text=True)
@@ -86,6 +102,24 @@ class Command:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+class Worker(Command):
+    """`fitline worker`. Once started, it is warm and looking for jobs."""
+
+    def __init__(self, home: Path, *args: str, env: Mapping[str, str] | None = None) -> None:
+        super().__init__(home, "worker", *args, env=env)
+
+    def start(self) -> Self:
+        super().start()
+        pid = self.process.pid
+        wait_until(lambda: any(line["pid"] == pid for line in self.logged("worker_started")), 120)
+        return self
+
+    def fits(self) -> list[psutil.Process]:
+        """The processes that jobs run in: the children of the worker's fork server."""
+        helpers = psutil.Process(self.process.pid).children()
+        return [fit for helper in helpers for fit in helper.children()]
 
 
 class Server(Command):

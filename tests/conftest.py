@@ -67,3 +67,17 @@ def houses(server):
 @pytest.fixture(scope="session")
 def houses_model(server, houses):
     return server.train(houses, "price", regressor="linear")
+
+
+@pytest.fixture(scope="session")
+def refused():
+    """Checks that a reply is a problem with this status and these words, and gives its code."""
+
+    def check(response, status, *words):
+        assert response.status_code == status, response.text
+        assert response.headers["content-type"] == "application/problem+json"
+        problem = response.json()
+        assert all(word in problem["detail"] for word in words), problem
+        return problem["code"]
+
+    return check

@@ -158,8 +158,11 @@ def _kept_running(target: Callable[[], None], stopping: Event) -> Iterator[None]
 
 @contextmanager
 def _shared_metrics() -> Iterator[None]:
+    # The counts are mapped files, and writing to one on a full disk would kill the process.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    folder = tempfile.mkdtemp(prefix="fitline-metrics-", dir=in_memory)
     # prometheus_client reads this once, as it is imported.
-    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="fitline-metrics-")
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
     try:
         yield
     finally:

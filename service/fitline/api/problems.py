@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from fitline.errors import BadInput, Conflict, NotFound, Problem, TooLarge, quoted
+from fitline.errors import BadInput, Conflict, NotFound, Problem, TooLarge, quoted, suggest
 from fitline.logs import log
 from fitline.store.errors import OutOfSpace, QueueFull, Unavailable
 
@@ -56,12 +56,13 @@ def respond_to(error: Exception) -> Response:
     match error:
         case HTTPException() if isinstance(error.__cause__, Problem):
             return respond_to(error.__cause__)
+        case HTTPException() if isinstance(error.__cause__, UnicodeError | RecursionError):
+            detail = "The body is not JSON in UTF-8, or is nested too deeply."
+            return respond_to(BadInput("invalid_request", detail))
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             detail = f"{error.detail}. See /docs for the routes and what they take."
             return _reply(error.status_code, code, detail, error.headers)
-        case RequestValidationError():
-            return respond_to(invalid_request(error.errors()))
         case Problem():
             status = status_of(error)
             headers = {"Retry-After": str(RETRY_AFTER_S)} if status in (429, 503, 507) else {}
@@ -75,20 +76,24 @@ def respond_to(error: Exception) -> Response:
     return _reply(500, "internal_error", detail)
 
 
-async def handle(_: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        body = getattr(request.scope.get("route"), "body_field", None)
+        error = invalid_request(error.errors(), body and body.field_info.annotation)
     return respond_to(error)
 
 
-def invalid_request(faults: Sequence[Mapping[str, Any]]) -> BadInput:
-    """Pydantic's findings as sentences that name the fields."""
-    sentences = dict.fromkeys(map(_describe, faults[:MOST_FAULTS]))
+def invalid_request(faults: Sequence[Mapping[str, Any]], body: Any = None) -> BadInput:
+    """Pydantic's findings as sentences. With the `body`'s class, they suggest a field's name."""
+    sentences = dict.fromkeys(_describe(fault, body) for fault in faults[:MOST_FAULTS])
     return BadInput("invalid_request", " ".join(sentences))
 
 
-def _describe(fault: Mapping[str, Any]) -> str:
+def _describe(fault: Mapping[str, Any], body: Any) -> str:
     if fault["type"] == "json_invalid":
         return f"The body is not JSON: {fault.get('ctx', {}).get('error', fault['msg'])}."
-    steps = [str(step) for step in fault["loc"]]
+    # Pydantic names each choice of a union that it tried, as in `list[int]`. A user did not.
+    steps = [str(step) for step in fault["loc"] if not str(step).endswith("]")]
     if steps[:1] in (["body"], ["query"], ["path"], ["header"]):
         steps = steps[1:]
     place = quoted(".".join(steps)) if steps else "The body"
@@ -96,8 +101,21 @@ def _describe(fault: Mapping[str, Any]) -> str:
         case "missing":
             return f"{place} is required."
         case "extra_forbidden":
-            return f"{place} is not a known field. See /docs for the fields."
+            known = [] if fault["loc"][0] == "query" else _fields(body, steps[:-1])
+            hint = suggest(str(fault["loc"][-1]), known) if known else "See /docs for the fields."
+            return f"{place} is not a known field. {hint}"
     return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _fields(kind: Any, steps: list[str]) -> list[str]:
+    """The names of the fields that `kind` has at the end of `steps`."""
+    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+        return [name for inner in get_args(kind) for name in _fields(inner, steps)]
+    fields = kind.model_fields
+    for place, step in enumerate(steps):
+        if step in fields:
+            return _fields(fields[step].annotation, steps[place + 1 :])
+    return list(fields)
 
 
 def _reply(
