@@ -32,6 +32,7 @@ class Part:
         for start in range(0, len(matrix), ROWS_AT_ONCE):
             encoded = self.encoder.apply(matrix[start : start + ROWS_AT_ONCE])
             mean, std = self.form.predict(encoded), self.form.std(encoded)
+            assert std is not None
             width = self.target.undo(mean + std) - self.target.undo(mean - std)
             stds[start : start + ROWS_AT_ONCE] = np.abs(width) / 2
         return stds

@@ -1,5 +1,7 @@
 """A whole stored model: the one path that every prediction takes."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +10,7 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import VECTOR, Floats, compiled
 from fitline.inference.encoder import OutOfDomain
 from fitline.inference.intervals import Conformal, Exact, error_size
-from fitline.inference.part import Part, weighted_sum
+from fitline.inference.part import ROWS_AT_ONCE, Part, weighted_sum
 from fitline.inference.plain import plain
 from fitline.inference.schema import Schema
 
@@ -21,6 +23,16 @@ class Answer:
     upper: Floats | None = None
     std: Floats | None = None
 
+    def columns(self) -> dict[str, Floats]:
+        """The figures that it has, by their names in a table."""
+        named = {
+            "prediction": self.predictions,
+            "lower": self.lower,
+            "upper": self.upper,
+            "std": self.std,
+        }
+        return {name: values for name, values in named.items() if values is not None}
+
 
 @plain
 class Predictor:
@@ -31,8 +43,8 @@ class Predictor:
     intervals: Conformal | Exact | None = None
     forward_errors: Floats | None = None
 
-    def predict(self, matrix: Floats) -> Floats:
-        """Bare predictions for a raw matrix."""
+    def predict(self, matrix: Floats, first_row: int = 0) -> Floats:
+        """Bare predictions for a raw matrix. Messages count its rows from `first_row`."""
         try:
             return weighted_sum(self.parts, matrix)
         except OutOfDomain as error:
@@ -40,17 +52,35 @@ class Predictor:
             raise BadInput(
                 "value_out_of_domain",
                 f"{quoted(feature.name)} is {matrix[error.row, error.source]:g} in row "
-                f"{error.row}, which the model's transform of that column cannot take. "
+                f"{first_row + error.row}, which the model's encoding of that column cannot take. "
                 f"Training had values from {feature.low:g} to {feature.high:g}.",
             ) from None
 
-    def answer(self, matrix: Floats, interval: float | None = None) -> Answer:
+    def answer(
+        self,
+        matrix: Floats,
+        interval: float | None = None,
+        *,
+        threads: int = 1,
+        first_row: int = 0,
+    ) -> Answer:
         """Finite predictions with their warnings, and bounds where an `interval` is asked for."""
-        answer = Answer(_finite(self.predict(matrix)), self.schema.range_notices(matrix))
+        step = min(ROWS_AT_ONCE, -(-len(matrix) // threads))
+        if len(matrix) <= step:
+            return self._answer(matrix, interval, first_row)
+
+        def answer_block(start: int) -> Answer:
+            return self._answer(matrix[start : start + step], interval, first_row + start)
+
+        with ThreadPoolExecutor(threads) as pool:
+            return _joined(list(pool.map(answer_block, range(0, len(matrix), step))))
+
+    def _answer(self, matrix: Floats, interval: float | None, first_row: int) -> Answer:
+        values = _finite(self.predict(matrix, first_row), first_row)
+        answer = Answer(values, self.schema.range_notices(matrix, first_row))
         if interval is not None:
-            answer.lower, answer.upper = map(
-                _finite, self.bounds(matrix, answer.predictions, interval)
-            )
+            lower, upper = self.bounds(matrix, values, interval)
+            answer.lower, answer.upper = _finite(lower, first_row), _finite(upper, first_row)
             answer.std = self.parts[0].std(matrix) if len(self.parts) == 1 else None
         return answer
 
@@ -76,11 +106,26 @@ class Predictor:
         return lower, upper
 
 
-def _finite(values: Floats) -> Floats:
+def first_of_each(notices: Iterable[Notice]) -> list[Notice]:
+    """One notice for each code and column."""
+    firsts: dict[tuple[str, str | None], Notice] = {}
+    for notice in notices:
+        firsts.setdefault((notice.code, notice.column), notice)
+    return list(firsts.values())
+
+
+def _joined(answers: list[Answer]) -> Answer:
+    blocks = zip(*(answer.columns().values() for answer in answers), strict=True)
+    predictions, *bounds = map(np.concatenate, blocks)
+    notices = first_of_each(notice for answer in answers for notice in answer.warnings)
+    return Answer(predictions, notices, *bounds)
+
+
+def _finite(values: Floats, first_row: int) -> Floats:
     if (row := _first_not_finite(values)) >= 0:
         raise BadInput(
             "prediction_not_finite",
-            f"The result for row {row} is not a finite number. "
+            f"The result for row {first_row + row} is not a finite number. "
             "Check that row for values far outside the training range.",
         )
     return values

@@ -44,18 +44,32 @@ class Feature:
     def _codes(self) -> dict[str, float]:
         return {category_key(level): float(code) for code, level in enumerate(self.levels)}
 
+    @cached_property
+    def exact_codes(self) -> dict[str, float]:
+        return {level: self.code(level) for level in self.levels}
+
     def code(self, level: str) -> float:
         return self._codes.get(category_key(level), UNSEEN)
 
     def raw(self, cells: pl.Series) -> pl.Series:
         """A typed column as raw values, with null for a gap."""
+        # Polars would read a name such as `^a$` as a pattern.
+        cells = cells.alias("")
         if self.has_levels:
             present = cells.drop_nulls().unique()
             codes = pl.Series([self.code(level) for level in present], dtype=pl.Float64)
             return cells.replace_strict(present, codes, default=None, return_dtype=pl.Float64)
         if self.type == "datetime":
-            return pl.Series(cells.name, cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
+            return pl.Series(cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
         return cells.cast(pl.Float64)
+
+    def raw_value(self, cell: float | bool | str | datetime | None) -> float:
+        """One typed cell as a raw value."""
+        if isinstance(cell, str):
+            return self.code(cell)
+        if isinstance(cell, datetime):
+            return (cell - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
+        return np.nan if cell is None else float(cell)
 
     def value(self, raw: float) -> float | bool | str | None:
         """A raw value as a user would write it in JSON."""
@@ -64,8 +78,7 @@ class Feature:
         if self.has_levels:
             return None if raw == UNSEEN else self.levels[int(raw)]
         if self.type == "datetime":
-            moment = EPOCH + timedelta(seconds=round(raw * 86_400))
-            return moment.isoformat().removesuffix("T00:00:00")
+            return str(np.datetime64(round(raw * 86_400), "s")).removesuffix("T00:00:00")
         return bool(raw) if self.type == "boolean" else float(raw)
 
     def unseen_notice(self, levels: Iterable[object]) -> Notice:
@@ -83,16 +96,25 @@ class Schema:
     def columns(self) -> list[Column]:
         return [feature.column for feature in self.features]
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def is_all_numbers(self) -> bool:
+        return all(feature.type == "number" for feature in self.features)
+
     def matrix(self, frame: pl.DataFrame) -> tuple[Floats, list[Notice]]:
         """The raw matrix of a typed frame, with a notice for each column's unseen categories."""
         raws, notices = [], []
         for feature in self.features:
-            cells = frame.get_column(feature.name)
+            cells = frame.get_column(feature.name).alias("")
             raws.append(raw := feature.raw(cells))
             if feature.has_levels and (unseen := raw == UNSEEN).any():
                 levels = cells.filter(unseen).unique(maintain_order=True)
                 notices.append(feature.unseen_notice(levels))
-        return pl.DataFrame(raws).to_numpy(order="c"), notices
+        named = {str(place): raw for place, raw in enumerate(raws)}
+        return pl.DataFrame(named).to_numpy(order="c"), notices
 
     @cached_property
     def _usual_range(self) -> tuple[Floats, Floats]:
@@ -102,13 +124,14 @@ class Schema:
         is_date = np.array([feature.type == "datetime" for feature in self.features])
         return lows - margins, highs + np.where(is_date, 0, margins)
 
-    def range_notices(self, matrix: Floats) -> list[Notice]:
+    def range_notices(self, matrix: Floats, first_row: int = 0) -> list[Notice]:
         """A notice for each column with a value far outside, or dated after, the training data."""
         strays = _first_strays(matrix, *self._usual_range)
         if not len(strays):
             return []
         return [
-            _range_notice(self.features[place], row, matrix[row, place]) for place, row in strays
+            _range_notice(self.features[place], first_row + row, matrix[row, place])
+            for place, row in strays
         ]
 
 
@@ -127,6 +150,12 @@ def _range_notice(feature: Feature, row: int, raw: float) -> Notice:
 @compiled(MATRIX, VECTOR, VECTOR)
 def _first_strays(matrix: Floats, lows: Floats, highs: Floats) -> Ints:
     """(column, row) of each column's first value beyond its bounds."""
+    is_any = False
+    for row in range(len(matrix)):
+        for place in range(len(lows)):
+            is_any |= (matrix[row, place] < lows[place]) | (matrix[row, place] > highs[place])
+    if not is_any:
+        return np.empty((0, 2), np.int64)
     first = np.full(len(lows), -1)
     for row in range(len(matrix)):
         for place in range(len(lows)):

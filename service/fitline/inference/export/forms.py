@@ -9,7 +9,16 @@ from onnx import TensorProto, helper, numpy_helper
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.export.graph import ML, Tensor
-from fitline.inference.forms import Dense, Form, KernelSum, Linear, Neighbours, Polynomial, Trees
+from fitline.inference.forms import (
+    Dense,
+    Form,
+    KernelSum,
+    Linear,
+    LocalKernel,
+    Neighbours,
+    Polynomial,
+    Trees,
+)
 from fitline.inference.forms.kernels import Factor
 from fitline.inference.forms.linear import Products
 
@@ -34,10 +43,10 @@ def fitted(form: Form, x: Tensor) -> Tensor:
             return _kernel_sum(form, x)
         case Dense():
             return _dense(form, x)
-        case Neighbours():
+        case Neighbours() | LocalKernel():
             raise refusal(
-                "it averages nearest neighbours, and ONNX would choose differently among rows "
-                "that are equally near"
+                "it works from each row's nearest training rows, and ONNX would choose "
+                "differently among rows that are equally near"
             )
 
 

@@ -16,6 +16,11 @@ class Graph:
         self.constants: list[TensorProto] = []
         self._numbers = count()
 
+    def size(self) -> int:
+        """In bytes."""
+        nodes = sum(node.ByteSize() for node in self.nodes)
+        return int(nodes + sum(constant.ByteSize() for constant in self.constants))
+
     def new_name(self) -> str:
         # Inputs are named after columns, whose names never start with a space.
         return f" {next(self._numbers)}"
@@ -84,12 +89,13 @@ class Tensor:
 
     def log1p(self) -> "Tensor":
         """ONNX has no such operator. The quotient cancels the rounding of `1 + x`."""
-        total = self + 1
-        kept = total - 1
+        total: Tensor = self + 1
+        kept: Tensor = total - 1
         return kept.op("Equal", 0.0).choose(self, total.op("Log") * (self / kept))
 
     def expm1(self) -> "Tensor":
-        return (self * 0.5).op("Tanh") * (self.op("Exp") + 1)
+        half: Tensor = self * 0.5
+        return half.op("Tanh") * (self.op("Exp") + 1)
 
 
 def side_by_side(tensors: list[Tensor]) -> Tensor:

@@ -37,7 +37,7 @@ def to_onnx(predictor: Predictor) -> bytes:
     while any(feature.name == output for feature in features):
         output += "_"
     graph.nodes.append(helper.make_node("Identity", [total.name], [output]))
-    if sum(each.ByteSize() for each in (*graph.nodes, *graph.constants)) > 0.99 * MAXIMUM_PROTOBUF:
+    if graph.size() > 0.99 * MAXIMUM_PROTOBUF:
         raise refusal("it is larger than the 2 GB that an ONNX file can hold")
     inputs = [_column(each.name, each.has_levels, _MEANINGS[each.type]) for each in features]
     outputs = [_column(output, False, "In the target's units.")]

@@ -50,7 +50,7 @@ class Trees:
     def predict(self, encoded: Floats) -> Floats:
         if self.votes is None:
             is_single = self.precision == "single"
-            return _walk(encoded, self.nodes, self.roots, self.base, is_single, False)[0]
+            return _walk(encoded, self.nodes, self.roots, self.base, is_single, False).ravel()
         leaves = np.ascontiguousarray(self.leaves(encoded).T)
         return _weighted_medians(leaves, self.votes) + self.base
 

@@ -1,0 +1,140 @@
+"""Loaded models, kept within a number of bytes. Any thread may ask for one."""
+
+import asyncio
+import os
+import threading
+from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, cached_property
+from time import thread_time
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats
+from fitline.inference.predictor import Predictor
+from fitline.inference.schema import Schema
+from fitline.learning.evidence import Evidence
+from fitline.store.files import StoredFile
+from fitline.store.loading import SMALLEST_MAPPED_BYTES, load_evidence, load_predictor
+from fitline.store.models import Model
+from fitline.store.store import Store
+
+LOADS_AT_ONCE = 4
+# What a model's objects take beyond its arrays.
+OVERHEAD_BYTES = 2**16
+TRIAL_ROWS = 64
+TRIAL_INTERVAL = 0.5
+
+
+class Loaded:
+    """A model that is ready to answer: its lazy imports are done and its indexes built."""
+
+    def __init__(self, store: Store, model: Model) -> None:
+        self._store, self._model = store, model
+        self._mapped: list[tuple[str, int]] = []
+        self.id = model.id
+        self.size = OVERHEAD_BYTES
+        self.predictor = load_predictor(store, model)
+        self._hold(model.files.predictor)
+        self._paces = [_pace(self.predictor, interval) for interval in (None, TRIAL_INTERVAL)]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Read at its first use, so keep that off the event loop."""
+        evidence = load_evidence(self._store, self._model)
+        self._hold(self._model.files.evidence)
+        return evidence
+
+    def seconds_for(self, rows: int, with_interval: bool) -> float:
+        first_s, each_s = self._paces[with_interval]
+        return first_s + rows * each_s
+
+    def is_cut_short(self) -> bool:
+        """Reading a mapped file past its end would kill the process. A removed file stays whole."""
+        for path, size in self._mapped:
+            with suppress(FileNotFoundError):
+                if os.stat(path).st_size < size:  # noqa: PTH116
+                    return True
+        return False
+
+    def _hold(self, file: StoredFile) -> None:
+        self.size += file.size
+        if file.size >= SMALLEST_MAPPED_BYTES:
+            self._mapped.append((str(self._store.files.folder / file.key), file.size))
+
+
+class ModelCache:
+    """Each model is loaded once, however many ask for it together. The least used goes first."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._ready: OrderedDict[str, Loaded] = OrderedDict()
+        self._loading: dict[str, Future[Loaded]] = {}
+        self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE)
+
+    async def get(self, model: Model) -> Loaded:
+        return self._known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
+
+    def wait_for(self, model: Model) -> Loaded:
+        """`get` for code that is not on the event loop."""
+        return self._known(model) or self._start(model).result()
+
+    def _known(self, model: Model) -> Loaded | None:
+        with self._lock:
+            if (loaded := self._ready.get(model.id)) is None:
+                return None
+            if loaded.is_cut_short():
+                del self._ready[model.id]
+                return None
+            self._ready.move_to_end(model.id)
+            return loaded
+
+    def _start(self, model: Model) -> Future[Loaded]:
+        with self._lock:
+            if model.id not in self._loading:
+                self._loading[model.id] = self._loaders.submit(self._load, model)
+            return self._loading[model.id]
+
+    def _load(self, model: Model) -> Loaded:
+        try:
+            loaded = self._known(model) or Loaded(self._store, model)
+            with self._lock:
+                self._ready[model.id] = loaded
+                size = sum(each.size for each in self._ready.values())
+                while size > self._store.settings.model_cache_bytes and len(self._ready) > 1:
+                    size -= self._ready.popitem(last=False)[1].size
+            return loaded
+        finally:
+            with self._lock:
+                del self._loading[model.id]
+
+
+@cache
+def cache_of(store: Store) -> ModelCache:
+    return ModelCache(store)
+
+
+def _pace(predictor: Predictor, interval: float | None) -> tuple[float, float]:
+    """The seconds that one row takes, and each further row."""
+    rows = _trial_rows(predictor.schema)
+
+    def timed(count: int) -> float:
+        started = thread_time()
+        with suppress(BadInput):
+            predictor.answer(rows[:count], interval)
+        return thread_time() - started
+
+    first_s = min(timed(1), timed(1))
+    return first_s, max(min(timed(TRIAL_ROWS), timed(TRIAL_ROWS)) - first_s, 0) / TRIAL_ROWS
+
+
+def _trial_rows(schema: Schema) -> Floats:
+    """Rows spread over the training range, with gaps for the columns that have no range."""
+    lows, highs = np.array([(each.low, each.high) for each in schema.features]).T
+    shares = np.random.default_rng(0).random((TRIAL_ROWS, len(lows)))
+    with np.errstate(invalid="ignore"):
+        rows: Floats = lows * (1 - shares) + highs * shares
+    return rows

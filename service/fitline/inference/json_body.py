@@ -1,0 +1,115 @@
+"""JSON whose long arrays are parsed a piece at a time.
+
+Parsers hold the interpreter's lock, so parsing a large body in one call would stall every other
+request, and would take ten times the body's size in memory.
+"""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import orjson
+import simdjson
+
+from fitline.errors import BadInput, TooLarge
+from fitline.inference.compiled import Floats
+from fitline.inference.json_outline import FLAT, PIECE_BYTES, UNEVEN, outline
+
+# Stands for a long array while the rest is parsed. No sender can guess it.
+_MARK = secrets.token_hex(16)
+
+
+@dataclass(frozen=True)
+class LongArray:
+    body: bytes
+    edges: list[int]
+    """Where its brackets are, and the commas between its pieces."""
+    width: int
+    """The length of each of its rows, or FLAT or UNEVEN."""
+    allows_nan: bool
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(_parse(text, self.allows_nan) for text in self._texts())
+
+    def has_text(self) -> bool:
+        return self.body.find(b'"', self.edges[0], self.edges[-1]) >= 0
+
+    def pieces(self, as_numbers: bool) -> Iterator[list[Any] | Floats]:
+        """Runs of its elements. `as_numbers` allows an array for numbers, or even rows of them."""
+        parser = simdjson.Parser() if as_numbers and self.width != UNEVEN else None
+        for text in self._texts():
+            numbers = None if parser is None else _numbers(parser, text, self.width)
+            yield _parse(text, self.allows_nan) if numbers is None else numbers
+
+    def _texts(self) -> Iterator[bytes]:
+        view = memoryview(self.body)
+        return (
+            b"".join((b"[", view[start + 1 : end], b"]")) for start, end in pairwise(self.edges)
+        )
+
+
+Array = list[Any] | LongArray
+
+
+def loads(body: bytes, most_nesting: int, allows_nan: bool = False) -> Any:
+    """The body's value, with a `LongArray` for each long array that is an object's member."""
+    if len(body) <= PIECE_BYTES and body.count(b"[") + body.count(b"{") <= most_nesting:
+        return _parse(body, allows_nan)
+    is_too_deep, arrays, cuts = outline(np.frombuffer(body, np.uint8), most_nesting)
+    if is_too_deep:
+        raise TooLarge(
+            "json_too_deep",
+            f"The JSON is nested more than the limit of {most_nesting} deep. Flatten it.",
+        )
+    long_arrays, rest, done = {}, [], 0
+    for start, end, width, first_cut, last_cut in arrays.tolist():
+        inside = cuts[first_cut:last_cut].tolist()
+        long_arrays[f"{_MARK}{start}"] = LongArray(body, [start, *inside, end], width, allows_nan)
+        rest += [body[done:start], f'"{_MARK}{start}"'.encode()]
+        done = end + 1
+    value = _parse(b"".join((*rest, body[done:])), allows_nan)
+    return _put_back(value, long_arrays) if long_arrays else value
+
+
+def pieces(array: Array, as_numbers: bool) -> Iterable[list[Any] | Floats]:
+    return array.pieces(as_numbers) if isinstance(array, LongArray) else [array]
+
+
+def _parse(text: bytes, allows_nan: bool) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if allows_nan:
+            with suppress(ValueError):
+                gapped = json.loads(text, parse_constant=lambda word: {"NaN": None}.get(word, word))
+                return orjson.loads(json.dumps(gapped, allow_nan=False))
+        near = error.doc[max(error.pos - 20, 0) : error.pos + 20].replace(_MARK, "")
+        raise BadInput(
+            "invalid_json",
+            f"The body is not valid JSON: {error.msg}, near {near!r}. "
+            "Numbers must be finite, and a missing value is null.",
+        ) from None
+
+
+def _numbers(parser: Any, text: bytes, width: int) -> Floats | None:
+    try:
+        elements = parser.parse(text)
+        numbers = np.frombuffer(elements.as_buffer(of_type="d"))
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    if width == FLAT:
+        return numbers
+    return numbers.reshape(-1, width) if len(numbers) == width * len(elements) else None
+
+
+def _put_back(value: Any, long_arrays: dict[str, LongArray]) -> Any:
+    if isinstance(value, dict):
+        return {key: _put_back(each, long_arrays) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_put_back(each, long_arrays) for each in value]
+    return long_arrays.get(value, value) if isinstance(value, str) else value

@@ -1,0 +1,190 @@
+"""From JSON's rows or columns to the raw matrix, with no data frame."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.errors import BadInput, Notice, quoted
+from fitline.inference.compiled import Floats
+from fitline.inference.json_body import Array, pieces
+from fitline.inference.schema import UNSEEN, Feature, Schema
+from fitline.tables.columns import category_key
+from fitline.tables.conform import read_cells
+
+Raw = tuple[Floats, list[Notice]]
+"""The raw matrix, and a notice for each column's unseen categories."""
+Piece = list[Any] | Floats
+
+_CELLS_AT_ONCE = 4096
+_GAP = type(None)
+# The types of cell that NumPy turns into a column's raw values as they are.
+_PLAIN: dict[str, set[type]] = {"number": {float, int, _GAP}, "boolean": {bool, _GAP}}
+_ONLY_GAPS: set[type] = {_GAP}
+
+
+def from_records(schema: Schema, rows: Array) -> Raw:
+    """Rows that are objects, keyed by column."""
+    reader = _Reader(schema)
+    return reader.read(rows, reader.records, as_numbers=False)
+
+
+def from_lists(schema: Schema, columns: Sequence[str], data: Array) -> Raw:
+    """Rows that are lists, in the order of `columns`."""
+    reader, places = _Reader(schema), places_of(schema, columns)
+    convert = partial(reader.lists, places, len(columns))
+    return reader.read(data, convert, as_numbers=schema.is_all_numbers)
+
+
+def from_columns(
+    schema: Schema, names: Sequence[str], columns: Sequence[Array | NDArray[Any]]
+) -> Raw:
+    """Whole columns. In an array of numbers, which must not be infinite, NaN is a gap."""
+    reader = _Reader(schema)
+    raws = {
+        feature.name: reader.column(feature, columns[place])
+        for feature, place in zip(schema.features, places_of(schema, names), strict=True)
+    }
+    shortest, longest = (pick(raws, key=lambda name: len(raws[name])) for pick in (min, max))
+    if len(raws[shortest]) != len(raws[longest]):
+        raise BadInput(
+            "uneven_columns",
+            f"Column {quoted(shortest)} has {len(raws[shortest])} values, but {quoted(longest)} "
+            f"has {len(raws[longest])}. Give each a value for every row, with null for a gap.",
+        )
+    return np.column_stack(list(raws.values())), reader.notices()
+
+
+def places_of(schema: Schema, names: Sequence[str], where: str = "The input") -> list[int]:
+    """Where each feature is among these names. As in a file, case and stray spaces do not count."""
+    if names == schema.names:
+        return list(range(len(names)))
+    wanted, places = set(schema.names), defaultdict(list)
+    for place, name in enumerate(names):
+        places[name if name in wanted else (category_key(name),)].append(place)
+    found = []
+    for name in schema.names:
+        matches = places[name] or places.pop((category_key(name),), [])
+        if not matches:
+            raise _absent(name, [each for each in names if each not in wanted], where)
+        if len(matches) > 1:
+            raise BadInput("duplicate_column", f"{where} has {quoted(name)} twice. Send it once.")
+        found.append(matches[0])
+    return found
+
+
+class _Reader:
+    """Turns runs of cells into raw values, counting rows and noting unseen categories."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.rows_read = 0
+        self.unseen: dict[Feature, dict[object, None]] = {}
+
+    def read(self, array: Array, convert: Callable[[Piece], Floats], as_numbers: bool) -> Raw:
+        if isinstance(array, list):
+            return convert(array), self.notices()
+        blocks = []
+        for piece in array.pieces(as_numbers):
+            blocks.append(convert(piece))
+            self.rows_read += len(piece)
+        return np.concatenate(blocks), self.notices()
+
+    def notices(self) -> list[Notice]:
+        return [feature.unseen_notice(levels) for feature, levels in self.unseen.items()]
+
+    def records(self, rows: Piece) -> Floats:
+        names = self.schema.names
+        try:
+            cells = [row[name] for row in rows for name in names]
+        except (LookupError, TypeError):
+            cells = list(chain.from_iterable(map(self._by_loose_names, rows, self._numbers(rows))))
+        return self._matrix(cells)
+
+    def lists(self, places: list[int], width: int, rows: Piece) -> Floats:
+        if isinstance(rows, np.ndarray):
+            if rows.shape[1:] == (width,):
+                return rows if places == list(range(width)) else rows.take(places, axis=1)
+            rows = list(rows.tolist())
+        for number, row in enumerate(rows, self.rows_read):
+            if type(row) is not list or len(row) != width:
+                found = f"has {len(row)} values" if type(row) is list else f"is {quoted(row)}"
+                raise BadInput(
+                    "ragged_row",
+                    f"Row {number} {found}, but there are {width} columns. "
+                    "Make each row a list with a value for every column, and null for a gap.",
+                )
+        return self._matrix([row[place] for row in rows for place in places])
+
+    def column(self, feature: Feature, cells: Array | NDArray[Any]) -> Floats:
+        is_number = feature.type == "number"
+        if not isinstance(cells, np.ndarray):
+            runs = pieces(cells, is_number)
+        elif is_number and cells.dtype.kind in "fiu":
+            return cells.astype(np.float64, copy=False)
+        else:
+            runs = (run.tolist() for run in np.array_split(cells, 1 + len(cells) // _CELLS_AT_ONCE))
+        self.rows_read, blocks = 0, []
+        for run in runs:
+            if isinstance(run, np.ndarray) and run.ndim == 1:
+                blocks.append(run)
+            else:
+                raws = self._raws(feature, run if isinstance(run, list) else run.tolist())
+                blocks.append(np.array(raws, dtype=np.float64))
+            self.rows_read += len(run)
+        return np.concatenate(blocks)
+
+    def _numbers(self, rows: Piece) -> range:
+        return range(self.rows_read, self.rows_read + len(rows))
+
+    def _by_loose_names(self, row: object, number: int) -> list[object]:
+        if not isinstance(row, Mapping):
+            raise BadInput(
+                "invalid_row",
+                f"Row {number} is not an object. Send rows such as "
+                f"{{{quoted(self.schema.names[0])}: …}}, or use `columns` and `data`.",
+            )
+        cells = list(row.values())
+        return [cells[place] for place in places_of(self.schema, list(row), f"Row {number}")]
+
+    def _matrix(self, cells: list[Any]) -> Floats:
+        """`cells` holds row after row of the features' values."""
+        width = len(self.schema.features)
+        if not (self.schema.is_all_numbers and _PLAIN["number"].issuperset(map(type, cells))):
+            for place, feature in enumerate(self.schema.features):
+                cells[place::width] = self._raws(feature, cells[place::width])
+        return np.fromiter(cells, np.float64, len(cells)).reshape(-1, width)
+
+    def _raws(self, feature: Feature, cells: list[Any]) -> list[Any]:
+        """One column's cells as raw values, with None for a gap."""
+        plain = _PLAIN.get(feature.type, _ONLY_GAPS)
+        if plain.issuperset(map(type, cells)):
+            return cells
+        codes, spelt = feature.exact_codes, []
+        for row, cell in enumerate(cells):
+            if type(cell) is str and cell in codes:
+                cells[row] = codes[cell]
+            elif type(cell) not in plain:
+                spelt.append(row)
+        if spelt:
+            numbers = [self.rows_read + row for row in spelt]
+            values = read_cells(feature.column, [cells[row] for row in spelt], numbers)
+            for row, value in zip(spelt, values, strict=True):
+                cells[row] = feature.raw_value(value)
+                if feature.has_levels and cells[row] == UNSEEN:
+                    self.unseen.setdefault(feature, {})[value] = None
+        return cells
+
+
+def _absent(name: str, others: list[str], where: str) -> BadInput:
+    nearest = get_close_matches(name, others, n=1)
+    return BadInput(
+        "missing_column",
+        f"{where} has no {quoted(name)}, which the model needs. Send it, as null if it is unknown."
+        + (f" Is it misspelt as {quoted(nearest[0])}?" if nearest else ""),
+    )

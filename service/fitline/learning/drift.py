@@ -1,0 +1,92 @@
+"""How far new rows have moved from a model's training rows, column by column."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fitline.inference.compiled import Floats, Ints
+from fitline.inference.schema import UNSEEN, Feature, Schema
+
+# The customary readings of the population stability index.
+MODERATE, LARGE = 0.1, 0.25
+# Few rows give a high index by chance, so a change must also be this unlikely to be chance.
+CHANCE = 0.001
+# Rarer levels are counted together.
+SMALLEST_LEVEL_SHARE = 0.01
+_GAP, _OUTSIDE, _FIRST_BIN = range(3)
+
+
+class Drift(BaseModel):
+    column: str
+    psi: float = Field(description="The population stability index: 0 where nothing has moved.")
+    level: Literal["none", "moderate", "large"]
+    outside: float = Field(
+        description="The share of rows beyond the training range, or with an unseen category."
+    )
+    missing: float = Field(description="The share of gaps.")
+    missing_in_training: float
+
+
+class DriftCounter:
+    """Counts rows into bins made from the training rows, so that they need not be kept."""
+
+    def __init__(self, schema: Schema, training: Floats) -> None:
+        self._bins = list(map(_Bins, schema.features, training.T))
+        self._before = list(map(_Bins.count, self._bins, training.T))
+        self._after = [np.zeros_like(counts) for counts in self._before]
+
+    def add(self, matrix: Floats) -> None:
+        for bins, counts, values in zip(self._bins, self._after, matrix.T, strict=True):
+            counts += bins.count(values)
+
+    def report(self) -> list[Drift]:
+        """The column that has moved most comes first."""
+        names = [bins.feature.name for bins in self._bins]
+        return sorted(map(_compare, names, self._before, self._after), key=lambda each: -each.psi)
+
+
+class _Bins:
+    """A number's tenths, or a category's common levels."""
+
+    def __init__(self, feature: Feature, values: Floats) -> None:
+        self.feature = feature
+        known = values[~np.isnan(values)]
+        if feature.has_levels:
+            codes, counts = np.unique(known, return_counts=True)
+            self.marks = codes[counts >= SMALLEST_LEVEL_SHARE * len(values)]
+        else:
+            known = known if len(known) else np.zeros(1)
+            tenths = np.quantile(known, np.arange(1, 10) / 10, method="lower")
+            # A mark on each side of a value that many rows share gives it a bin of its own.
+            marks, repeats = np.unique(tenths, return_counts=True)
+            self.marks = np.union1d(marks, np.nextafter(marks[repeats > 1], -np.inf))
+
+    def count(self, values: Floats) -> Ints:
+        bins = np.searchsorted(self.marks, values)
+        if self.feature.has_levels:
+            bins[~np.isin(values, self.marks)] = len(self.marks)
+            is_outside = values == UNSEEN
+        else:
+            is_outside = (values < self.feature.low) | (values > self.feature.high)
+        bins = np.select([np.isnan(values), is_outside], [_GAP, _OUTSIDE], _FIRST_BIN + bins)
+        return np.bincount(bins, minlength=_FIRST_BIN + len(self.marks) + 1)
+
+
+def _compare(column: str, before: Ints, after: Ints) -> Drift:
+    from scipy.stats import chi2_contingency
+
+    counts = np.array([before, after])[:, before + after > 0]
+    # One more row each, spread as all the rows are, keeps an empty bin's logarithm finite.
+    smoothed = counts + counts.sum(axis=0) / counts.sum()
+    old, new = smoothed / smoothed.sum(axis=1, keepdims=True)
+    psi = float((new - old) @ np.log(new / old))
+    is_real = psi >= MODERATE and chi2_contingency(counts, lambda_=0).pvalue < CHANCE
+    return Drift(
+        column=column,
+        psi=psi,
+        level="none" if not is_real else "large" if psi >= LARGE else "moderate",
+        outside=after[_OUTSIDE] / after.sum(),
+        missing=after[_GAP] / after.sum(),
+        missing_in_training=before[_GAP] / before.sum(),
+    )

@@ -1,0 +1,136 @@
+"""A batch job: a model's predictions for a stored dataset, read a part at a time."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+from threadpoolctl import threadpool_limits
+
+from fitline.errors import BadInput, Notice, quoted, suggest
+from fitline.inference.compiled import Floats
+from fitline.inference.predictor import Predictor, first_of_each
+from fitline.inference.records import Raw, places_of
+from fitline.learning.drift import Drift, DriftCounter
+from fitline.learning.metrics import Scorer
+from fitline.learning.results import Scores
+from fitline.store import datasets, models
+from fitline.store.datasets import ROW_GROUP_ROWS, Dataset
+from fitline.store.loading import load_evidence, load_predictor
+from fitline.store.queue import Result, Step
+from fitline.store.store import Store
+from fitline.tables.columns import category_key
+from fitline.tables.conform import conform_table
+from fitline.tables.table import Table
+from fitline.worker.tasks import Task
+
+OUTPUTS = ("prediction", "lower", "upper", "std")
+
+
+class BatchRequest(BaseModel, extra="forbid"):
+    dataset: str = Field(description="The id of the dataset to predict for.")
+    keep: list[str] = Field(default=[], description="Columns, such as ids, to put in the output.")
+    interval: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        default=None, description="Add bounds that hold this share of true values, such as 0.9."
+    )
+
+
+class BatchReport(BaseModel):
+    model: str
+    rows: int
+    metrics: Scores | None = Field(description="On the rows that have the target, if any do.")
+    drift: list[Drift]
+
+
+def check(store: Store, dataset: Dataset, predictor: Predictor, request: BatchRequest) -> None:
+    """Refuse what would fail the job whatever the later rows hold."""
+    _kept_places(dataset, request.keep)
+    matrix, _ = _read(store, dataset, predictor, start=0, rows=1)
+    predictor.answer(matrix, request.interval)
+
+
+def run(task: Task) -> Iterator[Step | Result]:
+    store, request = task.store, BatchRequest.model_validate(task.job.request, extra="ignore")
+    dataset, model = (
+        datasets.get(store, request.dataset),
+        models.resolve(store, str(task.job.input_model)),
+    )
+    predictor = load_predictor(store, model)
+    drift = DriftCounter(predictor.schema, load_evidence(store, model).sample.matrix)
+    parts, notices = [], []
+    threadpool_limits(1)
+    for start in range(0, dataset.rows, ROW_GROUP_ROWS):
+        yield Step(start, dataset.rows)
+        matrix, unseen = _read(store, dataset, predictor, start, ROW_GROUP_ROWS)
+        answer = predictor.answer(matrix, request.interval, threads=task.cores, first_row=start)
+        drift.add(matrix)
+        parts.append(pl.DataFrame(answer.columns()))
+        notices += unseen + answer.warnings
+    predicted = pl.concat(parts)
+    rows = datasets.scan(store, dataset)
+    kept = [rows.select(pl.nth(_kept_places(dataset, request.keep)))] if request.keep else []
+    output = pl.concat([*kept, predicted.lazy()], how="horizontal")
+    report = BatchReport(
+        model=model.id,
+        rows=dataset.rows,
+        metrics=_score(store, dataset, model.target, predicted["prediction"].to_numpy()),
+        drift=drift.report(),
+    )
+    file = store.files.put(
+        task.job.id,
+        "parquet",
+        lambda path: output.sink_parquet(path, row_group_size=ROW_GROUP_ROWS),
+    )
+    yield Step(dataset.rows, dataset.rows)
+    notices += map(_drift_notice, (each for each in report.drift if each.level == "large"))
+    yield Result(report.model_dump(), file, warnings=first_of_each(notices))
+
+
+def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows: int) -> Raw:
+    schema = predictor.schema
+    places = places_of(schema, [column.name for column in dataset.layout], "The dataset")
+    frame = datasets.scan(store, dataset).select(pl.nth(places)).slice(start, rows).collect()
+    table = Table(frame, [dataset.layout[place] for place in places], warnings=dataset.warnings)
+    try:
+        return schema.matrix(conform_table(table, schema.columns))
+    except BadInput as problem:
+        counted = f" Rows are counted here from row {start} of the dataset." if start else ""
+        raise BadInput(problem.code, problem.detail + counted) from None
+
+
+def _kept_places(dataset: Dataset, keep: list[str]) -> list[int]:
+    names = [column.name for column in dataset.layout]
+    for name in keep:
+        if name not in names:
+            detail = f"keep: the dataset has no column {quoted(name)}. {suggest(name, names)}"
+            raise BadInput("unknown_column", detail)
+        if name in OUTPUTS:
+            detail = f"keep: the output has a {quoted(name)} of its own. Rename that column."
+            raise BadInput("duplicate_column", detail)
+    return [names.index(name) for name in dict.fromkeys(keep)]
+
+
+def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Scores | None:
+    places = [
+        place
+        for place, column in enumerate(dataset.layout)
+        if column.type in ("number", "boolean")
+        and category_key(column.name) == category_key(target)
+    ]
+    if not places:
+        return None
+    place = next((each for each in places if dataset.layout[each].name == target), places[0])
+    cells = datasets.scan(store, dataset).select(pl.nth(place).cast(pl.Float64)).collect()
+    actual = cells.to_series().to_numpy()
+    is_known = ~np.isnan(actual)
+    return Scorer(actual[is_known])(predicted[is_known]) if is_known.any() else None
+
+
+def _drift_notice(drift: Drift) -> Notice:
+    return Notice(
+        code="drift",
+        detail=f"{quoted(drift.column)} is spread quite differently from the training data "
+        f"(stability index {drift.psi:.2f}), so errors may be larger than the model reports.",
+        column=drift.column,
+    )
