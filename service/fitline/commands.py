@@ -1,0 +1,190 @@
+"""`fitline train` and `fitline predict`, which talk to a running service.
+
+Only Typer is imported here at once, so that `fitline --help` stays quick.
+"""
+
+import json
+import sys
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from fitline.client import Client, Json
+
+LEADERBOARD_ROWS = 25
+
+File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table in any format.")]
+Url = Annotated[
+    str | None, Option(envvar="FITLINE_URL", help="The service; by default on this machine.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print the service's reply as JSON.")]
+Read = Annotated[
+    list[str] | None, Option(metavar="OPTION=VALUE", help="How to read FILE, such as decimal=,")
+]
+
+
+def train(
+    file: File,
+    target: Annotated[str, Option(help="The number column to predict.")],
+    regressor: Annotated[str | None, Option(help="By default auto, a blend of several.")] = None,
+    compare: Annotated[str | None, Option(help="all, or regressors such as ridge,svr.")] = None,
+    param: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A parameter, such as alpha=100.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="Store the winner as this name's next version.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(help="A column to leave out.")] = None,
+    folds: Annotated[int | None, Option(help="For cross-validation; 5 by default.")] = None,
+    test: Annotated[float | None, Option(help="The share of rows to keep for a test.")] = None,
+    time_budget: Annotated[float | None, Option(help="In seconds; 30 for auto.")] = None,
+    seed: Annotated[int | None, Option(help="For folds and fits; 0 by default.")] = None,
+    field: Annotated[
+        list[str] | None,
+        Option("--set", metavar="FIELD=JSON", help="Any other field of POST /jobs."),
+    ] = None,
+    types: Annotated[
+        list[str] | None, Option("--type", metavar="COLUMN:TYPE", help="A column's type.")
+    ] = None,
+    read: Read = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a table, train a model on it, and show what was tried."""
+    contenders = [{"regressor": each.strip()} for each in (compare or "").split(",")]
+    asked: Json = {
+        "regressor": regressor,
+        "compare": compare if compare in (None, "all") else contenders,
+        "params": _values(param) or None,
+        "name": name,
+        "exclude": exclude or None,
+        "cv": None if folds is None else {"folds": folds},
+        "test": None if test is None else {"fraction": test},
+        "time_budget_s": time_budget,
+        "seed": seed,
+    }
+    job = {key: value for key, value in asked.items() if value is not None} | _values(field)
+    options = _pairs(read) | {"types": dict(each.rpartition(":")[::2] for each in types or [])}
+    with _service(url) as client:
+        model = client.train(file, job.pop("target", target), read=options, **job)
+        tried = model.leaderboard(LEADERBOARD_ROWS)
+    if as_json:
+        print(json.dumps(model.info | {"leaderboard": tried}, indent=2))
+    else:
+        _print_leaderboard(model.info, tried)
+        _print_model(model.info)
+
+
+def predict(
+    model: Annotated[str, Argument(help="An id, name, name:3 or name@alias.")],
+    file: File,
+    interval: Annotated[float | None, Option(help="Add bounds at this level, such as 0.9.")] = None,
+    read: Read = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a prediction for each row of a table, as CSV."""
+    from fitline.client import prediction_columns
+
+    with _service(url) as client:
+        reply = client.predict(model, file, interval=interval, read=_pairs(read))
+    if as_json:
+        print(json.dumps(reply))
+        return
+    columns = prediction_columns(reply)
+    print(*columns, sep=",")
+    rows = zip(*(map(repr, figures) for figures in columns.values()), strict=True)
+    sys.stdout.writelines(",".join(row) + "\n" for row in rows)
+
+
+@contextmanager
+def _service(url: str | None) -> Iterator["Client"]:
+    """A client whose warnings and failures go to standard error, a line each."""
+    import httpx
+
+    from fitline.client import Client, FitlineError, FitlineWarning
+
+    try:
+        with (
+            warnings.catch_warnings(action="always", category=FitlineWarning),
+            Client(url) as client,
+        ):
+            warnings.showwarning = lambda message, *_, **__: _tell("Warning", message)
+            yield client
+    except (FitlineError, OSError, httpx.InvalidURL) as error:
+        _tell("Error", error)
+        raise typer.Exit(1) from None
+
+
+def _pairs(given: list[str] | None) -> dict[str, Any]:
+    for each in given or []:
+        if "=" not in each:
+            raise typer.BadParameter(f"{each!r} must be written as NAME=VALUE.")
+    return dict(each.split("=", 1) for each in given or [])
+
+
+def _values(given: list[str] | None) -> dict[str, Any]:
+    """Each value as JSON, or else as text, so that `kernel=rbf` needs no quotes."""
+    values = _pairs(given)
+    for name, text in values.items():
+        with suppress(ValueError):
+            values[name] = json.loads(text, parse_constant=str)
+    return values
+
+
+def _print_leaderboard(model: "Json", tried: list["Json"]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Regressor", no_wrap=True)
+    for heading in ("CV RMSE", "CV MAE", "CV R²"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Parameters", overflow="fold")
+    for candidate in tried or [model]:
+        scores, failure = candidate["metrics"]["cv"] or {}, candidate.get("error")
+        params = " ".join(f"{name}={_short(value)}" for name, value in candidate["params"].items())
+        table.add_row(
+            candidate["regressor"],
+            *(_short(scores.get(name)) for name in ("rmse", "mae", "r2")),
+            _printable(f"{params} failed: {failure['detail']}" if failure else params),
+        )
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _print_model(model: "Json") -> None:
+    named = f"{model['name']}:{model['version']}" if model["name"] else None
+    lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
+    if model["equation"]:
+        lines.append(model["equation"])
+    labels = {"cv": "Cross-validated", "forward": "On the latest rows", "test": "On the test rows"}
+    for kind, label in labels.items():
+        if scores := model["metrics"].get(kind):
+            rmse, mae, r2 = (_short(scores[name]) for name in ("rmse", "mae", "r2"))
+            lines.append(f"{label}: RMSE {rmse}, MAE {mae}, R² {r2}")
+    lines.append(f"Use it with: fitline predict {named or model['id']} FILE")
+    print("", *map(_printable, lines), sep="\n")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
+    return "-" if value is None else str(value)
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"{kind}: {_printable(str(message))}", file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """With control characters spelt out, so that a column's name cannot drive the terminal."""
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each)[0] == "C" else each for each in text
+    )

@@ -1,0 +1,39 @@
+"""All the pages as one router, with the first page and the static files."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+
+from fitline.api.service import StoreDep
+from fitline.store import datasets, jobs, models
+from fitline.store.rows import Paging
+from fitline.web import dataset_pages, job_pages, login, model_pages, report, uploads
+from fitline.web.rendering import STATIC, page, page_router
+
+RECENT = Paging(limit=5)
+
+_home = page_router()
+
+
+@_home.get("/")
+def home_page(request: Request, store: StoreDep) -> Response:
+    return page(
+        request,
+        "home",
+        models=models.page(store, RECENT),
+        jobs=jobs.page(store, RECENT, kind="train"),
+        datasets=datasets.page(store, RECENT),
+    )
+
+
+@_home.get("/ui/static/{name}")
+def static_file(name: Literal["style.css", "page.js", "icon.svg"]) -> Response:
+    # Pages add a digest of these files to their addresses, so a copy never goes stale.
+    return FileResponse(STATIC / name, headers={"Cache-Control": "max-age=31536000"})
+
+
+router = APIRouter()
+router.include_router(_home)
+for _module in (login, uploads, dataset_pages, job_pages, model_pages, report):
+    router.include_router(_module.router)

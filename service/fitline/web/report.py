@@ -1,0 +1,67 @@
+"""A model's page as one file that needs nothing else."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+from fitline.api import pictures
+from fitline.api.service import ModelDep, StoreDep
+from fitline.charts import painter
+from fitline.charts.catalogue import model_chart, model_plots
+from fitline.charts.chart import Chart
+from fitline.charts.subject import Subject
+from fitline.errors import BadInput, NotFound
+from fitline.store import jobs
+from fitline.store.models import Model
+from fitline.store.rows import Paging
+from fitline.store.store import Store
+from fitline.web.rendering import STATIC, render
+from fitline.web.verdict import verdict
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+router = APIRouter(tags=["Models"])
+
+
+@router.get("/models/{ref}/report", response_class=HTMLResponse)
+async def get_report(store: StoreDep, model: ModelDep) -> Response:
+    """One self-contained HTML file, with the likely error, the scores and the pictures."""
+    html = await pictures.run_beside(_report, store, model)
+    name = f"{model.name}-{model.version}" if model.name else model.id
+    headers = {
+        "Content-Disposition": f'inline; filename="{name}.html"',
+        "Content-Security-Policy": POLICY,
+    }
+    return HTMLResponse(html, headers=headers)
+
+
+def _report(store: Store, model: Model) -> str:
+    subject = pictures.subject_of(store, model)
+    return render(
+        "report",
+        model=model,
+        verdict=verdict(subject),
+        pictures=[(chart, _embedded(chart)) for chart in _charts(store, model, subject)],
+        style=(STATIC / "style.css").read_text(encoding="utf-8"),
+        policy=POLICY,
+    )
+
+
+def _charts(store: Store, model: Model, subject: Subject) -> Iterator[Chart]:
+    """Those that can be drawn now. The learning curve needs a worker, so it is never waited for."""
+    for kind in model_plots(subject):
+        if kind != "learning_curve":
+            with suppress(BadInput, NotFound):
+                yield model_chart(subject, kind)
+    made = jobs.page(
+        store, Paging(limit=1), status="succeeded", kind=pictures.CURVE, input_model=model.id
+    )
+    for job in made.items:
+        yield pictures.learning_curve_chart(model, job)
+
+
+def _embedded(chart: Chart) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(painter.render(chart, "svg")).decode()

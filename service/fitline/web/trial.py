@@ -1,0 +1,144 @@
+"""The form that tries one prediction, and the curl call that does the same."""
+
+import json
+import math
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.api.predicting import Prediction
+from fitline.charts.subject import Subject
+from fitline.inference.compiled import Floats
+from fitline.inference.schema import Feature
+from fitline.store.models import LIVE, Model
+from fitline.web.rendering import reference
+
+Row = dict[str, float | bool | str | None]
+
+LEVELS = (0.5, 0.8, 0.9, 0.95)
+FIELDS_IN_SIGHT = 12
+MOST_CHOICES = 200
+MOST_CHOICES_A_PAGE = 10_000
+MOST_EFFECTS = 10
+# Linux refuses an argument of 128 KiB.
+LONGEST_ARGUMENT = 100_000
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    feature: Feature
+    text: str
+    choices: list[str]
+    """Every value that it can take or, where `has_more`, the most common."""
+    has_more: bool
+
+    @property
+    def range(self) -> list[float | bool | str | None]:
+        """The lowest and highest values in training, where it has an order."""
+        ends = (self.feature.low, self.feature.high)
+        is_ordered = self.feature.type in ("number", "datetime") and all(map(math.isfinite, ends))
+        return [self.feature.value(end) for end in ends] if is_ordered else []
+
+
+def typical_row(subject: Subject) -> Row:
+    """A real row with few gaps and a middling target, so that its values go together."""
+    sample = subject.evidence.sample
+    distance = np.abs(sample.target - np.median(sample.target))
+    raws = sample.matrix[np.lexsort((distance, np.isnan(sample.matrix).sum(axis=1)))[0]]
+    features = subject.predictor.schema.features
+    return {each.name: _tidy(each.value(raw)) for each, raw in zip(features, raws, strict=True)}
+
+
+def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
+    """An empty field is a gap. Text that is no number is left for the service to judge."""
+    row: Row = {}
+    for place, feature in enumerate(subject.predictor.schema.features):
+        text = str(form.get(f"f{place}", "")).strip()
+        row[feature.name] = text or None
+        if feature.type == "boolean" and text in ("true", "false"):
+            row[feature.name] = text == "true"
+        with suppress(ValueError):
+            if feature.type == "number" and math.isfinite(number := float(text)):
+                row[feature.name] = _tidy(number)
+    return row
+
+
+def fields(subject: Subject, row: Row) -> list[Field]:
+    """In the table's order or, where not all are in sight, the most important first."""
+    features = subject.predictor.schema.features
+    places = {feature.name: place for place, feature in enumerate(features)}
+    most = min(MOST_CHOICES, MOST_CHOICES_A_PAGE // (sum(f.has_levels for f in features) or 1))
+    return [
+        Field(
+            key=f"f{places[feature.name]}",
+            feature=feature,
+            text=_text(row[feature.name]),
+            choices=_choices(
+                feature, subject.evidence.sample.matrix[:, places[feature.name]], most
+            ),
+            has_more=len(feature.levels) > most,
+        )
+        for feature in (subject.leading_features() if len(features) > FIELDS_IN_SIGHT else features)
+    ]
+
+
+def usual_level(subject: Subject) -> float | None:
+    """0.9, unless the model has too few rows for that."""
+    return 0.9 if "0.9" in (subject.summary.metrics.coverage or {}) else None
+
+
+def level_from(form: Mapping[str, object]) -> float | None:
+    return next((level for level in LEVELS if str(level) == form.get("interval")), None)
+
+
+def effects(prediction: Prediction) -> list[tuple[str | None, float]]:
+    """The largest contributions, then the sum of the rest with no name."""
+    if prediction.contributions is None:
+        return []
+    named = zip(prediction.model.predictor.schema.names, prediction.contributions[0], strict=True)
+    ranked = sorted(named, key=lambda each: -abs(each[1]))
+    if len(ranked) <= MOST_EFFECTS + 1:
+        return [*ranked]
+    return [*ranked[:MOST_EFFECTS], (None, sum(size for _, size in ranked[MOST_EFFECTS:]))]
+
+
+def curl_call(url: str, needs_key: bool, model: Model, row: Row, level: float | None) -> str:
+    alias = LIVE if LIVE in model.aliases else next(iter(model.aliases), None)
+    ref = f"{model.name}@{alias}" if alias else reference(model)
+    body: dict[str, Any] = {"model": ref, "rows": [row]} | ({"interval": level} if level else {})
+    # What cannot be seen might not survive the clipboard, and a terminal might act on it.
+    letters = json.dumps(body, ensure_ascii=False)
+    text = "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in letters)
+    lines = [f"curl {shlex.quote(url)}", "-H 'Content-Type: application/json'"]
+    if needs_key:
+        lines.append('-H "Authorization: Bearer $FITLINE_API_KEY"')
+    is_long = len(text.encode()) > LONGEST_ARGUMENT
+    lines.append(f"-d @- <<'JSON'\n{text}\nJSON" if is_long else f"-d {shlex.quote(text)}")
+    return " \\\n  ".join(lines)
+
+
+def _choices(feature: Feature, raws: Floats, most: int) -> list[str]:
+    if feature.type == "boolean":
+        return ["true", "false"]
+    if len(feature.levels) <= most:
+        levels = sorted(map(_text, feature.levels), key=str.casefold)
+        return sorted(levels, key=len) if all(map(str.isdigit, levels)) else levels
+    codes, counts = np.unique(raws[raws >= 0], return_counts=True)
+    return [_text(feature.value(code)) for code in codes[np.argsort(-counts, kind="stable")[:most]]]
+
+
+def _tidy(value: float | bool | str | None) -> float | bool | str | None:
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return int(value or 0) if is_whole else value
+
+
+def _text(value: float | bool | str | None) -> str:
+    """As a field holds it. A field cannot hold a line break, and a category needs none."""
+    if value is None:
+        return ""
+    return " ".join(value.split()) if isinstance(value, str) else json.dumps(value)
