@@ -29,7 +29,7 @@ class Significance:
         self.freedom = self.rows - len(fit.kept_) - fit.fit_intercept
         mean = np.average(sample.y, weights=self.weights) if fit.fit_intercept else 0.0
         self.total_squares = self.weights @ np.square(sample.y - mean)
-        self.squares = self.weights @ np.square(sample.y - fit.predict(sample.x))
+        self.squares = np.float64(self.weights @ np.square(sample.y - fit.predict(sample.x)))
         if self.squares <= _ROUNDING**2 * (self.weights @ np.square(sample.y)):
             # A perfect fit: what is left is rounding, in the residuals and in terms that are zero.
             self.squares = np.float64(0)

@@ -111,7 +111,7 @@ class StochasticDescent(Descent):
 
     def _descend(self, x: Floats, y: Floats, shares: Floats, sizes: Floats) -> Floats:
         random = np.random.default_rng(self.random_state)
-        weights, losses = np.zeros(x.shape[1] + 1), [shares @ np.square(y) / len(y)]
+        weights, losses = np.zeros(x.shape[1] + 1), [float(shares @ np.square(y)) / len(y)]
         power = self.power_t if self.learning_rate == "invscaling" else 0.0
         most_rates = np.full(len(y), np.inf) if self.eta0 else 1 / sizes
         best, stalls, cuts, self.converged_ = np.inf, 0, 0, False
@@ -122,7 +122,7 @@ class StochasticDescent(Descent):
                 rates /= np.arange(done + 1, done + 1 + len(y)) ** power
             np.minimum(rates, most_rates[order], out=rates)
             weights = _epoch(x, y, shares, order, rates, weights, self.alpha, self.fit_intercept)
-            losses.append(shares @ np.square(x @ weights[:-1] + weights[-1] - y) / len(y))
+            losses.append(float(shares @ np.square(x @ weights[:-1] + weights[-1] - y)) / len(y))
             stalls = 0 if losses[-1] < best * (1 - self.tol) else stalls + 1
             best = min(best, losses[-1])
             if stalls == self.n_iter_no_change:
@@ -151,11 +151,11 @@ def _batch_steps(
     enough = tol**2 * (pull @ pull)
     for step in range(most_steps + 1):
         gradient = curvature @ weights - pull
-        losses[step] = max(first_loss + weights @ gradient - weights @ pull, 0.0)
+        losses[step] = max(first_loss + np.dot(weights, gradient - pull), 0.0)
         if gradient @ gradient <= enough or step == most_steps:
             break
         weights -= rate * gradient
-    return weights, losses[: step + 1].copy(), gradient @ gradient <= enough
+    return weights, losses[: step + 1].copy(), step < most_steps
 
 
 @compiled(MATRIX, VECTOR, VECTOR, INDEXES, VECTOR, VECTOR, NUMBER, FLAG, reorder_sums=True)

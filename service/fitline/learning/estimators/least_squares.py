@@ -81,7 +81,8 @@ class LeastSquares(LinearModel):
         design = Design(X, y, weights, self.fit_intercept, self.products)
         root = self.inverse_factor()
         spreads = [np.square(block[:, :-1] @ root).sum(axis=1) for block in design.blocks()]
-        return np.concatenate(spreads) + self.fit_intercept * design.shares / design.total_weight
+        leverages: Floats = np.concatenate(spreads)
+        return leverages + self.fit_intercept * design.shares / design.total_weight
 
 
 def _solve(triangle: Floats, right: Floats, trans: str = "N") -> Floats:

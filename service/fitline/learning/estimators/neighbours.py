@@ -33,6 +33,6 @@ class NearestNeighbours(RegressorMixin, BaseEstimator):
         return {name: pack(value) for name, value in vars(self).items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "form_" in state:
             self.form_ = unpack(state["form_"], Neighbours)

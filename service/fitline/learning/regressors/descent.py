@@ -112,7 +112,8 @@ class Sgd(Descending):
     def build(self, sample: Sample) -> Estimator:
         from fitline.learning.estimators.descent import StochasticDescent
 
-        settings = self.model_dump() | {"max_iter": self.passes(*sample.x.shape)}
+        settings = self.model_dump()
+        settings["max_iter"] = self.passes(*sample.x.shape)
         if not isinstance(self.learning_rate, str):
             settings |= {"learning_rate": "constant", "eta0": self.learning_rate}
         return StochasticDescent(**settings, random_state=sample.seed)

@@ -80,7 +80,7 @@ class Knn(Capped):
     def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
         """The nearest few are the start of the nearest many, so one query serves all."""
         counts = np.array([each.n_neighbors or _USUAL_NEIGHBOURS for each in candidates])
-        widest = candidates[counts.argmax()]
+        widest = candidates[int(counts.argmax())]
         form = widest.form(widest.fit(sample))
         columns = np.minimum(counts, form.count) - 1
         by_distance = np.array([each.weights == "distance" for each in candidates])

@@ -38,11 +38,7 @@ class Ridge(WeightedSum):
 
     @classmethod
     def default_search(cls, size: Size) -> Space:
-        return {
-            "alpha": [
-                rounded(getattr(size, "mean_weight", 1.0) * 10.0**power) for power in range(-4, 5)
-            ]
-        }
+        return {"alpha": [rounded(size.mean_weight * 10.0**power) for power in range(-4, 5)]}
 
     def build(self, sample: Sample) -> Estimator:
         from fitline.learning.estimators.penalised import GramRidge

@@ -135,7 +135,7 @@ class Huber(WeightedSum):
 
         slight = 1e-4 * mean_weight(sample) / (float(sample.y.std()) or 1.0)
         alpha = slight if self.alpha is None else self.alpha
-        return ReweightedHuber(**self.model_dump() | {"alpha": alpha})
+        return ReweightedHuber(alpha=alpha, **self.model_dump(exclude={"alpha"}))
 
     def describe(self, estimator: Estimator, sample: Sample) -> Description:
         description = super().describe(estimator, sample)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from fitline.inference.compiled import Floats
@@ -40,7 +41,7 @@ class Svr(Capped):
     )
     epsilon: Penalty | None = Field(
         default=None,
-        description="The tube's half-width. By default a tenth of the target's standard deviation.",
+        description="The tube's half-width. By default a tenth of the target's spread.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(
         default="scale", description="For `rbf` and `poly`. Higher lets the curve bend sooner."
@@ -64,14 +65,13 @@ class Svr(Capped):
 
     @classmethod
     def default_search(cls, size: Size) -> Space:
-        unit = size.target_std / getattr(size, "mean_weight", 1.0)
+        unit = size.target_std / size.mean_weight
         if size.rows > _ROWS_FOR_A_SEARCH:
             return {"C": [rounded(unit), rounded(3 * unit)]}
         costs = (0.3, 1, 3, 10, 30, 100) if size.rows < 1000 else (0.3, 1, 3, 10)
         return {
             "C": [rounded(unit * cost) for cost in costs],
             "gamma": ["scale", rounded(0.15 / size.width)],
-            "epsilon": [rounded(size.target_std * (0.05 if size.rows < 1000 else 0.1))],
         }
 
     def style(self) -> Style:
@@ -92,7 +92,7 @@ class Svr(Capped):
     def build(self, sample: Sample) -> Estimator:
         from fitline.learning.estimators.support_vectors import SupportVectors
 
-        spread, gamma = float(sample.y.std()) or 1.0, self.gamma
+        spread, gamma = _spread(sample), self.gamma
         if isinstance(gamma, str):
             variance = float(sample.x.var()) if gamma == "scale" else 1.0
             gamma = 1 / (len(sample.terms) * (variance or 1))
@@ -137,3 +137,9 @@ class Svr(Capped):
         sample = candidates[0].taken(sample)
         machines = [each.build(sample) for each in candidates]
         return support_vector_path(machines, sample.x, sample.y, sample.weights, probes)
+
+
+def _spread(sample: Sample) -> float:
+    """Half the span of the target's middle two thirds: a standard deviation that outliers spare."""
+    low, high = np.quantile(sample.y, [1 / 6, 5 / 6], weights=sample.weights, method="inverted_cdf")
+    return float((high - low) / 2 or sample.y.std() or 1)

@@ -90,8 +90,10 @@ class DecisionTree(Grown):
     def build(self, sample: Sample) -> Estimator:
         from sklearn.tree import DecisionTreeRegressor
 
-        pruning = {"ccp_alpha": self.ccp_alpha / sample.target.scale**2}
-        return DecisionTreeRegressor(**self.settings(sample, len(sample.y)) | pruning)
+        settings = self.settings(sample, len(sample.y))
+        settings["ccp_alpha"] /= sample.target.scale**2
+        # Rounding can make rows with equal targets look worth splitting.
+        return DecisionTreeRegressor(**settings, min_impurity_decrease=1e-14)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.forests import plain_tree
@@ -133,9 +135,11 @@ class RandomForest(Grown):
 
     @classmethod
     def default_search(cls, size: Size) -> Space:
-        """One candidate, since tuning gains a forest little, and quicker than the library's."""
+        """Tuning gains a forest little, so only a small table gets more than one candidate."""
         columns = math.ceil(size.width * cls.usual_share_of_columns) if size.width > 3 else 3
         space: Space = {"max_features": [min(columns, size.width, 16 + math.isqrt(size.width))]}
+        if size.width > 3 and size.rows * size.width < 8000:
+            space["max_features"] = sorted({columns, size.width})
         if size.rows > 25_000:
             space["min_samples_leaf"] = [math.ceil(min(size.rows, _USUAL_ROWS_A_TREE) / 25_000)]
         elif size.width <= 2 and size.rows >= 50:
