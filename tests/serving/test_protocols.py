@@ -1,0 +1,92 @@
+"""What is particular to MLflow's call and to the Open Inference Protocol."""
+
+import numpy as np
+import pytest
+import tritonclient.http as triton
+from pytest import approx
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+
+@pytest.fixture
+def client(server):
+    with triton.InferenceServerClient(server.url.removeprefix("http://")) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"dataframe_split": {"data": [[3, 7]]}}',
+        '{"dataframe_split": {"columns": [0, 1], "data": [[3, 7]]}}',
+        '{"instances": [{"b": 7, "a": 3}], "params": {}}',
+        '{"inputs": [3, 7]}',
+        '{"inputs": {"a": 3, "b": 7}}',
+        '{"dataframe_records": [{"a": NaN, "b": 6.3}]}',
+    ],
+)
+def test_mlflow_forms(server, plane, body):
+    reply = server.http.post("/models/serving-plane:1/invocations", content=body)
+    assert reply.json() == {"predictions": [approx(77)]}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{}",
+        "[[3, 7]]",
+        '{"inputs": [[3, 7]], "instances": [[3, 7]]}',
+        '{"inputs": [[3]]}',
+        '{"inputs": [[3, Infinity]]}',
+        '{"inputs": [[NaN, 1e999]]}',
+        '{"dataframe_split": {"data": [[3, 7]], "other": 1}}',
+    ],
+)
+def test_mlflow_errors(server, plane, body):
+    reply = server.http.post(f"/models/{plane}/invocations", content=body)
+    assert (reply.status_code, reply.json()["error_code"]) == (400, "BAD_REQUEST")
+    assert reply.json()["message"]
+
+
+def test_health_and_metadata(client, plane):
+    assert client.is_server_live() and client.is_server_ready()
+    assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
+    assert client.is_model_ready("serving-plane", "1")
+    assert not client.is_model_ready("serving-plane", "2")
+    inputs = client.get_model_metadata("serving-plane@latest")["inputs"]
+    assert inputs == [{"name": name, "datatype": "FP64", "shape": [-1]} for name in "ab"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int16", "uint8"])
+def test_one_tensor_holds_the_features_in_order(client, plane, dtype, binary):
+    rows = np.random.default_rng(0).integers(1, 9, (6000, 2)).astype(dtype)
+    tensor = triton.InferInput("input-0", rows.shape, np_to_triton_dtype(rows.dtype))
+    tensor.set_data_from_numpy(rows, binary_data=binary)
+    result = client.infer("serving-plane", [tensor], model_version="1", request_id="mine")
+    np.testing.assert_allclose(result.as_numpy("prediction"), 1 + rows @ [2.0, 10.0])
+    assert (result.get_response()["id"], result.get_response()["model_version"]) == ("mine", "1")
+
+
+def test_the_client_raises_our_message(client, plane):
+    tensor = triton.InferInput("rows", [1, 2], "FP64")
+    tensor.set_data_from_numpy(np.array([[1, np.inf]]))
+    with pytest.raises(InferenceServerException, match="'rows' is infinite"):
+        client.infer(plane, [tensor])
+
+
+@pytest.mark.parametrize(
+    ("tensor", "named"),
+    [
+        ({"shape": [2, 2], "data": [1, 2, 3]}, "has 3 values"),
+        ({"shape": [2, 2], "data": [[1], [2, 3, 4]]}, "does not fit the shape"),
+        ({"shape": [1, 3], "data": [1, 2, 3]}, "[rows, 2]"),
+        ({"shape": [1, 2], "data": [1, True]}, "'b'"),
+        ({"shape": [1, 2], "parameters": {"binary_data_size": 16}}, "has 0 values"),
+        ({"shape": [1, 2]}, "'data'"),
+    ],
+)
+def test_bad_tensors(server, plane, tensor, named):
+    body = {"inputs": [{"name": "rows", "datatype": "FP64"} | tensor]}
+    reply = server.http.post(f"/v2/models/{plane}/infer", json=body)
+    assert reply.status_code == 400
+    assert named in reply.json()["error"]
