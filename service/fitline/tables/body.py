@@ -64,26 +64,30 @@ def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
     body.columns = trimmed(body.columns)
     width = len(body.columns)
     names = [*(head.names or ()), *[""] * width][:width]
-    if len(body.lines):
-        empty = _empty_rows(body)
-        skips = {
-            "comments and repeated headers": _asides(body, head),
-            "the footer": _footer(body, head, empty, reading),
-            "empty rows": _spacers(body, names, empty, reading),
-        }
-        keep = body.lines.is_not_null()
-        for what, rows in skips.items():
-            rows = rows.filter(keep.gather(rows))
-            # Nobody needs to hear of the empty lines that end a file.
-            told = rows.filter(body.widths.gather(rows) > 0) if what == "empty rows" else rows
-            reading.skipped(body.lines.gather(told), what)
-            keep.scatter(rows, False)
-        body = body if keep.all() else body.only(keep)
+    body = _data_rows(body, head, reading)
     _check_widths(body, names, reading)
+    # To a model, an empty column with no name may still be `column_3`.
     used = [at for at in range(width) if names[at] or body.columns[at].count() or reading.expected]
     if head.names is None and used:
         used = list(range(used[0], used[-1] + 1))
     return Cells([names[at] for at in used], [body.columns[at] for at in used], body.lines)
+
+
+def _data_rows(body: Body, head: Head, reading: Reading) -> Body:
+    keep, empty = body.lines.is_not_null(), _empty_rows(body)
+
+    def skip(rows: pl.Series, what: str) -> None:
+        # Nobody needs to hear of a line with nothing on it.
+        told = rows.filter(keep.gather(rows) & (body.widths.gather(rows) > 0))
+        reading.skipped(body.lines.gather(told), what)
+        keep.scatter(rows, False)
+
+    skip(_asides(body, head), "comments and repeated headers")
+    skip(_footer(body, head, empty, reading), "the footer")
+    # In a file of nothing but a model's columns, a row of gaps is a row to predict.
+    is_bare = len(body.columns) <= len(reading.expected) and not reading.warnings
+    skip(_padding(body, empty) if is_bare else empty, "empty rows")
+    return body if keep.all() else body.only(keep)
 
 
 def _rows(rows: list[int]) -> pl.Series:
@@ -99,24 +103,16 @@ def _empty_rows(body: Body) -> pl.Series:
     return rows
 
 
-def _spacers(body: Body, names: list[str], empty: pl.Series, reading: Reading) -> pl.Series:
-    """The empty rows to leave out.
-
-    In a file of nothing but a model's columns, a row of gaps is a row to predict.
-    """
-    if empty.is_empty() or not reading.expected or count_filled(names) > len(reading.expected):
-        return empty
-    # The rows at the end, counted back, are those that stand as far from it as in this list.
-    last = empty.filter(
-        empty - pl.int_range(len(empty), eager=True) == len(body.lines) - len(empty)
-    )
-    blank = empty.filter(body.widths.gather(empty) == 0)
-    if len(names) == 1:
-        return (
-            last.filter(body.widths.gather(last) == 0) if len(last) < len(body.lines) else last[:0]
-        )
-    padding = (body.widths.gather(last) > 0).sum() > 1 and len(last) < len(body.lines)
-    return pl.concat([blank, last]).unique().sort() if padding else blank
+def _padding(body: Body, empty: pl.Series) -> pl.Series:
+    """Of the empty rows, those that cannot be rows of gaps."""
+    rows = len(body.lines)
+    at_end = empty - pl.int_range(len(empty), eager=True) == rows - len(empty)
+    is_blank = body.widths.gather(empty) == 0
+    if len(body.columns) == 1:
+        return empty.filter(at_end & is_blank & (len(empty) < rows))
+    # A spreadsheet leaves many rows of bare delimiters at the end.
+    is_left_over = (at_end & ~is_blank).sum() > 1 and len(empty) < rows
+    return empty.filter(is_blank | (at_end & is_left_over))
 
 
 def _asides(body: Body, head: Head) -> pl.Series:

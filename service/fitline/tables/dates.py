@@ -14,6 +14,8 @@ COMPACT = "%Y%m%d"
 SERIAL = "serial"
 """A spreadsheet's count of days."""
 
+_OR = " or "
+"""Joins both orders of day and month, for a column such as 1/1/2023, 1/1/2024."""
 _SERIAL_OF_1970 = 25_569
 _DAY_US = 86_400_000_000
 _DAYS = (
@@ -61,11 +63,14 @@ def fits(text: pl.Series, given: str | None = None) -> list[str]:
     # Between points the day comes first the world over.
     if read[best].count() > read[rival].count() or "." in best:
         return [best]
-    return [ISO] if read[best].equals(read[rival]) else [best, rival]
+    return [best + _OR + rival] if read[best].equals(read[rival]) else [best, rival]
 
 
 def convert(text: pl.Series, spelling: str) -> pl.Series:
     """The moments in UTC, with null where a cell is neither spelt so nor an ISO date."""
+    if _OR in spelling:
+        one, other = (convert(text, day) for day in spelling.split(_OR, 1))
+        return one.fill_null(other).set((one != other).fill_null(False), None)
     moments = pl.Series("", [], dtype=pl.Datetime("us")).clear(len(text))
     if spelling == SERIAL:
         days = text.cast(pl.Float64, strict=False) - _SERIAL_OF_1970
@@ -92,7 +97,8 @@ def in_range(moments: pl.Series) -> pl.Series:
 
 def is_day_first(spelling: str) -> bool | None:
     """None where the spelling says nothing of how its writer orders day and month."""
-    return spelling.startswith("%d") if re.match(r"%d\W%m|%m\W%d", spelling) else None
+    is_ordered = re.match(r"%d\W%m|%m\W%d", spelling) and _OR not in spelling
+    return spelling.startswith("%d") if is_ordered else None
 
 
 def _other_order(day: str) -> str:

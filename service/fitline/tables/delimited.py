@@ -35,7 +35,8 @@ def read_delimited(data: bytes, reading: Reading) -> Cells:
 
     body = None
     if len(data) > QUICK_FROM_BYTES:
-        body = read_quickly(data, delimiter, start, below, _as_text(head, width, reading), reading)
+        as_numbers = _may_be_numbers(head, width, reading)
+        body = read_quickly(data, delimiter, start, below, as_numbers, reading)
     body = body or _read_patiently(data, delimiter, start, width, reading)
     return table_cells(body, head, reading)
 
@@ -68,14 +69,14 @@ def _width(head: Head, below: list[list[str]], delimiter: str) -> int:
     return len(head.names)
 
 
-def _as_text(head: Head, width: int, reading: Reading) -> list[bool]:
-    """For each column, whether its cells must be kept as they are spelt."""
+def _may_be_numbers(head: Head, width: int, reading: Reading) -> list[bool]:
+    """For each column, whether plain numbers in it need not be kept as they are spelt."""
     names = unique_names(head.names or [""] * width)
-    expected = [reading.expected.get(category_key(name)) for name in names]
+    trained = (reading.expected.get(category_key(name)) for name in names)
     return [
-        name in reading.options.types
-        or bool(column and (column.type != "number" or column.spelling))
-        for name, column in zip(names, expected, strict=True)
+        name not in reading.options.types
+        and (not column or (column.type, column.spelling) == ("number", ""))
+        for name, column in zip(names, trained, strict=True)
     ]
 
 

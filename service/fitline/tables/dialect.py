@@ -10,7 +10,7 @@ from fitline.errors import BadInput, quoted
 from fitline.tables.header import COLUMNS_JUDGED, LONGEST_PREAMBLE, is_comment
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Reading
-from fitline.tables.splitting import ALIGNED, NO_DELIMITER, SPACE, split
+from fitline.tables.splitting import ALIGNED, NO_DELIMITER, SPACE, WIDE_SPACE, split
 from fitline.tables.text import is_date, is_value
 
 ROWS_SNIFFED = 60
@@ -40,7 +40,8 @@ def find_delimiter(data: bytes, reading: Reading) -> str:
     head = data[: data.rfind(b"\n", 0, BYTES_SNIFFED) + 1 or BYTES_SNIFFED]
     head = data if len(data) <= BYTES_SNIFFED else head
     lines = [row[0] for row in _sample(head, NO_DELIMITER)]
-    choices = [usual for usual in _USUAL if not given and usual.encode() in head] + [*ALIGNED]
+    choices = [usual for usual in _USUAL if not given and usual.encode() in head] + [SPACE]
+    choices += [WIDE_SPACE] * (2 * sum("  " in line.strip() for line in lines) > len(lines))
     samples = {choice: _sample(head, choice) for choice in choices}
     scores = {choice: _score(choice, samples[choice], lines, reading) for choice in choices}
     best = max(scores, key=scores.__getitem__)

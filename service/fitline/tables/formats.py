@@ -9,7 +9,7 @@ from typing import IO
 import chardet
 
 from fitline.errors import BadInput, Problem, listed, quoted
-from fitline.tables import columnar, records, workbook
+from fitline.tables import columnar, records, unpacked, workbook
 from fitline.tables.delimited import read_delimited
 from fitline.tables.reading import Cells, Reading
 
@@ -60,7 +60,7 @@ def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
             if kind == "zip":
                 with archive.open(_only_member(names)) as member:
                     return _read_packed(member, kind, reading)
-            workbook.check_extent(archive, reading.limits)
+            unpacked.check_workbook(archive, reading.limits)
     reading.read_as["format"] = kind
     readers = {"parquet": columnar.read_parquet, "arrow": columnar.read_arrow}
     return readers.get(kind, workbook.read_workbook)(path, reading)

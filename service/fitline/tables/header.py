@@ -61,7 +61,8 @@ def is_comment(row: Row) -> bool:
     """Whether a row starts as a comment does, and not merely with a cell such as `#1` or `#`."""
     if not row or not re.match(COMMENT, row[0]) or _SPREADSHEET_ERROR.fullmatch(row[0]):
         return False
-    return not re.match(r"#(?![#\s])", row[0]) or count_filled(row) == 1
+    is_cell = re.match(r"#(?![#\s])", row[0])
+    return not is_cell or len(row) == 1 or (" " in row[0] and count_filled(row) == 1)
 
 
 def count_filled(row: Row) -> int:
@@ -134,7 +135,8 @@ def _row_of_labels(top: _Top) -> int | None:
         # Of equals the lowest wins, unless it may be a row of data with a word for its one number.
         is_sure = sum(map(is_word, top.cells(at))) > 1 or top.follows_gap(at)
         is_units = at != above[0] and _is_units(top.rows[at])
-        return not is_units, len(set(top.rows[at]) - {""}), at if is_sure else -at
+        names = set(top.rows[at][: len(top.rows[top.full[-1]])]) - {""}
+        return not is_units, len(names), at if is_sure else -at
 
     best = max(above, key=rank)
     if first == len(top.rows) or 2 * top.counts[best] > top.counts[first]:
@@ -151,7 +153,8 @@ def _ends_details(top: _Top, at: int) -> bool:
         return False
     if top.follows_gap(at):
         return top.rows[at] not in top.rows[:at]
-    return max(top.counts[row] for row in (*details, *top.labels) if row < at) < top.counts[at]
+    rivals = (*top.labels, *filter(top.is_data, details))
+    return all(top.counts[row] < top.counts[at] for row in rivals if row < at)
 
 
 def _row_in_comment(top: _Top) -> int | None:

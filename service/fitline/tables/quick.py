@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import compress, zip_longest
 
 import polars as pl
 
@@ -21,7 +22,7 @@ def read_quickly(
     delimiter: str,
     start: int,
     first: Sequence[Row],
-    as_text: Sequence[bool],
+    as_numbers: Sequence[bool],
     reading: Reading,
 ) -> Body | None:
     """The rows from line `start`, or None where the file needs to be read row by row."""
@@ -29,7 +30,7 @@ def read_quickly(
     spaced_quotes = f'{delimiter} "'.encode() in data[: 2**20]
     if len(delimiter.encode()) > 1 or spaced_quotes or data.startswith((b"x^", b"x\x01")):
         return None
-    names = [str(at) for at in range(len(as_text))]
+    names = [str(at) for at in range(len(as_numbers))]
     last_line = pl.scan_lines(data).select(pl.len()).collect().item()
     reading.limits.check_shape(last_line, len(names), len(data))
     spare = ["spare"] if first and len(first[0]) == len(names) + 1 else []
@@ -41,17 +42,9 @@ def read_quickly(
         schema=dict.fromkeys(names + spare, pl.String),
         missing_columns="insert",
     )
-    numbers = {
-        name: expression
-        for at, name in enumerate(names)
-        if not as_text[at]
-        and (expression := _as_numbers(name, [row[at] for row in first if row[at:]])) is not None
-    }
+    tops = dict(zip(names, zip_longest(*first, fillvalue=""), strict=False))
     try:
-        frame = text.with_columns(**numbers).collect(engine="streaming")
-        # A column with one odd cell is read again, to be judged as text.
-        if odd := [name for name in numbers if not math.isfinite(frame[name].sum())]:
-            frame = frame.with_columns(text.select(odd).collect(engine="streaming"))
+        frame = _collect(text, {name: tops.get(name, ()) for name in compress(names, as_numbers)})
     except pl.exceptions.PolarsError:
         return None
     if frame.is_empty() or (spare and frame["spare"].count()):
@@ -68,9 +61,22 @@ def read_quickly(
     return Body(columns, lines, _widths(data, delimiter, columns, lines, heights))
 
 
-def _as_numbers(name: str, cells: list[str]) -> pl.Expr | None:
+def _collect(text: pl.LazyFrame, tops: dict[str, Row]) -> pl.DataFrame:
+    """The frame, where each column in `tops` that is plain numbers throughout is numbers."""
+    gaps = {name: {cell for cell in top if cell.lower() in GAP_MARKS} for name, top in tops.items()}
+    numbers = {name: _as_numbers(name, top, gaps[name]) for name, top in tops.items()}
+    numbers = {name: number for name, number in numbers.items() if number is not None}
+    frame = text.with_columns(**numbers).collect(engine="streaming")
+    odd = {name for name in numbers if not math.isfinite(frame[name].sum())}
+    marked = {name for name in numbers if gaps[name]}
+    # A row of marks such as NA must not pass for an empty row.
+    if marked and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+        odd |= marked
+    return frame.with_columns(text.select(*odd).collect(engine="streaming")) if odd else frame
+
+
+def _as_numbers(name: str, cells: Row, gaps: set[str]) -> pl.Expr | None:
     """Where a column starts with plain numbers: its numbers, with NaN for any cell that is not."""
-    gaps = {cell for cell in cells if cell.lower() in GAP_MARKS}
     filled = [cell for cell in cells if cell and cell not in gaps]
     text = pl.col(name)
     if gaps and filled:

@@ -1,7 +1,5 @@
 """Reading the table in an .xlsx, .xls or .ods workbook."""
 
-import re
-import zipfile
 from pathlib import Path
 
 import fastexcel
@@ -9,14 +7,10 @@ import polars as pl
 
 from fitline.errors import BadInput, listed, quoted, suggest
 from fitline.tables.body import first_rows, grid_cells
-from fitline.tables.limits import Limits
 from fitline.tables.reading import Cells, Reading
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
-_FAR_COLUMN = re.compile(rb"""\br=["']([A-Za-z]{2,})\d""")
-_FAR_ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{5,})""")
-CHUNK = 2**22
 
 
 def read_workbook(path: Path, reading: Reading) -> Cells:
@@ -26,23 +20,6 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     reading.read_as["sheet"] = sheet
     reading.limits.check_columns(text.width)
     return grid_cells(_with_exact_numbers(book, sheet, text), reading)
-
-
-def check_extent(archive: zipfile.ZipFile, limits: Limits) -> None:
-    """Refuses a sheet with a stray cell so far out that the rectangle up to it fills the memory."""
-    for member in archive.infolist():
-        rows, columns, tail = 10_000, 26, b""
-        with archive.open(member) as file:
-            # Reading to the end also proves the size that the archive claims.
-            while chunk := file.read(CHUNK):
-                text, tail = tail + chunk, chunk[-40:]
-                rows = max(rows, *map(int, set(_FAR_ROW.findall(text))), 0)
-                columns = max(columns, *map(_column_number, set(_FAR_COLUMN.findall(text))), 0)
-        limits.check_shape(rows if rows > 10_000 else 1, columns, member.file_size // 8)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**at for at, letter in enumerate(letters.upper()[:-9:-1]))
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:

@@ -1,0 +1,95 @@
+"""Past a limit, a file is refused before it is unpacked or laid out in memory."""
+
+import gzip
+import io
+import json
+import tempfile
+import zipfile
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from fitline.errors import TooLarge
+from fitline.tables.limits import Limits
+
+SMALL = Limits(upload_bytes=100_000, columns=50, cell_length=100, json_nesting=3)
+ZEROS = pl.DataFrame({"x": [0.0] * 100_000})
+LONG_TEXT = pl.DataFrame({"x": [f"{row:090}" for row in range(2_000)]})
+WIDE = pl.DataFrame({f"c{at}": [1] for at in range(51)})
+
+
+def written(write, **options):
+    write(file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def far_cell():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write(1_048_575, 5_000, "stray")
+    return file.getvalue()
+
+
+def repeated_cells():
+    cell = '<table:table-cell table:number-columns-repeated="9000" office:value="1"/>'
+    row = f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{row}</table:table>')
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("code", "make"),
+    [
+        ("file_too_large", lambda: "x\n" + "1\n" * 50_000),
+        ("file_too_large", lambda: gzip.compress(b"1\n" * 1_000_000)),
+        ("file_too_large", lambda: written(ZEROS.head(5_000).write_excel)),
+        ("file_too_large", lambda: written(ZEROS.write_parquet)),
+        ("file_too_large", lambda: written(LONG_TEXT.write_parquet)),
+        ("file_too_large", lambda: written(LONG_TEXT.write_ipc, compression="zstd")),
+        ("file_too_large", lambda: written(LONG_TEXT.write_ipc_stream, compression="lz4")),
+        ("too_many_columns", WIDE.write_csv),
+        ("too_many_columns", WIDE.write_json),
+        ("too_many_columns", lambda: written(WIDE.write_parquet)),
+        ("too_many_columns", lambda: written(WIDE.write_ipc)),
+        ("too_many_columns", lambda: written(WIDE.write_excel)),
+        ("too_many_columns", lambda: "a,b\n" + "1,2\n" * 300 + "," * 90_000),
+        ("cell_too_long", lambda: "a,b\n1," + "x" * 101),
+        ("cell_too_long", lambda: "a,b\n1," + "x" * 90_000),
+        ("cell_too_long", lambda: json.dumps([{"a": "x" * 101}])),
+        ("cell_too_long", lambda: json.dumps([{"x" * 101: 1}])),
+        ("json_too_deep", lambda: "[" * 50_000),
+        ("json_too_deep", lambda: '[{"a": {"b": {"c": {"d": 1}}}}]'),
+        ("json_too_deep", lambda: '[{"a": [[[[1]]]]}]'),
+    ],
+)
+def test_limits(read, tmp_path, monkeypatch, code, make):
+    content = make()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(TooLarge) as refusal:
+        read(content, SMALL)
+    assert refusal.value.code == code
+    assert [path.name for path in tmp_path.iterdir()] == ["upload"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        far_cell,
+        repeated_cells,
+        lambda: ",".join(f"c{at}" for at in range(5_000)) + "\n1,2" * 100_000,
+        lambda: json.dumps([{f"c{at}": 1 for at in range(9_000)}] + [{}] * 100_000),
+    ],
+)
+def test_a_small_file_cannot_describe_a_vast_table(read, make):
+    with pytest.raises(TooLarge, match="rows by"):
+        read(make())
+
+
+def test_a_file_at_the_limits_is_read(read):
+    text = WIDE.drop("c0").with_columns(c1=pl.lit("é" * 100)).write_csv()
+    assert read(text, SMALL).frame.shape == (1, 50)
