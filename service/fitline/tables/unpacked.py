@@ -18,8 +18,8 @@ CELL_BYTES = 4
 XML_BYTES_PER_CELL = 16
 CHUNK = 2**22
 
-_COLUMN_PAST_Z = re.compile(rb"""r=["']([A-Za-z]{2,})\d""")
-_ROW_PAST_9999 = re.compile(rb"""r=["'][A-Za-z]*(\d{5,})""")
+_COLUMN_PAST_Z = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]{2,})\d""")
+_ROW_PAST_9999 = re.compile(rb"""r=(?<=\sr=)["'][A-Za-z]*(\d{5,})""")
 _DICTIONARY, _RECORDS = 2, 3
 
 
