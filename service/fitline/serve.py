@@ -48,16 +48,13 @@ def serve(settings: Settings, host: str, port: int, processes: int, with_worker:
             replica = partial(_run_replica, settings, host, port)
             helpers.enter_context(_kept_running(replica, stopping))
         log("starting", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
-        _run_api(settings, listener, stopping)
+        _run_api(settings, lambda: listener, stopping)
 
 
 def whole_app() -> "FastAPI":
     from fitline.api.app import build_app
+    from fitline.web.pages import router
 
-    try:
-        from fitline.web.pages import router
-    except ImportError:
-        return build_app()
     return build_app(router)
 
 
@@ -87,7 +84,7 @@ def _listen(host: str, port: int, shared: bool) -> socket.socket:
         raise Problem("cannot_listen", detail) from error
 
 
-def _run_api(settings: Settings, listener: socket.socket, stopping: Event) -> None:
+def _run_api(settings: Settings, listen: Callable[[], socket.socket], stopping: Event) -> None:
     import uvicorn
 
     from fitline.api.gate import Gate
@@ -115,14 +112,15 @@ def _run_api(settings: Settings, listener: socket.socket, stopping: Event) -> No
     )
     # The collector would otherwise stop requests to walk all that the imports made.
     gc.freeze()
-    Server(config).run([listener])
+    Server(config).run([listen()])
 
 
 def _run_replica(settings: Settings, host: str, port: int) -> None:
     end_with_parent(signal.SIGTERM)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     set_up_logs(settings.log_level)
-    _run_api(settings, _listen(host, port, shared=True), Event())
+    # It listens only once it can answer, so that the others take the connections until then.
+    _run_api(settings, partial(_listen, host, port, shared=True), Event())
 
 
 def _run_worker(settings: Settings) -> None:

@@ -15,12 +15,14 @@ FAILURES = {
     "4XX": "The request cannot be used. `detail` names the cause and says what to do.",
     "5XX": "503 or 507: the database, the stored files or the disk. Retry after `Retry-After`.",
 }
+FIRST_TAGS = ("Datasets", "Jobs", "Models", "Predictions")
 JSON = "application/json"
 
 
 def describe(app: FastAPI, url: str = "http://localhost:8000") -> dict[str, Any]:
     description: dict[str, Any] = orjson.loads(orjson.dumps(app.openapi()))
     description |= {"servers": [{"url": url}], "security": [{"key": []}]}
+    description["tags"] = [{"name": name} for name in FIRST_TAGS]
     components = description["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for unused in ("HTTPValidationError", "ValidationError"):

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Awaitable
 from http import HTTPMethod
 from time import monotonic
+from urllib.parse import urlencode
 
 from fastapi import FastAPI
 from starlette.requests import ClientDisconnect
@@ -70,7 +71,7 @@ class Gate:
             status = status or CLIENT_LEFT
         except Exception as error:
             logs.request_id.set(request_id.decode())
-            refusal = _refusal(error, path)
+            refusal = _refusal(error, scope)
             if not status:
                 await refusal(scope, receive, reply)
         seconds = monotonic() - started
@@ -92,7 +93,9 @@ class Gate:
         await self._app(scope, bounded(scope, receive), send)
 
 
-def _refusal(error: Exception, path: str) -> ASGIApp:
-    if isinstance(error, Unauthorized) and is_page(path):
-        return RedirectResponse(LOGIN_PATH, status_code=303)
-    return respond_to(error)
+def _refusal(error: Exception, scope: Scope) -> ASGIApp:
+    if not (isinstance(error, Unauthorized) and is_page(scope["path"])):
+        return respond_to(error)
+    is_link = scope["method"] == "GET" and scope["path"] != "/"
+    query = f"?{urlencode({'next': scope['path']})}" if is_link else ""
+    return RedirectResponse(LOGIN_PATH + query, status_code=303)

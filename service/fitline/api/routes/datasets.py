@@ -49,7 +49,7 @@ async def upload_dataset(
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
     given = query.model_dump()
-    name, types = given.pop("name"), dict(map(_column_type, given.pop("type")))
+    name, types = given.pop("name"), dict(map(column_type, given.pop("type")))
     options = ReadOptions(**given, types=types)
     async with receive_upload(request, service.store) as upload:
         if upload.fields:
@@ -86,7 +86,7 @@ def delete_dataset(store: StoreDep, id: str) -> None:
     datasets.delete(store, id)
 
 
-def _column_type(option: str) -> tuple[str, Any]:
+def column_type(option: str) -> tuple[str, Any]:
     column, colon, kind = option.rpartition(":")
     if not colon or kind not in get_args(ColumnType):
         hint = suggest(kind, get_args(ColumnType))

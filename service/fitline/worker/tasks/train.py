@@ -9,7 +9,7 @@ from typing import Any
 
 import joblib
 
-from fitline.inference.plain import pack, unpack
+from fitline.inference.plain import pack
 from fitline.inference.predictor import Predictor
 from fitline.learning import training
 from fitline.learning.events import Progress, Trained
@@ -18,6 +18,7 @@ from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, jobs, models
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
+from fitline.store.model_files import load_predictor
 from fitline.store.models import ModelFiles, NewModel, Provenance
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
@@ -82,8 +83,7 @@ def _plan(task: Task) -> tuple[Plan, Provenance]:
 def _baseline(task: Task) -> Predictor | None:
     if task.job.input_model is None:
         return None
-    file = models.resolve(task.store, task.job.input_model).files.predictor
-    return unpack(joblib.load(task.store.files.path(file), mmap_mode="r"), Predictor)
+    return load_predictor(task.store, models.resolve(task.store, task.job.input_model))
 
 
 @contextmanager

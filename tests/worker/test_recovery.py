@@ -1,0 +1,132 @@
+"""What a worker does about signals, long fits and limits. The tests share an API and a worker."""
+
+import signal
+
+import psutil
+import pytest
+from benchmarks.faults import fault_run
+from benchmarks.harness import Server, Worker, noisy_table, wait_until
+
+from fitline.settings import Settings
+from fitline.store.store import Store
+
+LIMITS = {
+    "FITLINE_LEASE_S": "1",
+    "FITLINE_JOB_MEMORY_BYTES": "700MiB",
+    "FITLINE_MAX_QUEUED_JOBS": "2",
+}
+ENDLESS = {"regressor": "svr", "params": {"C": 1e6, "epsilon": 0, "gamma": 0.02}}
+SEARCH = {
+    "regressor": "random_forest",
+    "params": {"n_estimators": 8},
+    "search": {"min_samples_leaf": [2, 3, 4, 5, 6, 7]},
+}
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory, new_database):
+    env = new_database() | LIMITS
+    with Server(tmp_path_factory.mktemp("recovery"), "--no-worker", env=env) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def worker(api):
+    with Worker(api.home, env=api.env) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def dataset(api):
+    return api.upload(noisy_table(4000))
+
+
+def watch(api, job, check):
+    return wait_until(lambda: check(now := api.get(f"/jobs/{job['id']}")) and now)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_long_fit_lets_a_short_job_pass_and_dies_when_cancelled(api, worker, dataset, refused):
+    long = watch(api, api.submit(dataset, "y", **ENDLESS), lambda job: job["status"] == "running")
+    [fit] = worker.fits()
+    assert api.run_job(dataset, "y", regressor="linear")["status"] == "succeeded"
+    assert api.get(f"/jobs/{long['id']}", wait=0.05)["status"] == "running"
+    refused(api.http.delete(f"/datasets/{dataset}"), 409, long["id"])
+
+    assert api.http.post(f"/jobs/{long['id']}/cancel").json()["status"] == "cancelled"
+    wait_until(lambda: has_ended(fit), 10)
+
+
+def test_a_fit_past_its_memory_fails_its_own_job_only(api, worker):
+    dataset = api.upload(noisy_table(3000, columns=28))
+    job = api.run_job(dataset, "y", regressor="polynomial", params={"degree": 3})
+    assert job["error"]["code"] == "memory_limit"
+    assert api.run_job(dataset, "y", regressor="linear")["status"] == "succeeded"
+
+
+def test_a_time_budget_stops_a_fit_that_cannot_be_interrupted(api, worker, dataset):
+    job = api.run_job(dataset, "y", **ENDLESS, time_budget_s=0.2)
+    assert (job["status"], job["error"]["code"]) == ("failed", "time_limit")
+
+    contenders = [{"regressor": "linear"}, ENDLESS]
+    job = api.run_job(dataset, "y", compare=contenders, time_budget_s=1)
+    assert api.get(f"/models/{job['model']}")["regressor"] == "linear"
+    assert [notice["code"] for notice in job["warnings"]].count("time_limit") == 1
+
+
+@pytest.mark.database
+def test_sigterm_hands_a_job_back_and_a_paused_worker_changes_nothing(
+    api, worker, dataset, refused
+):
+    job = api.submit(dataset, "y", **SEARCH, name="handed")
+    wait_until(lambda: api.get(f"/jobs/{job['id']}/candidates")["items"])
+    worker.stop()
+    assert worker.process.returncode == 0
+    assert api.get(f"/jobs/{job['id']}")["status"] == "queued"
+    assert api.get("/health")["workers"] == 0
+
+    filler = api.submit(dataset, "y", regressor="mean")
+    full = api.http.post("/jobs", json=filler["request"])
+    assert refused(full, 429) == "queue_full" and int(full.headers["retry-after"]) > 0
+    api.http.post(f"/jobs/{filler['id']}/cancel")
+
+    with Worker(api.home, env=api.env) as paused:
+        watch(api, job, lambda now: now["attempt"] == 2)
+        pause_between_writes(paused, api)
+        worker.start()
+        done = api.finish(job)
+        paused.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: job["id"] in [line["job_id"] for line in paused.logged("job_withdrawn")])
+    assert (done["status"], done["attempt"]) == ("succeeded", 3)
+    assert [model["id"] for model in api.get("/models", job=job["id"])["items"]] == [done["model"]]
+    assert len(api.get(f"/jobs/{job['id']}/candidates")["items"]) == 6
+    assert len(list(api.home.glob(f"files/*/{job['id']}/*"))) == 3
+
+
+def pause_between_writes(worker, api):
+    """SQLite has one writer, so a process that is paused while it writes stops all the others."""
+    store = Store(Settings(home=api.home, database_url=api.env.get("FITLINE_DATABASE_URL")))
+    with store.db.write():
+        worker.process.send_signal(signal.SIGSTOP)
+    store.close()
+
+
+def test_a_fit_dies_with_its_worker(api, worker, dataset):
+    job = watch(api, api.submit(dataset, "y", **ENDLESS), lambda job: job["status"] == "running")
+    family = worker.family()
+    worker.process.kill()
+    wait_until(lambda: all(map(has_ended, family)), 10)
+    api.http.post(f"/jobs/{job['id']}/cancel")
+    worker.start()
+
+
+@pytest.mark.database
+def test_random_kills_lose_nothing(tmp_path, new_database):
+    tally = fault_run(tmp_path, new_database(), jobs=3, kills=3, seed=1)
+    assert (tally.jobs, tally.lost, tally.stored_twice, tally.wrong) == (3, 0, 0, 0)
