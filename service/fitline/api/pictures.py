@@ -68,6 +68,14 @@ def learning_curve_job(store: Store, model: Model) -> Job:
     try:
         dataset: str | None = datasets.get(store, model.dataset).id
     except NotFound:
+        # The rows kept with the model will do, unless its folds came from a column.
+        cv = TrainingRequest.model_validate(model.provenance.request, extra="ignore").cv
+        if cv.column is not None:
+            detail = (
+                f"A learning curve on '{cv.method}' folds needs the model's dataset, which was "
+                "deleted. Upload it and train again."
+            )
+            raise Conflict("dataset_deleted", detail) from None
         dataset = None
     # Its cost is unknown until the table is loaded, but a small table's is small.
     cells = len(model.features) * (model.metrics.cv.rows if model.metrics.cv else 0)

@@ -13,6 +13,8 @@ from fitline.tables.columns import Column
 
 OUTLIER_Z = 3.0
 _CELLS_AT_ONCE = 8_000_000
+# An axis that reached the largest float would have no room for its margins.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ def is_numeric(column: Column) -> bool:
 
 def numbers_of(column: Column, cells: pl.Series) -> Floats:
     """A numeric column with NaN for a gap, and a date as days since 1970."""
-    return Feature(column.name, column.type).raw(cells).to_numpy()
+    values: Floats = Feature(column.name, column.type).raw(cells).to_numpy()
+    return values.clip(-_LARGEST, _LARGEST)
 
 
 @np.errstate(all="ignore")

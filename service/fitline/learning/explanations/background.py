@@ -20,18 +20,18 @@ def representative_rows(sample: Rows, count: int) -> Ints:
     """
     most = max(count, min(_MOST_CANDIDATES, _MOST_CELLS // sample.matrix.shape[1]))
     places = some_of(np.arange(len(sample.target)), most)
-    outcome = np.where(np.isnan(sample.predicted), sample.target, sample.predicted)[places]
-    outcome = (outcome - outcome.mean()) / (outcome.std() or 1.0)
+    every = np.nanmean([sample.predicted, sample.target], axis=0)
+    outcome = (every[places] - every.mean()) / (every.std() or 1.0)
     effects = [_binned_means(values, outcome) for values in sample.matrix[places].T]
-    traits = np.column_stack([2 * outcome, np.abs(outcome), *effects])
-    traits -= traits.mean(axis=0)
+    traits = np.column_stack([np.abs(outcome), *effects])
+    traits = np.column_stack([3 * outcome, traits - traits.mean(axis=0)])
 
-    penalties, imbalance = np.square(traits).sum(axis=1) / 2, np.zeros(traits.shape[1])
+    penalties, excess = np.square(traits).sum(axis=1) / 2, np.zeros(traits.shape[1])
     chosen = np.empty(min(count, len(places)), dtype=np.int64)
     for turn in range(len(chosen)):
         # Past the first few, the penalty fades, or only middling rows would ever be taken.
-        chosen[turn] = best = np.argmin(traits @ imbalance + penalties / (1 + turn / 4))
-        imbalance += traits[best]
+        chosen[turn] = best = np.argmin(traits @ excess + penalties / (1 + turn / 4))
+        excess += traits[best]
         penalties[best] = np.inf
     return places[chosen]
 

@@ -17,15 +17,15 @@ from fitline.inference.forms import (
 )
 from fitline.inference.part import Part
 
-_KERNEL_NS = {"dot": 2.0, "rbf": 3.0, "matern": 6.0, "rational_quadratic": 6.0, "periodic": 20.0}
+_KERNEL_NS = {"dot": 1.0, "rbf": 2.0, "matern": 3.0, "rational_quadratic": 6.0, "periodic": 20.0}
 
 
-def row_seconds(parts: Iterable[Part]) -> float:
+def row_seconds(parts: Iterable[Part], stepwise: bool = False) -> float:
     """Roughly the time of one core to lay out one encoded row, among many, and predict it."""
-    return 1e-9 * sum(50 + 3 * len(part.encoder.steps) + _form_ns(part) for part in parts)
+    return 1e-9 * sum(50 + 3 * len(part.encoder.steps) + _form_ns(part, stepwise) for part in parts)
 
 
-def _form_ns(part: Part) -> float:
+def _form_ns(part: Part, stepwise: bool) -> float:
     width = len(part.encoder.steps)
     match form := part.form:
         case Linear():
@@ -38,7 +38,8 @@ def _form_ns(part: Part) -> float:
             return len(form.roots) * (4 + 1.5 * depth + (0 if form.votes is None else 40))
         case KernelSum():
             shapes = [factor.shape for each in form.kernel.products for factor in each.factors]
-            return len(form.points) * sum(_KERNEL_NS[shape] + 0.1 * width for shape in shapes)
+            summing = min(0.13 * width, 1.5) if stepwise else 0.13 * width
+            return len(form.points) * sum(_KERNEL_NS[shape] + summing for shape in shapes)
         case Neighbours():
             return _search_ns(len(form.points), form.count, width) * (1 if form.p in (1, 2) else 20)
         case LocalKernel():
@@ -49,6 +50,6 @@ def _form_ns(part: Part) -> float:
 
 
 def _search_ns(points: int, count: int, width: int) -> float:
-    """A k-d tree prunes less with every column, until it visits each point."""
-    visited = min(points, (20 + count) * 1.6 ** min(width, 40))
-    return 1000 + visited * (5 + 0.6 * width)
+    """A k-d tree prunes less with every column, until a scan of all the points is quicker."""
+    visited = (20 + count) * 1.6 ** min(width, 40)
+    return 1000 + min(visited * (2 + 0.3 * width), points * (2 + 0.045 * width))

@@ -6,7 +6,6 @@ values of a sum are the sum of the values, so each part of a blend is explained 
 
 import math
 from collections.abc import Callable
-from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,10 +19,11 @@ from fitline.learning.evidence import Evidence
 from fitline.learning.explanations.background import representative_rows
 from fitline.learning.explanations.effort import row_seconds
 from fitline.learning.explanations.encoded import output_of, sources_of
+from fitline.learning.explanations.stepwise import stepwise_output
 
 MOST_ROWS = 1000
 MOST_LINEAR_ROWS = 10_000
-SECONDS_A_ROW = 0.035
+SECONDS_A_ROW = 0.03
 MOST_BACKGROUND_ROWS = 256
 # With fewer, random orders over a larger background come nearer to the truth than enumeration.
 _FEWEST_BACKGROUND_ROWS_TO_ENUMERATE = 48
@@ -69,27 +69,20 @@ def _is_additive(part: Part) -> bool:
 
 def _prepare(predictor: Predictor, evidence: Evidence) -> list[Explainer]:
     sample = evidence.sample.matrix
-    sampled = [part for part in predictor.parts if not _is_additive(part)]
-    if not sampled:
-        return [_additive(part, sample) for part in predictor.parts]
+    explainers = {part: _additive(part, sample) for part in predictor.parts if _is_additive(part)}
+    if not (others := [part for part in predictor.parts if part not in explainers]):
+        return list(explainers.values())
     background = sample[representative_rows(evidence.sample, MOST_BACKGROUND_ROWS)]
-    trials = _trials(sampled, background)
-    # Parts take turns along the background, so that a blend's fold models see different rows.
-    starts = dict(
-        zip(sampled, accumulate([0, *(trials[part][1] for part in sampled)]), strict=False)
-    )
-    explainers = []
-    for seed, part in enumerate(predictor.parts):
-        if _is_additive(part):
-            explainers.append(_additive(part, sample))
-            continue
-        subset_rows, orders = trials[part]
+    start = 0
+    for part, (subset_rows, orders) in _trials(others, background).items():
         if subset_rows >= min(len(background), _FEWEST_BACKGROUND_ROWS_TO_ENUMERATE):
-            explainers.append(_enumerated(part, background[:subset_rows]))
+            explainers[part] = _enumerated(part, background[:subset_rows])
         else:
-            rows = np.roll(background, -(starts[part] // 2), axis=0)
-            explainers.append(_sampled(part, rows, orders, seed))
-    return explainers
+            # Parts take turns along the background, so a blend's fold models see different rows.
+            count = int(np.clip(orders // 2, 1, len(background)))
+            rows = np.arange(start, start := start + count) % len(background)
+            explainers[part] = _sampled(part, background[rows], orders, seed=start)
+    return [explainers[part] for part in predictor.parts]
 
 
 def _trials(parts: list[Part], background: Floats) -> dict[Part, tuple[int, int]]:
@@ -99,13 +92,14 @@ def _trials(parts: list[Part], background: Floats) -> dict[Part, tuple[int, int]
     """
     known = np.nan_to_num(background, nan=np.inf)
     chances_to_differ = (known != np.roll(known, 1, axis=0)).mean(axis=0)
-    costs = np.array([row_seconds([part]) for part in parts])
+    costs = np.array([row_seconds([part], stepwise=True) for part in parts])
     shares = np.abs([part.weight for part in parts]) * np.sqrt(costs) + 1e-12
     trials = {}
     for part, predictions in zip(parts, SECONDS_A_ROW * shares / shares.sum() / costs, strict=True):
         used = np.unique(sources_of(part))
+        subsets = int(predictions * row_seconds([part], stepwise=True) / row_seconds([part]))
         orders = int(predictions / (1 + chances_to_differ[used].sum()))
-        trials[part] = int(predictions) >> len(used), min(max(orders, 1), _MOST_ORDERS)
+        trials[part] = subsets >> len(used), min(max(orders, 1), _MOST_ORDERS)
     return trials
 
 
@@ -149,7 +143,7 @@ def _sampled(part: Part, background: Floats, count: int, seed: int) -> Explainer
     """
     features, sources = background.shape[1], sources_of(part)
     pairs = max(count // 2, 1)
-    others = part.encoder.apply(background[:pairs])
+    others = part.encoder.apply(background)
     pairs -= pairs % len(others)
     forwards = np.random.default_rng(seed).random((pairs, features)).argsort(axis=1)
     orders = np.vstack([forwards, forwards[:, ::-1]])[: max(count, 1)]
@@ -168,7 +162,7 @@ def _sampled(part: Part, background: Floats, count: int, seed: int) -> Explainer
             some = slice(start, start + stride)
             mixed = others[origins[paths[some]]]
             np.copyto(mixed, row, where=turns[paths[some]] <= steps[some, None])
-            after[some] = output_of(part, mixed)
+            after[some] = stepwise_output(part, mixed)
         before = np.where(np.diff(paths, prepend=-1) > 0, firsts[origins[paths]], np.roll(after, 1))
         return np.bincount(orders[paths, steps], after - before, features) / len(orders)
 

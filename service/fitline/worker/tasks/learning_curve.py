@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from fitline.errors import Conflict
 from fitline.learning.data import Data
 from fitline.learning.explanations.learning_curve import (
     LearningCurve,
@@ -35,11 +34,5 @@ def _data(task: Task, model: Model) -> Data:
     if task.job.dataset is not None:
         table = datasets.load(store, datasets.get(store, task.job.dataset))
         return gather(with_exact_names(request, table.columns), table, None)[0]
-    if request.cv.column is not None:
-        detail = (
-            f"A learning curve on '{request.cv.method}' folds needs the model's dataset, which "
-            "was deleted. Upload it and train again."
-        )
-        raise Conflict("dataset_deleted", detail)
     schema = load_predictor(store, model).schema
     return data_from_evidence(request, schema, load_evidence(store, model))
