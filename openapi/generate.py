@@ -97,7 +97,7 @@ def main() -> None:
     examples: dict[str, Any] = {}
     with running_server() as server:
         for name, response in tour(server, stock(server)):
-            if response.raise_for_status().headers.get("content-type") == JSON:
+            if response.raise_for_status().content and response.headers["content-type"] == JSON:
                 reply = _shortened(response.json())
                 if isinstance(reply, dict) and "items" in reply:
                     del reply["items"][1:]

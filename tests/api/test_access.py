@@ -16,7 +16,7 @@ from fitline.store.store import Store
 pytestmark = pytest.mark.database
 
 KEY = "the-operators-key"
-PUBLIC = {"/health", "/health/live", "/health/ready"}
+PUBLIC = {"/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 SESSION_COOKIE = "fitline_session"
 LOGIN_PATH = "/ui/login"
-PUBLIC_PATHS = {"/health", "/health/live", "/health/ready", "/openapi.json", "/docs", LOGIN_PATH}
+HEALTH_PATHS = {"/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+PUBLIC_PATHS = {*HEALTH_PATHS, "/openapi.json", "/docs", LOGIN_PATH}
 PUBLIC_FOLDERS = ("/docs/", "/ui/static/")
 
 _SCOPES_NEEDED: dict[Callable[..., Any], Scope] = {}

@@ -17,7 +17,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitline import logs
-from fitline.api.access import LOGIN_PATH, admit, is_page
+from fitline.api.access import HEALTH_PATHS, LOGIN_PATH, admit, is_page
 from fitline.api.bodies import bounded
 from fitline.api.metrics import request_timer
 from fitline.api.problems import Unauthorized, respond_to
@@ -77,7 +77,7 @@ class Gate:
         seconds = monotonic() - started
         route = path if shortcut else getattr(scope.get("route"), "path", "other")
         request_timer(method if method in METHODS else "other", route, status).observe(seconds)
-        is_routine = shortcut or path.startswith(("/health", "/metrics"))
+        is_routine = shortcut or path in HEALTH_PATHS or path == "/metrics"
         if status >= 400 or not is_routine:
             logs.log("request", method=method, path=path, status=status, ms=round(seconds * 1e3, 1))
 

@@ -3,7 +3,14 @@
 Nothing here may compute: a pool of threads does not survive a fork.
 """
 
-from fitline.worker import child  # noqa: F401
-from fitline.worker.tasks.train import warm_up
+import pkgutil
+from importlib import import_module
 
-warm_up()
+from fitline.inference import warm
+from fitline.worker import child, tasks  # noqa: F401
+from fitline.worker.tasks import train
+
+for _task in pkgutil.iter_modules(tasks.__path__):
+    import_module(f"{tasks.__name__}.{_task.name}")
+warm.warm_up()
+train.warm_up()

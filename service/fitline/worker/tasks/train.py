@@ -18,7 +18,7 @@ from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, jobs, models
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
-from fitline.store.model_files import load_predictor
+from fitline.store.loading import load_predictor
 from fitline.store.models import ModelFiles, NewModel, Provenance
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
