@@ -162,5 +162,6 @@ def test_options_override_what_is_inferred(read):
 
 
 def test_a_late_accent_decides_the_encoding(read):
-    text = "k,y\n" + "a,1\n" * 70_000 + "°,2\n"
-    assert read(text.encode("cp1252")).frame["k"][-1] == "°"
+    text = "k,y\n" + f"{'a' * 99},1\n" * 25_000 + "°,2\n"
+    for encoding in ("cp1252", "utf-8"):
+        assert read(text.encode(encoding)).frame["k"][-1] == "°"

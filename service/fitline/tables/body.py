@@ -28,6 +28,7 @@ _NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|.*:(
 @dataclass
 class Body:
     columns: list[pl.Series]
+    """With their text `trimmed`."""
     lines: pl.Series
     widths: pl.Series
     """How many cells each row had in the file: 0 for an empty line."""
@@ -50,7 +51,7 @@ def grid_cells(columns: list[pl.Series], reading: Reading) -> Cells:
     lines = pl.int_range(head.start + 1, len(columns[0]) + 1, eager=True)
     widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
     return table_cells(
-        Body([cells[head.start :] for cells in columns], lines, widths), head, reading
+        Body(trimmed([cells[head.start :] for cells in columns]), lines, widths), head, reading
     )
 
 
@@ -61,7 +62,6 @@ def first_rows(text: pl.DataFrame) -> list[list[str]]:
 
 
 def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
-    body.columns = trimmed(body.columns)
     width = len(body.columns)
     names = [*(head.names or ()), *[""] * width][:width]
     body = _data_rows(body, head, reading)

@@ -3,41 +3,48 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
 from fitline.tables.body import Body, table_cells
 from fitline.tables.columns import category_key
 from fitline.tables.dialect import find_delimiter
+from fitline.tables.encoding import open_text
 from fitline.tables.header import LONGEST_PREAMBLE, ROWS_JUDGED, Head, Row, find_head, is_comment
+from fitline.tables.limits import Limits
 from fitline.tables.names import unique_names
 from fitline.tables.quick import read_quickly
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.splitting import NO_DELIMITER, SPACE, WIDE_SPACE, Record, split
-from fitline.tables.text import is_word
+from fitline.tables.text import is_word, trimmed
 
 CELLS_JUDGED = 50_000
 CELLS_AT_ONCE = 200_000
 QUICK_FROM_BYTES = 5_000
 
 
-def read_delimited(data: bytes, reading: Reading) -> Cells:
-    """`data` is UTF-8 whose lines end in LF."""
-    delimiter = find_delimiter(data, reading)
+def read_delimited(path: Path, reading: Reading) -> Cells:
+    delimiter = find_delimiter(path, reading)
     shown = {WIDE_SPACE: SPACE, NO_DELIMITER: ","}.get(delimiter, delimiter)
     reading.read_as |= {"format": "csv", "delimiter": shown}
-    first = _first_records(split(data, delimiter, reading.limits), reading)
+    with open_text(path) as file:
+        first = _first_records(split(file, delimiter, reading.limits), reading)
     rows = [[cell.strip() for cell in record.cells] for record in first]
     head = find_head(rows, [record.line for record in first], reading)
     below = [row for row in rows[head.start :] if any(row) and not is_comment(row)]
-    width = _width(head, below, delimiter)
-    start = first[head.start].line if head.start < len(first) else data.count(b"\n") + 2
+    width, size = _width(head, below, delimiter), path.stat().st_size
+    if head.start == len(first):
+        return Cells([], [])
 
-    body = None
-    if len(data) > QUICK_FROM_BYTES:
+    start, body = first[head.start].line, None
+    if size > QUICK_FROM_BYTES:
         as_numbers = _may_be_numbers(head, width, reading)
-        body = read_quickly(data, delimiter, start, below, as_numbers, reading)
-    body = body or _read_patiently(data, delimiter, start, width, reading)
+        body = read_quickly(path, delimiter, start, below, as_numbers, reading.limits)
+    if body is None:
+        with open_text(path) as file:
+            records = split(file, delimiter, reading.limits, start)
+            body = _read_patiently(records, width, size, reading.limits)
     return table_cells(body, head, reading)
 
 
@@ -80,13 +87,12 @@ def _may_be_numbers(head: Head, width: int, reading: Reading) -> list[bool]:
     ]
 
 
-def _read_patiently(data: bytes, delimiter: str, start: int, width: int, reading: Reading) -> Body:
+def _read_patiently(records: Iterator[Record], width: int, size: int, limits: Limits) -> Body:
     """Row by row, which any quoting and any length of row survives."""
-    reading.limits.check_shape(data.count(b"\n"), width, len(data))
-    records = split(data, delimiter, reading.limits, start)
     columns = [pl.Series("", [], pl.String) for _ in range(width)]
     lines, widths = pl.Series("", [], pl.Int64), pl.Series("", [], pl.Int64)
     while batch := list(islice(records, max(CELLS_AT_ONCE // width, 200))):
+        limits.check_shape(len(lines) + len(batch), width, size)
         counts = [len(cells) for _, cells in batch]
         for at in [at for at, count in enumerate(counts) if count != width or count == 1]:
             cells = batch[at].cells
@@ -98,4 +104,4 @@ def _read_patiently(data: bytes, delimiter: str, start: int, width: int, reading
             column.append(pl.Series("", texts, pl.String))
         lines.append(pl.Series("", [line for line, _ in batch], pl.Int64))
         widths.append(pl.Series("", counts, pl.Int64))
-    return Body(columns, lines, widths)
+    return Body(trimmed(columns), lines, widths)

@@ -1,12 +1,15 @@
 """Finding the delimiter of a text file."""
 
+import io
 import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from fitline.errors import BadInput, quoted
+from fitline.tables.encoding import open_text
 from fitline.tables.header import COLUMNS_JUDGED, LONGEST_PREAMBLE, is_comment
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Reading
@@ -14,7 +17,7 @@ from fitline.tables.splitting import ALIGNED, NO_DELIMITER, SPACE, WIDE_SPACE, s
 from fitline.tables.text import is_date, is_value
 
 ROWS_SNIFFED = 60
-BYTES_SNIFFED = 2**20
+TEXT_SNIFFED = 2**20
 _USUAL = ("\t", ";", "|", ",")
 """A tie goes to the earlier, which is the rarer inside a cell."""
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", " ": SPACE}
@@ -30,17 +33,17 @@ class _Score(NamedTuple):
     """How many numbers and dates come out."""
 
 
-def find_delimiter(data: bytes, reading: Reading) -> str:
+def find_delimiter(path: Path, reading: Reading) -> str:
     given = _NAMED.get(reading.options.delimiter or "", reading.options.delimiter)
     if given and given != SPACE:
         if len(given) != 1 or given in '"\r\n\0':
             detail = f"The delimiter {quoted(given)} is not one character, `tab` or `space`."
             raise BadInput("invalid_option", detail)
         return given
-    head = data[: data.rfind(b"\n", 0, BYTES_SNIFFED) + 1 or BYTES_SNIFFED]
-    head = data if len(data) <= BYTES_SNIFFED else head
+    with open_text(path) as file:
+        head = file.read(TEXT_SNIFFED) + file.readline(TEXT_SNIFFED)
     lines = [row[0] for row in _sample(head, NO_DELIMITER)]
-    choices = [usual for usual in _USUAL if not given and usual.encode() in head] + [SPACE]
+    choices = [usual for usual in _USUAL if not given and usual in head] + [SPACE]
     choices += [WIDE_SPACE] * (2 * sum("  " in line.strip() for line in lines) > len(lines))
     samples = {choice: _sample(head, choice) for choice in choices}
     scores = {choice: _score(choice, samples[choice], lines, reading) for choice in choices}
@@ -55,13 +58,13 @@ def find_delimiter(data: bytes, reading: Reading) -> str:
     return NO_DELIMITER if _is_one_column(lines, samples[best], best) else best
 
 
-def _sample(head: bytes, delimiter: str) -> list[list[str]]:
+def _sample(head: str, delimiter: str) -> list[list[str]]:
     rows: list[list[str]] = []
     comments: list[list[str]] = []
     # The right delimiter's faults are reported when the file is read with it.
     with suppress(BadInput):
-        unlimited = Limits(columns=BYTES_SNIFFED, cell_length=BYTES_SNIFFED)
-        for _, cells in islice(split(head, delimiter, unlimited), LONGEST_PREAMBLE):
+        unlimited = Limits(columns=TEXT_SNIFFED, cell_length=TEXT_SNIFFED)
+        for _, cells in islice(split(io.StringIO(head), delimiter, unlimited), LONGEST_PREAMBLE):
             if any(row := [cell.strip() for cell in cells]):
                 (comments if is_comment(row) else rows).append(row)
             if len(rows) == ROWS_SNIFFED:

@@ -6,14 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-import chardet
-
 from fitline.errors import BadInput, Problem, listed, quoted
 from fitline.tables import columnar, records, unpacked, workbook
 from fitline.tables.delimited import read_delimited
+from fitline.tables.encoding import CHUNK, as_utf8, open_text
 from fitline.tables.reading import Cells, Reading
 
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 SIGNATURES = {
     b"\x1f\x8b": "gzip",
     b"PK\x03\x04": "zip",
@@ -23,18 +21,17 @@ SIGNATURES = {
     b"\xff\xff\xff\xff": "arrow",
 }
 WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "content.xml": "ods"}
-FORMATS = "Send CSV, JSON, JSON Lines, .xlsx, .xls, .ods, Parquet or Arrow."
-CHUNK = 2**20
 
 
 def read_file(path: Path, reading: Reading) -> Cells:
     reading.limits.check_bytes(path.stat().st_size)
-    with path.open("rb") as file:
-        start = file.read(8)
+    with path.open("rb") as raw:
+        start = raw.read(8)
     kind = next((name for magic, name in SIGNATURES.items() if start.startswith(magic)), None)
     if kind is None:
-        data = _as_utf8(path.read_bytes(), reading)
-        return (records.read_json if records.START.match(data) else read_delimited)(data, reading)
+        with as_utf8(path, reading) as text, open_text(text) as file:
+            is_json = records.START.match(file.read(CHUNK))
+            return (records.read_json if is_json else read_delimited)(text, reading)
     try:
         return _read_binary(path, kind, reading)
     except (Problem, KeyboardInterrupt, SystemExit):
@@ -69,7 +66,7 @@ def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
 def _only_member(names: list[str]) -> str:
     files = [name for name in names if not name.startswith("__MACOSX/")]
     if len(files) != 1:
-        detail = f"The zip archive holds {listed(files)}, not one table. {FORMATS}"
+        detail = f"The zip archive holds {listed(files)}, not one table. Send one file."
         raise BadInput("unknown_format", detail)
     return files[0]
 
@@ -85,27 +82,3 @@ def _read_packed(packed: IO[bytes] | gzip.GzipFile, kind: str, reading: Reading)
                 reading.limits.check_bytes(file.tell() + len(chunk))
                 file.write(chunk)
         return read_file(path, reading)
-
-
-def _as_utf8(data: bytes, reading: Reading) -> bytes:
-    """The text in UTF-8, with LF for every line end."""
-    given = reading.options.encoding
-    encoding = (
-        given
-        or chardet.detect(
-            data,
-            include_encodings=ENCODINGS,
-            compat_names=False,
-            max_bytes=CHUNK if data.isascii() else len(data),
-        )["encoding"]
-    )
-    if encoding is None:
-        raise BadInput("unknown_format", f"The file is binary, and not a table. {FORMATS}")
-    if given or encoding not in ("ascii", "utf-8"):
-        try:
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
-        except (LookupError, ValueError) as error:
-            detail = f"The file is not text in {quoted(encoding)}: {str(error)[:200]}."
-            raise BadInput("wrong_encoding", f"{detail} Set the option `encoding`.") from error
-    reading.read_as["encoding"] = "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

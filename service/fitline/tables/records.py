@@ -4,27 +4,30 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from fitline.errors import BadInput, TooLarge
 from fitline.tables.body import grid_cells
+from fitline.tables.encoding import open_text
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.text import as_text, beside_text, trimmed
 
 START = re.compile(
-    rb"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""
-    rb"""(?:\{\s*(?:["'}]|//)|\[\s*(?:[\[{\]]|//|(?:"[^"\n]*"|[-\d.]+)\s*(?:,|\]\s*\Z)))"""
+    r"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""
+    r"""(?:\{\s*(?:["'}]|//)|\[\s*(?:[\[{\]]|//|(?:"[^"\n]*"|[-\d.]+)\s*(?:,|\]\s*\Z)))"""
 )
 RECORDS_AT_ONCE = 5_000
 _BETWEEN = re.compile(r"(?:[\s,]+|(?://|```)[^\n]*)*+")
 _DECODER = json.JSONDecoder()
 
 
-def read_json(data: bytes, reading: Reading) -> Cells:
-    text, limits = data.decode(), reading.limits
+def read_json(path: Path, reading: Reading) -> Cells:
+    with open_text(path) as file:
+        text, limits = file.read(), reading.limits
     at = _skip(text, 0)
     # A record at a time, so that neither the memory nor the interpreter is held for a whole file.
     is_array = text[at] == "[" and not re.match(r"\[[^\[\]{\n]*\]\s*\[", text[at : at + 2**20])
@@ -38,10 +41,10 @@ def read_json(data: bytes, reading: Reading) -> Cells:
         items = _inner_records(document)
         first = list(islice(items, 1))
     if first and isinstance(first[0], dict):
-        return _from_records(iter(items), limits, len(data))
+        return _from_records(iter(items), limits, len(text))
     rows = [item if isinstance(item, list) else [item] for item in items]
     width = max(map(len, rows), default=1)
-    limits.check_shape(len(rows), width, len(data))
+    limits.check_shape(len(rows), width, len(text))
     grid = [[row[at] if at < len(row) else None for row in rows] for at in range(max(width, 1))]
     return grid_cells([as_text(_series(cells, limits)) for cells in grid], reading)
 

@@ -1,16 +1,17 @@
 """Splitting lines of text into cells, a row at a time."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from fitline.errors import BadInput
 from fitline.tables.limits import Limits
 
+LONGEST_LINE = 2**25
 SPACE = "space"
 WIDE_SPACE = "two spaces"
 NO_DELIMITER = "\x1f"
@@ -28,10 +29,10 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-def split(data: bytes, delimiter: str, limits: Limits, start: int = 1) -> Iterator[Record]:
-    """The rows of UTF-8 text, from its line `start`."""
+def split(file: TextIO, delimiter: str, limits: Limits, start: int = 1) -> Iterator[Record]:
+    """The rows of a text, from its line `start`."""
     if pattern := ALIGNED.get(delimiter):
-        for number, line in enumerate(_lines(data, " ", limits, start), start):
+        for number, line in enumerate(_lines(file, " ", limits, start), start):
             found = pattern.findall(line)
             yield Record(number, [bare or inner.replace('""', '"') for inner, bare in found])
         return
@@ -39,7 +40,7 @@ def split(data: bytes, delimiter: str, limits: Limits, start: int = 1) -> Iterat
     held: list[str] = []
 
     def holding() -> Iterator[str]:
-        for line in _lines(data, delimiter, limits, start):
+        for line in _lines(file, delimiter, limits, start):
             held.append(line)
             yield line
 
@@ -58,16 +59,15 @@ def split(data: bytes, delimiter: str, limits: Limits, start: int = 1) -> Iterat
             yield Record(number, _loosely(held, delimiter, number, str(error)))
 
 
-def _lines(data: bytes, delimiter: str, limits: Limits, start: int) -> Iterator[str]:
-    for number, line in enumerate(islice(io.BytesIO(data), start - 1, None), start):
-        # A very long line is judged by its delimiters before it is split at them. Some of those
-        # may be inside cells, and a character may take four bytes.
-        if len(line) > 4 * limits.cell_length:
-            cuts = line.count(delimiter.encode())
-            limits.check_columns(cuts // 100)
-            if len(line) > 4 * limits.cell_length * (cuts + 1):
+def _lines(file: TextIO, delimiter: str, limits: Limits, start: int) -> Iterator[str]:
+    lines = iter(partial(file.readline, LONGEST_LINE), "")
+    for number, line in enumerate(islice(lines, start - 1, None), start):
+        # A long line is judged before it is split, though some delimiters may be inside cells.
+        if len(line) > limits.cell_length:
+            limits.check_columns(line.count(delimiter) // 100)
+            if len(line) == LONGEST_LINE:
                 raise limits.long_cell(f"on line {number}")
-        yield line.decode(errors="replace")
+        yield line
 
 
 def _loosely(lines: list[str], delimiter: str, number: int, why: str) -> list[str]:

@@ -40,13 +40,18 @@ def is_word(cell: str) -> bool:
     return bool(cell) and cell.lower() not in GAP_MARKS and not is_value(cell)
 
 
+def trim(text: pl.Expr) -> pl.Expr:
+    """No spaces around the text, and null for an empty cell."""
+    stripped = text.str.strip_chars()
+    return pl.when(stripped != "").then(stripped)
+
+
 def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """The columns with no spaces around their text, no NUL in it, and null for an empty cell."""
+    """The columns without their names, and their text trimmed and free of NUL."""
     texts = {str(at): cells for at, cells in enumerate(columns) if cells.dtype == pl.String}
     if texts:
-        text = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
-        frame = pl.LazyFrame(texts).select(text).select(pl.when(pl.all() != "").then(pl.all()))
-        texts = frame.collect().to_dict()
+        frame = pl.LazyFrame(texts).select(pl.all().str.replace_all("\0", "", literal=True))
+        texts = frame.select(trim(pl.all())).collect().to_dict()
     return [texts.get(str(at), cells).alias("") for at, cells in enumerate(columns)]
 
 
