@@ -9,6 +9,8 @@ from __future__ import annotations
 import io
 import os
 import time
+import traceback
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -42,7 +44,7 @@ class FitlineError(Exception):
         self.code, self.detail, self.status = code, detail, status
 
     def __str__(self) -> str:
-        return self.detail
+        return printable(self.detail)
 
 
 class FitlineWarning(UserWarning):
@@ -210,12 +212,21 @@ def prediction_columns(reply: Json) -> dict[str, list[float]]:
     return {"prediction": reply["predictions"]} | bounds
 
 
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a column's name cannot drive a terminal."""
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each)[0] == "C" else each for each in text
+    )
+
+
 def _heeded(reply: Json, *more: Json, known: list[Json] | None = None) -> Json:
+    """Pass on each warning once, as from the caller's line."""
     said = {notice["detail"]: None for each in (reply, *more) for notice in each["warnings"]}
     for notice in known or []:
         said.pop(notice["detail"], None)
+    own_frames = sum(each.filename == __file__ for each in traceback.extract_stack()) if said else 0
     for detail in said:
-        warnings.warn(detail, FitlineWarning, stacklevel=3)
+        warnings.warn(printable(detail), FitlineWarning, stacklevel=own_frames + 1)
     return reply
 
 
@@ -250,11 +261,14 @@ def _series(cells: pd.Series) -> pl.Series:
     if getattr(cells.dtype, "tz", None):
         cells = cells.dt.tz_convert(None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufMm":
+        cells = cells.dt.as_unit("us") if cells.dtype.kind in "Mm" else cells
         return pl.Series(cells.to_numpy(), nan_to_null=True)
     values = cells.astype(object).where(cells.notna(), None).tolist()
     if cells.dtype != "category":
         with suppress(TypeError, ValueError, OverflowError):
-            if (typed := pl.Series(values)).dtype != pl.Object:
+            # A column of Python numbers may mix whole ones with floats.
+            are_numbers = set(map(type, values)) <= {int, float, type(None)}
+            if (typed := pl.Series(values, strict=not are_numbers)).dtype != pl.Object:
                 return typed
     texts = pl.Series([None if each is None else str(each) for each in values], dtype=pl.String)
     return texts.cast(pl.Categorical) if cells.dtype == "category" else texts

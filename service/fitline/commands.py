@@ -5,7 +5,6 @@ Only Typer is imported here at once, so that `fitline --help` stays quick.
 
 import json
 import sys
-import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -116,10 +115,12 @@ def _service(url: str | None) -> Iterator["Client"]:
             warnings.catch_warnings(action="always", category=FitlineWarning),
             Client(url) as client,
         ):
-            warnings.showwarning = lambda message, *_, **__: _tell("Warning", message)
+            warnings.showwarning = lambda message, *_, **__: print(
+                "Warning:", message, file=sys.stderr
+            )
             yield client
     except (FitlineError, OSError, httpx.InvalidURL) as error:
-        _tell("Error", error)
+        print("Error:", error, file=sys.stderr)
         raise typer.Exit(1) from None
 
 
@@ -143,6 +144,8 @@ def _print_leaderboard(model: "Json", tried: list["Json"]) -> None:
     from rich.console import Console
     from rich.table import Table
 
+    from fitline.client import printable
+
     table = Table(box=None, pad_edge=False)
     table.add_column("Regressor", no_wrap=True)
     for heading in ("CV RMSE", "CV MAE", "CV R²"):
@@ -154,12 +157,14 @@ def _print_leaderboard(model: "Json", tried: list["Json"]) -> None:
         table.add_row(
             candidate["regressor"],
             *(_short(scores.get(name)) for name in ("rmse", "mae", "r2")),
-            _printable(f"{params} failed: {failure['detail']}" if failure else params),
+            printable(f"{params} failed: {failure['detail']}" if failure else params),
         )
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _print_model(model: "Json") -> None:
+    from fitline.client import printable
+
     named = f"{model['name']}:{model['version']}" if model["name"] else None
     lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
     if model["equation"]:
@@ -170,21 +175,10 @@ def _print_model(model: "Json") -> None:
             rmse, mae, r2 = (_short(scores[name]) for name in ("rmse", "mae", "r2"))
             lines.append(f"{label}: RMSE {rmse}, MAE {mae}, R² {r2}")
     lines.append(f"Use it with: fitline predict {named or model['id']} FILE")
-    print("", *map(_printable, lines), sep="\n")
+    print("", *map(printable, lines), sep="\n")
 
 
 def _short(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
     return "-" if value is None else str(value)
-
-
-def _tell(kind: str, message: object) -> None:
-    print(f"{kind}: {_printable(str(message))}", file=sys.stderr)
-
-
-def _printable(text: str) -> str:
-    """With control characters spelt out, so that a column's name cannot drive the terminal."""
-    return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each)[0] == "C" else each for each in text
-    )

@@ -1,5 +1,6 @@
 """A dataset's page: how it was read, what it looks like, and the form that trains on it."""
 
+import math
 import re
 import unicodedata
 from typing import Annotated, get_args
@@ -7,6 +8,7 @@ from typing import Annotated, get_args
 from fastapi import Query, Request, Response
 
 from fitline.api.service import PagingDep, StoreDep
+from fitline.charts.distributions import PANELS_A_PAGE
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import Metric
 from fitline.store import datasets, jobs, models
@@ -53,6 +55,7 @@ def dataset_page(
         metrics=get_args(Metric),
         targets=[column.name for column in dataset.columns if column.type == "number"],
         regressors=_regressors_by_family(),
+        picture_pages=math.ceil(len(dataset.columns) / PANELS_A_PAGE),
         model_name=_free_name(store, dataset),
         jobs=jobs.page(store, Paging(limit=10), kind="train", dataset=dataset.id),
     )

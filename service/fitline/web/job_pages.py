@@ -28,9 +28,9 @@ def jobs_page(request: Request, store: StoreDep, paging: PagingDep) -> Response:
     return page(request, "list", kind="jobs", listed=jobs.page(store, paging, kind="train"))
 
 
-@router.post("/ui/jobs")
-async def train_from_page(service: ServiceDep, form: FormDep) -> Response:
-    job = await service.run_heavy(submit, service.store, _job_request(form))
+@router.post("/ui/datasets/{id}/train")
+async def train_from_page(service: ServiceDep, id: str, form: FormDep) -> Response:
+    job = await service.run_heavy(submit, service.store, _job_request(id, form))
     log("job_accepted", job_id=job.id)
     await wait_for(service, job, FIRST_WAIT_S)
     return go_to(f"/ui/jobs/{job.id}")
@@ -58,23 +58,21 @@ def cancel_from_page(store: StoreDep, id: str) -> Response:
     return go_to(f"/ui/jobs/{jobs.cancel(store, id).id}")
 
 
-def _job_request(form: FormData) -> JobRequest:
+def _job_request(dataset: str, form: FormData) -> JobRequest:
     given = {name: value for name, value in form.items() if value}
     fields: dict[str, Any] = {
-        name: given[name]
-        for name in ("dataset", "target", "name", "metric", "time_budget_s")
-        if name in given
+        name: given[name] for name in ("target", "name", "metric", "time_budget_s") if name in given
     }
     regressor = given.get("regressor", "auto")
     fields["compare" if regressor == "all" else "regressor"] = regressor
     fields["exclude"] = [name for name in form.getlist("exclude") if name != given.get("target")]
-    fields["cv"] = {name: given[name] for name in ("method", "folds") if name in given}
-    if given.get("method") in ("time", "group"):
+    fields["cv"] = {"method": given.get("validation", "kfold"), "folds": given.get("folds", 5)}
+    if given.get("validation") in ("time", "group"):
         fields["cv"]["column"] = given.get("column")
     try:
         if percent := float(str(given.get("test_percent", 0))):
             fields["test"] = {"fraction": percent / 100}
-        return JobRequest.model_validate(fields)
+        return JobRequest.model_validate(fields | {"dataset": dataset})
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
     except ValueError:

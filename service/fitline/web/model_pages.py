@@ -3,10 +3,10 @@
 from typing import Annotated, Any
 
 from fastapi import Form, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from fitline.api import pictures, predicting
 from fitline.api.access import needs
-from fitline.api.pictures import run_beside
 from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
 from fitline.charts.catalogue import model_plots
 from fitline.charts.subject import Subject
@@ -39,7 +39,7 @@ async def model_page(request: Request, store: StoreDep, model: ModelDep) -> Resp
         row, level = trial.typical_row(subject), trial.usual_level(subject)
         return _model_page(request, model, subject, row, level)
 
-    return await run_beside(show)
+    return await run_in_threadpool(show)
 
 
 @router.post("/ui/models/{ref}")
@@ -64,7 +64,7 @@ async def predict_from_page(
             request, model, subject, row, level, prediction=prediction, effects=effects
         )
 
-    return await run_beside(show)
+    return await run_in_threadpool(show)
 
 
 @router.post("/ui/models/{ref}/aliases")
@@ -97,7 +97,6 @@ def _model_page(
         worst=worst_rows(subject.predictor.schema, subject.evidence, WORST_ROWS),
         fields=trial.fields(subject, row),
         in_sight=trial.FIELDS_IN_SIGHT,
-        leading=[feature.name for feature in subject.leading_features()],
         row=row,
         level=level,
         levels=trial.LEVELS,

@@ -51,7 +51,10 @@ def typical_row(subject: Subject) -> Row:
     distance = np.abs(sample.target - np.median(sample.target))
     raws = sample.matrix[np.lexsort((distance, np.isnan(sample.matrix).sum(axis=1)))[0]]
     features = subject.predictor.schema.features
-    return {each.name: _tidy(each.value(raw)) for each, raw in zip(features, raws, strict=True)}
+    return {
+        each.name: _tidy(each.value(_rounded(each, raw)))
+        for each, raw in zip(features, raws, strict=True)
+    }
 
 
 def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
@@ -130,6 +133,15 @@ def _choices(feature: Feature, raws: Floats, most: int) -> list[str]:
         return sorted(levels, key=len) if all(map(str.isdigit, levels)) else levels
     codes, counts = np.unique(raws[raws >= 0], return_counts=True)
     return [_text(feature.value(code)) for code in codes[np.argsort(-counts, kind="stable")[:most]]]
+
+
+def _rounded(feature: Feature, raw: float) -> float:
+    """Without the digits that are lost in the width of the feature's range."""
+    width = feature.high - feature.low
+    if feature.type != "number" or not 0 < width < math.inf:
+        return raw
+    rounded = round(float(raw), max(0, 3 - math.floor(math.log10(width))))
+    return rounded if feature.low <= rounded <= feature.high else raw
 
 
 def _tidy(value: float | bool | str | None) -> float | bool | str | None:

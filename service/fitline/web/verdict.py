@@ -22,9 +22,7 @@ def verdict(subject: Subject) -> list[str]:
     later = metrics.forward.mae if metrics.forward else None
     is_worse_later = later is not None and later > MUCH_WORSE * scores.mae
     if later is not None and is_worse_later:
-        headline += (
-            f" on average within the dates it learnt from, and by {_about(later)} after them."
-        )
+        headline += f" on average, but by {_about(later)} when forecasting later dates."
     elif tail := _ninth_tenth(evidence.held_out if metrics.test else evidence.sample):
         headline += f" on average, and by less than {_about(tail)} nine times out of ten."
     else:

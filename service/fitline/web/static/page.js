@@ -13,9 +13,14 @@ function load(url, body, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(body ? "POST" : "GET", url);
-    request.responseType = "document";
     request.upload.onprogress = onProgress;
-    request.onload = () => (request.response ? resolve(request) : reject());
+    request.onload = () => {
+      const page = new DOMParser().parseFromString(request.response, "text/html");
+      const isJson = request.getResponseHeader("Content-Type")?.includes("json");
+      const problem = isJson ? JSON.parse(request.response).detail : one("#problem", page)?.textContent;
+      if (!problem && !one("#main", page)) reject();
+      resolve({ page, problem, ok: request.status < 400, url: request.responseURL });
+    };
     request.onerror = reject;
     request.send(body);
   });
@@ -23,17 +28,17 @@ function load(url, body, onProgress) {
 
 function replaceParts(reply, ids) {
   for (const id of ids.split(" ")) {
-    const [old, fresh] = [one(`#${id}`), one(`#${id}`, reply.response)];
+    const [old, fresh] = [one(`#${id}`), one(`#${id}`, reply.page)];
     if (old.innerHTML !== fresh.innerHTML) old.replaceChildren(...fresh.childNodes);
   }
 }
 
 function replacePage(reply) {
-  if (reply.status < 400 && reply.responseURL !== location.href) {
-    history.pushState(null, "", reply.responseURL);
+  if (reply.ok && reply.url !== location.href.split("#")[0]) {
+    history.pushState(null, "", reply.url);
   }
-  document.title = reply.response.title;
-  document.body.replaceWith(reply.response.body);
+  document.title = reply.page.title;
+  document.body.replaceWith(reply.page.body);
   prepare();
   one("main").focus({ preventScroll: true });
 }
@@ -55,11 +60,10 @@ async function send(form, url, body) {
       if (bar && loaded < total) bar.value = loaded / total;
       else bar?.removeAttribute("value");
     });
-    const problem = one("#problem", reply.response);
-    if (one("#login", reply.response)) location.reload();
-    else if (problem) {
+    if (one("#login", reply.page)) location.reload();
+    else if (reply.problem) {
       if (form.dataset.clears) one(`#${form.dataset.clears}`).replaceChildren();
-      complain(form, problem.textContent);
+      complain(form, reply.problem);
     } else if (form.dataset.updates) {
       replaceParts(reply, form.dataset.updates);
       prepareFile();
@@ -78,7 +82,7 @@ async function send(form, url, body) {
 // The curl call names the new alias, and keeps the values in the prediction form.
 async function refreshCall(form) {
   const reply = await load(form.action, new URLSearchParams(new FormData(form)));
-  replaceParts(reply.status < 400 ? reply : await load(address()), "curl");
+  replaceParts(reply.ok ? reply : await load(address()), "curl");
 }
 
 async function follow() {
@@ -86,8 +90,8 @@ async function follow() {
   if (!live) return;
   const reply = await load(location.href).catch(() => null);
   if (!live.isConnected) return;
-  if (reply && reply.status < 500) {
-    if (!one("[data-live]", reply.response)) return replacePage(reply);
+  if (reply?.ok) {
+    if (!one("[data-live]", reply.page)) return replacePage(reply);
     replaceParts(reply, live.dataset.live);
   }
   poll = setTimeout(follow, POLL_MS);
@@ -132,7 +136,8 @@ addEventListener("change", ({ target }) => {
   if (target.dataset.pictures) {
     for (const figure of document.querySelectorAll(target.dataset.pictures)) {
       const url = new URL(one("a", figure).href);
-      url.searchParams.set(target.dataset.parameter, target.value);
+      url.searchParams.delete(target.dataset.parameter);
+      if (target.value) url.searchParams.set(target.dataset.parameter, target.value);
       one("a", figure).href = one("img", figure).src = url;
       figure.classList.remove("missing");
     }

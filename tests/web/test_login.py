@@ -1,0 +1,99 @@
+import httpx
+import pytest
+from benchmarks.harness import Server
+
+from fitline.client import Client, FitlineError
+from fitline.settings import Settings
+from fitline.store import keys
+from fitline.store.store import Store
+
+KEY = "an-operators-key-for-the-page-tests"
+TABLE = {"file": ("line.csv", "x,y\n1,2\n2,4\n")}
+
+
+@pytest.fixture(scope="module")
+def replicas(tmp_path_factory, new_database):
+    home, env = tmp_path_factory.mktemp("keyed"), new_database() | {"FITLINE_API_KEY": KEY}
+    with Server(home, "--no-worker", env=env) as one, Server(home, "--no-worker", env=env) as other:
+        yield one, other
+
+
+@pytest.fixture(scope="module")
+def store(replicas):
+    one = replicas[0]
+    store = Store(Settings(home=one.home, database_url=one.env.get("FITLINE_DATABASE_URL")))
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def visitor(replicas):
+    with httpx.Client(base_url=replicas[0].url, trust_env=False) as visitor:
+        yield visitor
+
+
+def log_in(visitor, key, **query):
+    return visitor.post("/ui/login", data={"key": key}, params=query)
+
+
+def test_a_key_becomes_a_guarded_cookie_that_is_not_the_key(visitor):
+    assert visitor.get("/").headers["location"].startswith("/ui/login")
+    assert log_in(visitor, "wrong").status_code == 401
+    assert not visitor.cookies
+
+    cookie = log_in(visitor, KEY).headers["set-cookie"]
+
+    assert {"httponly", "samesite=strict"} <= set(cookie.lower().split("; "))
+    assert KEY not in cookie
+    assert visitor.post("/ui/datasets", files=TABLE).headers["location"].startswith("/ui/datasets/")
+
+
+def test_another_sites_form_cannot_use_the_cookie(visitor, replicas):
+    log_in(visitor, KEY)
+
+    for origin in (replicas[1].url, "null"):
+        assert (
+            visitor.post("/ui/datasets", files=TABLE, headers={"Origin": origin}).status_code == 403
+        )
+
+
+def test_a_session_has_its_keys_scope(visitor, store):
+    assert log_in(visitor, keys.create(store, "app", "predict")).status_code == 403
+    log_in(visitor, keys.create(store, "reader", "read"))
+
+    assert 'type="file"' not in visitor.get("/").text
+    assert visitor.get("/ui/models").status_code == 200
+    assert visitor.post("/ui/datasets", files=TABLE).status_code == 403
+
+
+def test_a_session_works_on_every_replica_until_its_key_is_revoked(visitor, replicas, store):
+    log_in(visitor, keys.create(store, "leaver", "write"))
+    assert [visitor.get(each.url).status_code for each in replicas] == [200, 200]
+
+    keys.revoke(store, "leaver")
+
+    assert [visitor.get(each.url).status_code for each in replicas] == [303, 303]
+
+
+def test_logging_out_ends_the_session_itself(visitor):
+    log_in(visitor, KEY)
+    copied = dict(visitor.cookies)
+
+    visitor.post("/ui/logout")
+
+    visitor.cookies.update(copied)
+    assert visitor.get("/").status_code == 303
+
+
+def test_a_login_leads_back_only_to_the_services_own_pages(visitor):
+    assert log_in(visitor, KEY, next="/ui/models/a@b").headers["location"] == "/ui/models/a@b"
+    assert log_in(visitor, KEY, next="//elsewhere.invalid").headers["location"] == "/"
+
+
+def test_the_client_takes_its_key_from_an_argument_or_the_environment(replicas, monkeypatch):
+    url = replicas[0].url
+    monkeypatch.setenv("FITLINE_API_KEY", KEY)
+
+    assert Client(url).call("GET", "/models")["items"] == []
+    with pytest.raises(FitlineError, match="unknown"):
+        Client(url, api_key="wrong").call("GET", "/models")
