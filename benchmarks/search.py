@@ -8,6 +8,7 @@ its `fit` with the refit, on arrays in memory and with its processes already sta
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ from joblib import Parallel, delayed
 from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1, make_regression
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
@@ -202,6 +204,7 @@ def main() -> None:
         "Goal",
         "RMSE, ours/theirs − 1",
     ]
+    warnings.simplefilter("ignore", ConvergenceWarning)
     with running_server() as server:
         print_table(header, measure(server, names, misses))
     if misses:

@@ -25,7 +25,7 @@ from fitline.inference.compiled import (
 
 MOST_TREE_COLUMNS = 12
 _LEAF_POINTS = 64
-_SCAN_ROWS, _SCAN_POINTS = 256, 2048
+_SCAN_ROWS, _SCAN_POINTS, _SIFTED_AT_ONCE = 256, 1024, 32
 # Multiplying by this and taking away the excess rounds a double to 36 bits.
 _SPLITTER = 2.0**17 + 1
 _NEARLY = 1 + 1e-10
@@ -86,6 +86,12 @@ class Scan:
 def _rounded(power: float) -> float:
     spread = min(power, 1e300) * _SPLITTER
     return spread - (spread - min(power, 1e300))
+
+
+@_inlined
+def _reach(worst: float, length: float) -> np.float32:
+    """The highest bound worth a look. For a row too far off for single precision, any is."""
+    return np.float32(worst * (1 + 1e-6) - length + 1e-30 if length < 1e30 else np.inf)
 
 
 @_inlined
@@ -207,6 +213,14 @@ def _search(
     return powers, places
 
 
+@compiled(MATRIX, WHOLE, MATRIX, WHOLE, reorder_sums=True)
+def _squared_distance(rows: Floats, row: int, points: Floats, place: int) -> float:
+    total = 0.0
+    for column in range(rows.shape[1]):
+        total += (rows[row, column] - points[place, column]) ** 2
+    return total
+
+
 @compiled(
     types.float32[:, ::1],
     NUMBER,
@@ -229,14 +243,18 @@ def _sift(
 ) -> None:
     """Offer each row the points that its bound, plus its squared length, does not rule out."""
     for row in range(len(rows)):
-        values, best, found, lowers = rows[row], powers[row], places[row], bounds[row]
-        reach = best[-1] * per_unit - lengths[row] + 1e-30 if lengths[row] < 1e30 else np.inf
-        for slot in range(len(lowers)):
-            if lowers[slot] > reach:
+        best, found, lowers = powers[row], places[row], bounds[row]
+        reach = _reach(best[-1] * per_unit, lengths[row])
+        for start in range(0, len(lowers), _SIFTED_AT_ONCE):
+            stop, hopeless = min(start + _SIFTED_AT_ONCE, len(lowers)), 0
+            some = range(np.uint64(start), np.uint64(stop))
+            # Counting has no branch, so the processor does it for several points at a time.
+            for slot in some:
+                hopeless += lowers[slot] > reach
+            if hopeless == len(some):
                 continue
-            power = 0.0
-            for column in range(len(values)):
-                power += (values[column] - points[first + slot, column]) ** 2
-            _offer(best, found, power, first + slot)
-            if lengths[row] < 1e30:
-                reach = best[-1] * per_unit - lengths[row] + 1e-30
+            for slot in some:
+                if not lowers[slot] > reach:
+                    place = first + np.int64(slot)
+                    _offer(best, found, _squared_distance(rows, row, points, place), place)
+                    reach = _reach(best[-1] * per_unit, lengths[row])

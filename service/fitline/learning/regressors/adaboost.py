@@ -13,9 +13,9 @@ from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.capped import Capped
 from fitline.learning.regressors.parameters import Count
-from fitline.learning.regressors.trees import STANDARD_TREES, growing_cost
+from fitline.learning.regressors.trees import growing_cost
 from fitline.learning.request import Space
-from fitline.learning.style import Style
+from fitline.learning.style import TREES, Style
 
 
 class AdaBoost(Capped):
@@ -49,7 +49,7 @@ class AdaBoost(Capped):
         return space | {"max_features": [min(size.width // 2 + 1, 16 + int(size.width**0.5))]}
 
     def style(self) -> Style:
-        return STANDARD_TREES
+        return TREES
 
     def usual_rows(self, width: int) -> int:
         return 50_000

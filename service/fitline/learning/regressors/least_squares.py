@@ -83,7 +83,8 @@ class Polynomial(Linear):
     def default_search(cls, size: Size) -> Space:
         def is_worth_trying(degree: int) -> bool:
             terms = count_terms(size.width, degree)
-            return terms <= size.rows / 2 and solving_cost(size.rows, terms) < 0.3 + size.rows / 2e5
+            patience = (0.3 + size.rows / 2e5) * (4 if degree == 2 else 1)
+            return terms <= size.rows / 2 and solving_cost(size.rows, terms) < patience
 
         return {"degree": [1, *filter(is_worth_trying, range(2, 7 if size.width <= 2 else 4))]}
 

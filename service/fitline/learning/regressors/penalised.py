@@ -75,9 +75,10 @@ class Lasso(WeightedSum):
     max_iter: Count | None = Field(
         default=None, description="The most passes over the terms. By default fewer for more terms."
     )
-    tol: Share = Field(
-        default=1e-8,
-        description="Stop when no step is more than this share of the target's spread.",
+    tol: Share | None = Field(
+        default=None,
+        description="Stop when no step is more than this share of the target's spread. "
+        "By default 1e-8, or 1e-5 with over 100 terms.",
     )
 
     @classmethod
@@ -94,14 +95,16 @@ class Lasso(WeightedSum):
     def build(self, sample: Sample) -> Estimator:
         from fitline.learning.estimators.penalised import GramElasticNet
 
-        max_iter = self.max_iter or min(max(300_000_000 // len(sample.terms) ** 2, 300), 100_000)
-        return GramElasticNet(*self.penalty(sample), self.fit_intercept, max_iter, self.tol)
+        width = len(sample.terms)
+        max_iter = self.max_iter or min(max(300_000_000 // width**2, 200), 100_000)
+        tol = self.tol or (1e-8 if width <= 100 else 1e-5)
+        return GramElasticNet(*self.penalty(sample), self.fit_intercept, max_iter, tol)
 
     def describe(self, estimator: Estimator, sample: Sample) -> Description:
         description = super().describe(estimator, sample)
         description.params = {"alpha": estimator.alpha}
         description.details["nonzero_terms"] = int(np.count_nonzero(estimator.coef_))
-        is_settled = estimator.last_step_ <= max(_SETTLED_STEP, self.tol)
+        is_settled = estimator.last_step_ <= max(_SETTLED_STEP, estimator.tol)
         description.warnings = unless_converged(is_settled, self.name, "Raise max_iter or alpha")
         return description
 

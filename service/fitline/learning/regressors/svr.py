@@ -25,6 +25,8 @@ from fitline.learning.style import Style
 
 # Past this many rows, searching gains less than it costs.
 _ROWS_FOR_A_SEARCH = 9000
+# Past this many, most of the time goes into predicting the held-out rows.
+_ROWS_FOR_FEWER_VECTORS = 200_000
 
 
 class Svr(Capped):
@@ -67,7 +69,8 @@ class Svr(Capped):
     def default_search(cls, size: Size) -> Space:
         unit = size.target_std / size.mean_weight
         if size.rows > _ROWS_FOR_A_SEARCH:
-            return {"C": [rounded(unit), rounded(3 * unit)]}
+            space: Space = {"C": [rounded(unit), rounded(3 * unit)]}
+            return space | {"max_samples": [8000]} if size.rows > _ROWS_FOR_FEWER_VECTORS else space
         costs = (0.3, 1, 3, 10, 30, 100) if size.rows < 1000 else (0.3, 1, 3, 10)
         return {
             "C": [rounded(unit * cost) for cost in costs],

@@ -16,8 +16,6 @@ from fitline.learning.request import Space
 from fitline.learning.rules import tree_rules
 from fitline.learning.style import TREES, Style
 
-# The libraries take a variance near zero for none, so a tiny target would never be split.
-STANDARD_TREES = replace(TREES, target="standard")
 # A tree's memory is bounded by giving it larger leaves for every so many rows.
 _ROWS_FOR_SINGLE_LEAVES = 50_000
 _USUAL_ROWS_A_TREE = 100_000
@@ -49,7 +47,7 @@ class Grown(Regressor):
     )
 
     def style(self) -> Style:
-        return STANDARD_TREES
+        return TREES
 
     def columns_tried(self, width: int) -> int:
         if isinstance(self.max_features, str):

@@ -11,9 +11,8 @@ from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Estimator, Regressor, Size
 from fitline.learning.regressors.parameters import Count, Penalty, Share, mean_weight
-from fitline.learning.regressors.trees import STANDARD_TREES
 from fitline.learning.request import Space
-from fitline.learning.style import Style
+from fitline.learning.style import TREES, Style
 
 _LARGEST_SINGLE = 1e38
 
@@ -56,7 +55,7 @@ class XGBoost(Regressor):
         }
 
     def style(self) -> Style:
-        return STANDARD_TREES
+        return TREES
 
     def cost(self, size: Size) -> float:
         columns = size.width * self.colsample_bytree + 5
