@@ -23,8 +23,10 @@ _MOST_SPREAD_FEATURES = 12
 _ERRORS_A_BAND = 400
 _MOST_BANDS = 10
 
+Calibration = tuple[Conformal, dict[str, float]]
 
-def calibrate(predictions: Floats, data: Data) -> tuple[Conformal, dict[str, float]]:
+
+def calibrate(predictions: Floats, data: Data) -> Calibration:
     """Intervals from each training row's out-of-fold prediction, and their measured coverage.
 
     Whatever is learnt from one half of the errors is judged on the other. The halves are made of
@@ -43,7 +45,7 @@ def calibrate(predictions: Floats, data: Data) -> tuple[Conformal, dict[str, flo
 
 
 def exact_coverage(exact: Exact, part: Part, predictions: Floats, data: Data) -> dict[str, float]:
-    """How often an interval as wide as the exact one holds a row, around its held-out prediction."""
+    """How often a row is inside the exact interval, moved to its held-out prediction."""
     matrix, target = data.matrix[data.training_rows], data.target[data.training_rows]
     fitted = part.predict(matrix)
     actual = fitted + target - predictions

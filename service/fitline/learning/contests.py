@@ -111,6 +111,7 @@ def _size(data: Data, candidate: Regressor) -> Size:
         width=encoded_width(data, style),
         target_std=float(spread) or 1.0,
         features=tuple(feature.name for feature in data.schema.features),
+        mean_weight=1.0 if data.weights is None else float(data.weights[data.training_rows].mean()),
     )
 
 
@@ -148,7 +149,7 @@ def _with_strategy(contest: Contest, data: Data) -> Contest:
         raise BadInput(
             "search_too_large",
             f"The grid for '{contest.kind.name}' has {points:,} points, and the limit is "
-            f"{MOST_CANDIDATES:,}. Shorten the lists, or use the strategy random or bayes with trials.",
+            f"{MOST_CANDIDATES:,}. Shorten the lists, or use the strategy random or bayes.",
         )
     trials = points if is_exhaustive else request.trials or DEFAULT_TRIALS
     if not ranges and trials >= points:

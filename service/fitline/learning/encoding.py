@@ -1,5 +1,6 @@
 """Learn an encoder from some rows, and encode them for a fit."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from fitline.learning.steps import Term, fit_warp, level_terms, number_terms, tr
 from fitline.learning.style import Style
 
 _UNSCALED_KINDS = ("flag", "level")
+_WIDEST_SOFTENED_RANGE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Sample:
     threads: int = 1
     is_served: bool = True
     """False for a fit that is only scored."""
+    until: float = math.inf
+    """When, on the wall clock, a fit that can be cut short should end."""
 
     @property
     def seed(self) -> int:
@@ -63,7 +67,7 @@ def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool 
         if term.table is not None and term.kind == "mean" and _needs_crossing(term.table):
             slots = categories.slots_of(raw[:, term.source])
             x[:, place] = categories.crossed_means(slots, y, shares, len(term.table), request.seed)
-    _scale(x, terms, "standard" if style.ignores_scale else request.scale, style.centres)
+    _scale(x, terms, request.scale, style)
 
     dropped = []
     if request.drop_collinear is not None:
@@ -151,25 +155,43 @@ def _fit_target(values: Floats, warp: int, power: float, style: Style) -> Target
     return TargetScale(int(warp), power, float(warped.mean()) if style.centres else 0.0, spread)
 
 
-def _scale(x: Floats, terms: list[Term], scale: Scale, centres: bool) -> None:
+def _scale(x: Floats, terms: list[Term], scale: Scale, style: Style) -> None:
     """Centre and scale `x` in place, and note how in its terms. 0/1 columns stay as they are."""
-    if scale == "none":
-        return
-    if scale == "standard":
+    if style.is_single_precision:
+        middles, widths = _medians(x)
+    elif scale == "standard" or style.ignores_scale:
         middles, widths = _moments(x)
+        if style.softens_tails:
+            # A column that is nearly always the same has a tiny deviation, and its rare values
+            # would stand out by dozens of it.
+            widths = np.maximum(widths, np.ptp(x, axis=0) / _WIDEST_SOFTENED_RANGE)
     elif scale == "minmax":
         middles, widths = x.min(axis=0), np.ptp(x, axis=0)
-    else:
+    elif scale == "robust":
         lower, middles, upper = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
         widths = upper - lower
+    else:
+        return
     is_scaled = np.array([term.kind not in _UNSCALED_KINDS for term in terms])
     # A width within rounding of zero belongs to a constant column.
     widths = np.where(is_scaled & (widths > 1e-15 * np.abs(middles)), widths, 1.0)
-    middles = np.where(is_scaled & centres, middles, 0.0)
+    middles = np.where(is_scaled & style.centres, middles, 0.0)
     x -= middles
     x /= widths
     for term, middle, width in zip(terms, middles.tolist(), widths.tolist(), strict=True):
         term.centre, term.scale = middle, width
+
+
+def _medians(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's middle value, and the median distance from it of the values that differ."""
+    sample = np.sort(x[:: 1 + len(x) // 500], axis=0)
+    middles = sample[len(sample) // 2]
+    distances = np.sort(np.abs(sample - middles), axis=0)
+    places = (len(sample) + np.count_nonzero(distances == 0, axis=0)) // 2
+    widths = distances[np.minimum(places, len(sample) - 1), np.arange(x.shape[1])]
+    if not widths.all():
+        widths = np.where(widths > 0, widths, np.ptp(x, axis=0))
+    return middles, widths
 
 
 @compiled(MATRIX)

@@ -74,7 +74,7 @@ def choose_features(
     for column in columns:
         if column.name in roles or column.name in excluded or (named and column.name not in named):
             continue
-        if not named and (reason := _why_unusable(column, frame.get_column(column.name))):
+        if not named and (reason := _why_unusable(column, frame.get_column(column.name).alias(""))):
             detail = f"{quoted(column.name)} is left out: {reason}. Name it in features to keep it."
             notices.append(Notice(code="column_left_out", detail=detail, column=column.name))
         else:

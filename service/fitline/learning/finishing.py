@@ -1,7 +1,7 @@
 """Refit the winners of a search, with the other fits that their reports need."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,21 +9,23 @@ import numpy as np
 
 from fitline.errors import Notice, Problem, listed
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.part import weighted_sum
+from fitline.inference.part import Part, weighted_sum
 from fitline.inference.predictor import Predictor
-from fitline.learning.data import Data
+from fitline.learning.calibration import Calibration, calibrate
+from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import encode
 from fitline.learning.events import Trained
-from fitline.learning.fitting import Fitted, failure_of, fit_rows, fit_sample
+from fitline.learning.fitting import Fitted, failure_of, fit_sample
 from fitline.learning.folds import latest_rows, shuffled_labels
 from fitline.learning.parallel import Task, run_tasks
 from fitline.learning.plan import Plan
 from fitline.learning.regressors.base import Description, Regressor
-from fitline.learning.report import Finding, report
-from fitline.learning.results import Failure
+from fitline.learning.report import Finding, report, train_scores
+from fitline.learning.results import Failure, Scores
 from fitline.learning.scoring import Batch, Scored
 
 FORWARD_SHARE = 0.2
+_MOST_FORWARD_ROWS = 50_000
 
 
 def finish(
@@ -32,20 +34,15 @@ def finish(
     """Each winner's model, or why it could not be made."""
     data = plan.data
     sizes = {contest.kind.name: contest.size for contest in plan.contests}
-    needs = [_needed_fits(winner, data) for winner in winners]
-    tasks = [
-        partial(_or_failure, winner.regressor.name, task)
-        for winner, needed in zip(winners, needs, strict=True)
-        for task in needed.values()
-    ]
-    seconds = sum(
-        len(needed) * winner.regressor.cost(sizes[winner.regressor.name])
-        for winner, needed in zip(winners, needs, strict=True)
-    )
+    costs = {winner: winner.regressor.cost(sizes[winner.regressor.name]) for winner in winners}
+    needs = {winner: _needed_tasks(winner, data) for winner in winners}
+    order = [(w, name) for w in sorted(winners, key=lambda w: -costs[w]) for name in needs[w]]
+    tasks = [partial(_or_failure, w.regressor.name, needs[w][name]) for w, name in order]
+    seconds = sum(costs[winner] for winner, _ in order)
     width = max(size.width for size in sizes.values())
-    results = iter(list(run_tasks(tasks, data, cores, seconds, width)))
-    for winner, needed in zip(winners, needs, strict=True):
-        made = {name: next(results) for name in needed}
+    results = dict(zip(order, run_tasks(tasks, data, cores, seconds, width), strict=True))
+    for winner in winners:
+        made = {name: results[winner, name] for name in needs[winner]}
         failure = next((each for each in made.values() if isinstance(each, Failure)), None)
         yield failure or report(_finding(winner, made, data), plan, baseline)
 
@@ -64,9 +61,9 @@ def forward_split(data: Data) -> tuple[Ints, Ints] | None:
     return None
 
 
-def _needed_fits(winner: Scored, data: Data) -> dict[str, Task[Any]]:
+def _needed_tasks(winner: Scored, data: Data) -> dict[str, Task[Any]]:
     regressor, test = winner.regressor, data.request.test
-    needed: dict[str, Task[Any]] = {"main": partial(_described_fit, regressor, data.training_rows)}
+    needed: dict[str, Task[Any]] = {"main": partial(_main_fit, regressor)}
     if test is not None and test.refit:
         needed["refit"] = partial(_described_fit, regressor, np.arange(len(data.target)))
     if test is None and (winner.last_fold is None or data.folds.method == "loo"):
@@ -75,11 +72,14 @@ def _needed_fits(winner: Scored, data: Data) -> dict[str, Task[Any]]:
         needed["forward"] = partial(_forward_predictions, regressor, *split)
     if winner.predictions is None:
         needed["predictions"] = partial(_predictions_again, regressor)
+    elif winner.regressor.family == "linear":
+        # Beside a costly fit, this short task would only hold a core that the fit could use.
+        needed["calibration"] = partial(_calibration, winner.predictions)
     return needed
 
 
 def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
-    tested, description = made["main"]
+    tested, description, train = made["main"]
     kept, description = made.get("refit", (tested, description))
     witness = made.get("witness")
     if witness is None and winner.last_fold is not None:
@@ -90,19 +90,25 @@ def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
         fits=[kept],
         tested=(tested.part,),
         description=description,
-        metrics=winner.candidate.metrics,
+        metrics=winner.candidate.metrics.model_copy(update={"train": train}),
+        calibration=made.get("calibration"),
         predictions=made.get("predictions", winner.predictions),
         witness=witness,
         forward=made.get("forward"),
     )
 
 
-def _or_failure(regressor: str, task: Callable[..., Any], data: Data, threads: int) -> Any:
+def _or_failure(regressor: str, task: Task[Any], data: Data, threads: int) -> Any:
     try:
         with np.errstate(all="ignore"):
             return task(data, threads)
     except Exception as error:
         return failure_of(error, regressor)
+
+
+def _main_fit(regressor: Regressor, data: Data, threads: int) -> tuple[Fitted, Description, Scores]:
+    fitted, description = _described_fit(regressor, data.training_rows, data, threads)
+    return fitted, description, train_scores((fitted.part,), data)
 
 
 def _described_fit(
@@ -123,27 +129,36 @@ def _described_fit(
     return fitted, description
 
 
-def _witness(regressor: Regressor, data: Data, threads: int) -> tuple[tuple[Any, ...], Ints]:
+def _unserved_part(regressor: Regressor, rows: Ints, data: Data, threads: int) -> Part:
+    return fit_sample(regressor, encode(data, rows, regressor.style(), threads, served=False)).part
+
+
+def _witness(regressor: Regressor, data: Data, threads: int) -> tuple[tuple[Part], Ints]:
     """One fold's model, with the rows that it held out."""
     rows, held_rows = data.folds.split(len(data.folds) - 1)
-    if data.folds.method == "loo" and len(rows) >= 20:
+    if data.folds.method == "loo" and len(rows) >= 10:
         is_held = shuffled_labels(len(rows) + 1, 5, 1, data.request.seed)[0] == 0
         try:
-            fitted = fit_rows(regressor, np.flatnonzero(~is_held), data, threads)
-            return (fitted.part,), np.flatnonzero(is_held)
+            part = _unserved_part(regressor, np.flatnonzero(~is_held), data, threads)
+            return (part,), np.flatnonzero(is_held)
         except (Problem, ValueError):
             pass  # It needs more rows than a fifth leaves, so one held-out row must do.
-    return (fit_rows(regressor, rows, data, threads).part,), held_rows
+    return (_unserved_part(regressor, rows, data, threads),), held_rows
 
 
 def _forward_predictions(
     regressor: Regressor, earlier: Ints, latest: Ints, data: Data, threads: int
 ) -> tuple[Ints, Floats] | None:
     try:
-        part = fit_rows(regressor, earlier, data, threads).part
+        part = _unserved_part(regressor, earlier, data, threads)
     except (Problem, ValueError):
         return None
+    latest = some_of(latest, _MOST_FORWARD_ROWS)
     return latest, weighted_sum([part], data.matrix[latest])
+
+
+def _calibration(predictions: Floats, data: Data, threads: int) -> Calibration:
+    return calibrate(predictions, data)
 
 
 def _predictions_again(regressor: Regressor, data: Data, threads: int) -> Floats | None:

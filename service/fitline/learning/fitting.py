@@ -11,6 +11,7 @@ from fitline.learning.data import Data
 from fitline.learning.encoding import Sample, encode
 from fitline.learning.regressors.base import Estimator, Regressor
 from fitline.learning.results import Failure
+from fitline.learning.style import Style
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +26,10 @@ def fit_sample(regressor: Regressor, sample: Sample) -> Fitted:
 
 
 @np.errstate(all="ignore")
-def fit_rows(regressor: Regressor, rows: Ints, data: Data, threads: int) -> Fitted:
-    return fit_sample(regressor, encode(data, rows, regressor.style(), threads))
+def fit_rows(
+    regressor: Regressor, rows: Ints, data: Data, threads: int, style: Style | None = None
+) -> Fitted:
+    return fit_sample(regressor, encode(data, rows, style or regressor.style(), threads))
 
 
 def failure_of(error: Exception, regressor: str) -> Failure:

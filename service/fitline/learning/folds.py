@@ -38,7 +38,11 @@ class Folds:
         labels = self.labels[0]
         if self.method == "time":
             return int(np.count_nonzero(labels < 0))
-        return len(labels) - int(np.bincount(labels).max())
+        return len(labels) - int(np.bincount(labels[labels >= 0]).max())
+
+    @property
+    def held_out_rows(self) -> Ints:
+        return np.flatnonzero(self.labels[0] >= 0)
 
     def split(self, fold: int) -> tuple[Ints, Ints]:
         """The rows that this fold trains on, and those that it holds out."""

@@ -11,9 +11,9 @@ from fitline.inference.schema import Feature, Schema
 from fitline.learning.data import Data
 from fitline.learning.features import choose_features, find_column
 from fitline.learning.folds import held_out_rows, make_folds
-from fitline.learning.request import TrainingRequest
+from fitline.learning.request import FEWEST_ROWS_TO_BLEND, CrossValidation, TrainingRequest
 from fitline.tables.columns import Column, category_key
-from fitline.tables.conform import conform
+from fitline.tables.conform import conform_table
 from fitline.tables.table import Table
 
 # Squares of anything larger overflow.
@@ -22,7 +22,7 @@ LARGEST_NUMBER = 1e150
 
 def gather(
     request: TrainingRequest, table: Table, test: Table | None
-) -> tuple[Data, pl.DataFrame, list[Notice]]:
+) -> tuple[Data, Table, list[Notice]]:
     """A job's data, its test rows with all their columns, and what the user should know."""
     target = find_column(table.columns, request.target, "target")
     frame, numbers, notices = _rows_with_a_target(table.frame, table.frame[target.name], "")
@@ -35,7 +35,7 @@ def gather(
 
     test_frame, test_numbers = frame.clear(), numbers[:0]
     if test is not None:
-        test_target = _conformed_test(test.frame, [target]).to_series()
+        test_target = _conformed_test(test, [target]).to_series().alias(target.name)
         test_frame, test_numbers, dropped = _rows_with_a_target(test.frame, test_target, " test")
         notices += dropped
     elif request.test is not None and request.test.fraction is not None:
@@ -45,9 +45,17 @@ def gather(
         test_frame, test_numbers = frame.filter(is_test), numbers[is_test]
         frame, numbers = frame.filter(~is_test), numbers[~is_test]
         keys = None if keys is None else keys[~is_test]
-    folds = make_folds(request.cv, len(frame), keys, request.seed)
+    is_tiny_auto = request.is_auto and len(frame) < FEWEST_ROWS_TO_BLEND
+    cv = (
+        CrossValidation(method="loo")
+        if is_tiny_auto and request.cv == CrossValidation()
+        else request.cv
+    )
+    folds = make_folds(cv, len(frame), keys, request.seed)
 
-    typed_test = test_frame if test is None else _conformed_test(test_frame, needed)
+    typed_test = (
+        test_frame if test is None else _conformed_test(replace(test, frame=test_frame), needed)
+    )
     schema = Schema(tuple(_feature(c, frame[c.name], typed_test[c.name]) for c in columns))
     rows = pl.concat([frame, typed_test], how="diagonal") if len(typed_test) else frame
     _check_sizes([rows[column.name] for column in needed if column.type == "number"])
@@ -63,7 +71,7 @@ def gather(
     if request.weights is not None:
         weighted = len(rows) if request.weights in typed_test.columns else len(frame)
         data = replace(data, weights=_weights(rows[request.weights], weighted, data))
-    return data, test_frame, notices + left_out
+    return data, replace(test or table, frame=test_frame), notices + left_out
 
 
 def _rows_with_a_target(
@@ -76,13 +84,13 @@ def _rows_with_a_target(
         return frame, np.arange(len(frame)), []
     detail = f"{missing}{which} rows are left out because they have no value for {name}."
     notice = Notice(code="rows_without_target", detail=detail, column=target.name)
-    present = target.is_not_null()
+    present = target.alias("").is_not_null()
     return frame.filter(present), np.flatnonzero(present.to_numpy()), [notice]
 
 
-def _conformed_test(frame: pl.DataFrame, columns: list[Column]) -> pl.DataFrame:
+def _conformed_test(test: Table, columns: list[Column]) -> pl.DataFrame:
     try:
-        return conform(frame, columns)
+        return conform_table(test, columns)
     except BadInput as problem:
         raise BadInput(problem.code, f"test.dataset: {problem.detail}") from None
 
@@ -98,7 +106,7 @@ def _check_target_varies(target: pl.Series) -> None:
 
 def _check_sizes(columns: list[pl.Series]) -> None:
     for cells in columns:
-        if cells.null_count() < len(cells) and (cells.abs() > LARGEST_NUMBER).any():
+        if cells.null_count() < len(cells) and (cells.alias("").abs() > LARGEST_NUMBER).any():
             raise BadInput(
                 "number_too_large",
                 f"{quoted(cells.name)} has values beyond {LARGEST_NUMBER:g}, which cannot be "
@@ -121,7 +129,7 @@ def _fold_keys(request: TrainingRequest, table: Table, frame: pl.DataFrame) -> F
             "bad_fold_column",
             f"cv.column: {name} is empty in {cells.null_count()} rows, which would have no fold.",
         )
-    return cells.rank("dense").cast(pl.Float64).to_numpy()
+    return cells.alias("").rank("dense").cast(pl.Float64).to_numpy()
 
 
 def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
@@ -131,7 +139,7 @@ def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
         return feature
     levels: dict[str, str] = {}
     for cells in (training, test):
-        for level in cells.drop_nulls().unique().sort():
+        for level in cells.alias("").drop_nulls().unique().sort():
             levels.setdefault(category_key(level), level)
     return replace(feature, levels=tuple(levels.values()))
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import VECTOR, Floats, compiled
 from fitline.learning.request import Metric
 from fitline.learning.results import Scores
 
+ABSOLUTE_METRICS = ("mae", "median_ae", "mape")
 _HIGHER_IS_BETTER = ("r2", "explained_variance")
 
 
@@ -15,42 +16,36 @@ class Scorer:
     """Scores any number of predictions for the same rows."""
 
     def __init__(self, target: Floats, weights: Floats | None = None) -> None:
-        self._target = target
+        self._target = np.ascontiguousarray(target)
         self._is_weighted = weights is not None and bool(weights.any())
         shares = weights if weights is not None and self._is_weighted else np.ones(len(target))
         self._shares = shares / shares.sum()
-        is_constant = np.ptp(target) == 0
-        self._variance = 0.0 if is_constant else self._variance_of(target)
-        self._relative_shares = self._shares / np.abs(target) if target.all() else None
+        offsets = target - self._shares @ target
+        self._variance = float(self._shares @ np.square(offsets)) if np.ptp(target) else 0.0
 
-    @np.errstate(all="ignore")
     def __call__(self, predicted: Floats) -> Scores:
-        errors = self._target - predicted
-        sizes = np.abs(errors)
-        mse = self._shares @ (errors * errors)
+        sizes, (mse, mae, relative, largest, spread) = _errors(
+            self._target, np.ascontiguousarray(predicted), self._shares
+        )
         variance = self._variance or math.nan
-        relative = self._relative_shares
         return Scores(
-            rows=len(errors),
-            rmse=_defined(np.sqrt(mse)),
+            rows=len(sizes),
+            rmse=_defined(math.sqrt(mse)),
             mse=_defined(mse),
-            mae=_defined(self._shares @ sizes),
+            mae=_defined(mae),
             r2=_defined(1 - mse / variance),
             median_ae=_defined(self._median(sizes)),
-            mape=None if relative is None else _defined(relative @ sizes),
-            max_error=_defined((sizes[self._shares > 0] if self._is_weighted else sizes).max()),
-            explained_variance=_defined(1 - self._variance_of(errors) / variance),
+            mape=_defined(relative),
+            max_error=_defined(largest) if math.isfinite(mae) else None,
+            explained_variance=_defined(1 - spread / variance),
         )
-
-    def _variance_of(self, values: Floats) -> float:
-        return float(self._shares @ np.square(values - self._shares @ values))
 
     def _median(self, sizes: Floats) -> float:
         if not self._is_weighted:
             middle = len(sizes) // 2
-            parted = np.partition(sizes, middle)
+            sizes.partition(middle)
             return float(
-                parted[middle] if len(sizes) % 2 else (parted[middle] + parted[:middle].max()) / 2
+                sizes[middle] if len(sizes) % 2 else (sizes[middle] + sizes[:middle].max()) / 2
             )
         order = np.argsort(sizes)
         # Where half of the weight ends exactly at a row, take the middle of it and the next.
@@ -64,5 +59,25 @@ def loss_of(scores: Scores, metric: Metric) -> float | None:
     return -value if value is not None and metric in _HIGHER_IS_BETTER else value
 
 
-def _defined(value: float | np.floating | Floats) -> float | None:
-    return float(value) if np.isfinite(value) else None
+def _defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+@compiled(VECTOR, VECTOR, VECTOR, reorder_sums=True)
+def _errors(
+    target: Floats, predicted: Floats, shares: Floats
+) -> tuple[Floats, tuple[float, float, float, float, float]]:
+    """The errors' sizes; then their mean square, mean, relative mean, largest and variance."""
+    sizes = np.empty(len(target))
+    mean = squares = total = relative = largest = spread = 0.0
+    for row in range(len(target)):
+        error, share = target[row] - predicted[row], shares[row]
+        sizes[row] = abs(error)
+        mean += share * error
+        squares += share * error * error
+        total += share * abs(error)
+        relative += share * abs(error / target[row])
+    for row in range(len(target)):
+        spread += shares[row] * (target[row] - predicted[row] - mean) ** 2
+        largest = max(largest, sizes[row] if shares[row] > 0 else 0.0)
+    return sizes, (squares, total, relative, largest, spread)

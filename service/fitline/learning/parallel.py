@@ -1,7 +1,7 @@
 """Run fits side by side, on threads or on the cluster that joblib has been given."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -15,48 +15,75 @@ Task = Callable[[Data, int], T]
 
 # Work shorter than this is done before a pool of threads would have started.
 _WORTH_A_POOL_S = 0.03
+_WORTH_BLAS_THREADS_S = 2.0
 # Fits that run together may hold about this much in encoded rows.
 _MOST_BYTES_AT_ONCE = 1.5e9
 
 
 def run_tasks(
-    tasks: Sequence[Task[T]], data: Data, cores: int, seconds: float = 1.0, width: int = 0
+    tasks: Sequence[Task[T]], data: Data, cores: int, seconds: float, width: int
 ) -> Iterator[T]:
     """Each task's result, in order. Tasks at once times their threads never exceeds `cores`.
 
     `seconds` is roughly their total work, and `width` the most encoded columns of any.
     """
-    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if not getattr(backend, "supports_sharedmem", False):
-        yield from _run(tasks, data, lanes=max(cores, 2), threads=1)
-        return
-    if seconds < _WORTH_A_POOL_S:
+    if _is_on_a_cluster():
+        yield from run_uneven_tasks(tasks, data, cores, width)
+    elif seconds < _WORTH_A_POOL_S:
         yield from _run(tasks, data, lanes=1, threads=1)
-        return
+    else:
+        lanes = min(lanes_for(data, cores, width), len(tasks))
+        are_long = seconds / len(tasks) > _WORTH_BLAS_THREADS_S
+        # The tasks that would not fill a last round share all the cores between them instead.
+        rest = len(tasks) % lanes if len(tasks) < 4 * lanes else 0
+        yield from _run(tasks[: len(tasks) - rest], data, lanes, cores // lanes, are_long)
+        if rest:
+            yield from _run(tasks[-rest:], data, rest, cores // rest, are_long)
+
+
+def run_uneven_tasks(tasks: Sequence[Task[T]], data: Data, cores: int, width: int) -> Iterator[T]:
+    """`run_tasks` for tasks of unlike lengths: each starts as soon as a core is free."""
+    if _is_on_a_cluster():
+        return _run(tasks, data, lanes=max(cores, 2), threads=1)
+    lanes = min(lanes_for(data, cores, width), len(tasks) or 1)
+    return _run(tasks, data, lanes, cores // lanes)
+
+
+def lanes_for(data: Data, cores: int, width: int) -> int:
+    """How many fits may run at once."""
+    if _is_on_a_cluster():
+        return cores
     task_bytes = data.matrix.nbytes + 16 * len(data.matrix) * width
-    lanes = max(1, min(cores, len(tasks), int(_MOST_BYTES_AT_ONCE // task_bytes)))
-    # The tasks that would not fill a last round share all the cores between them instead.
-    rest = len(tasks) % lanes if len(tasks) < 4 * lanes else 0
-    yield from _run(tasks[: len(tasks) - rest], data, lanes, cores // lanes)
-    if rest:
-        yield from _run(tasks[-rest:], data, rest, cores // rest)
+    return max(1, min(cores, int(_MOST_BYTES_AT_ONCE // task_bytes)))
 
 
-def limit_threads(threads: int) -> None:
+def limit_threads(threads: int, blas_too: bool = False) -> None:
+    """NumPy and SciPy each have BLAS threads that spin as they wait, and so slow a short fit."""
     # The limit is left in place: BLAS has one for the process, which other fits are relying on.
-    _thread_pools().limit(limits=threads)
+    _thread_pools().limit(limits={"openmp": threads, "blas": threads if blas_too else 1})
 
 
-def _run(tasks: Sequence[Task[T]], data: Data, lanes: int, threads: int) -> Iterator[T]:
+def _is_on_a_cluster() -> bool:
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    return not getattr(backend, "supports_sharedmem", False)
+
+
+def _run(
+    tasks: Sequence[Task[T]], data: Data, lanes: int, threads: int, blas_too: bool = False
+) -> Iterator[T]:
     if lanes == 1:
-        return map(partial(_call, data=data, threads=threads), tasks)
-    pool = joblib.Parallel(n_jobs=lanes, prefer="threads", return_as="generator", batch_size=1)
-    results: Iterator[T] = pool(joblib.delayed(_call)(task, data, threads) for task in tasks)
+        return (_call(task, data, threads, blas_too) for task in tasks)
+    pool = joblib.Parallel(
+        n_jobs=lanes, prefer="threads", return_as="generator", batch_size=1, pre_dispatch="4*n_jobs"
+    )
+    results: Iterator[T] = pool(
+        joblib.delayed(_call)(task, data, threads, blas_too) for task in tasks
+    )
     return results
 
 
-def _call(task: Task[T], data: Data, threads: int) -> T:
-    limit_threads(threads)
+def _call(task: Task[T], data: Data, threads: int, blas_too: bool) -> T:
+    limit_threads(threads, blas_too)
     return task(data, threads)
 
 

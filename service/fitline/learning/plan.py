@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-import polars as pl
-
 from fitline.errors import BadInput, Notice
 from fitline.learning.contests import Contest, make_contest
 from fitline.learning.data import Data
 from fitline.learning.features import with_exact_names
 from fitline.learning.gathering import gather
 from fitline.learning.regressors import REGRESSORS
-from fitline.learning.request import Contender, TrainingRequest
+from fitline.learning.request import FEWEST_ROWS_TO_BLEND, Contender, TrainingRequest
 from fitline.learning.scoring import has_one_fit_shortcut
 from fitline.learning.traps import data_notices
 from fitline.tables.table import Table
@@ -26,7 +24,7 @@ MOST_CORE_SECONDS_IN_ALL = 300
 class Plan:
     data: Data
     contests: list[Contest]
-    test_frame: pl.DataFrame
+    test: Table
     """The test rows with all their columns, for a baseline model with other features."""
     warnings: list[Notice]
 
@@ -35,39 +33,41 @@ class Plan:
         return self.data.request
 
     @property
-    def is_auto(self) -> bool:
-        return self.contests[0].kind.name == "auto"
-
-    @property
     def estimated_s(self) -> float:
         """Roughly the job's core-seconds."""
         budget = self.request.budget_s
         work = sum(_core_seconds(contest, self.data) for contest in self.contests)
-        return work if budget is None else budget if self.is_auto else min(budget, work)
+        return work if budget is None else budget if self.request.is_auto else min(budget, work)
 
 
 def plan_training(request: TrainingRequest, table: Table, test: Table | None = None) -> Plan:
     request = with_exact_names(request, table.columns)
-    data, test_frame, warnings = gather(request, table, test)
+    data, test_rows, warnings = gather(request, table, test)
     warnings += data_notices(data)
     if request.compare == "all":
         contests, unsuited = _suitable_contests(data)
-        return Plan(data, contests, test_frame, warnings + unsuited)
+        return Plan(data, contests, test_rows, warnings + unsuited)
 
+    if request.is_auto and data.folds.method == "loo" and len(data.folds) >= FEWEST_ROWS_TO_BLEND:
+        raise BadInput(
+            "job_too_long",
+            f"Leave-one-out would fit each member of 'auto' {len(data.folds):,} times. "
+            "Use k-fold, or name a regressor.",
+        )
     contenders: list[Contender] = list(request.compare or [request])
     if request.compare is not None:
         names = {contender.regressor for contender in contenders}
         if "auto" in names:
             raise BadInput(
                 "bad_compare",
-                "Each entry of compare needs a regressor other than 'auto', which is a job of its own.",
+                "Each entry of compare needs a regressor, and 'auto' is a job of its own.",
             )
         if "mean" not in names:
             contenders.append(Contender(regressor="mean"))
     contests = [make_contest(contender, data) for contender in contenders]
     for contest in contests:
         _check_effort(contest, data)
-    return Plan(data, contests, test_frame, warnings)
+    return Plan(data, contests, test_rows, warnings)
 
 
 def _suitable_contests(data: Data) -> tuple[list[Contest], list[Notice]]:

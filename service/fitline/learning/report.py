@@ -7,11 +7,17 @@ import numpy as np
 
 from fitline.errors import BadInput, Notice
 from fitline.inference.compiled import Floats, Ints
+from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.intervals import Conformal, Exact
 from fitline.inference.part import Part, weighted_sum
 from fitline.inference.predictor import Predictor
 from fitline.inference.schema import Schema
-from fitline.learning.calibration import FEWEST_ROWS_FOR_A_SPREAD, calibrate, exact_coverage
+from fitline.learning.calibration import (
+    FEWEST_ROWS_FOR_A_SPREAD,
+    Calibration,
+    calibrate,
+    exact_coverage,
+)
 from fitline.learning.data import Data, some_of
 from fitline.learning.events import Trained
 from fitline.learning.evidence import Evidence, Rows
@@ -22,9 +28,10 @@ from fitline.learning.regressors.base import Description
 from fitline.learning.request import Params
 from fitline.learning.results import FeatureSummary, Member, Metrics, ModelSummary, Scores
 from fitline.learning.scoring import scorer_for
-from fitline.tables.conform import conform
+from fitline.tables.conform import conform_table
 
-MOST_TRAIN_SCORE_ROWS = 50_000
+# The most rows that the train score is taken on.
+_MOST_QUICK_ROWS, _MOST_COSTLY_ROWS, _MOST_BLEND_ROWS = 200_000, 5000, 500
 MOST_EVIDENCE_ROWS = 5000
 MOST_EVIDENCE_CELLS = 1_000_000
 WORST_ROWS = 100
@@ -48,7 +55,8 @@ class Finding:
     forward: tuple[Ints, Floats] | None
     """The latest rows, and their predictions from a fit on the earlier ones."""
     members: list[Member] | None = None
-    most_train_score_rows: int = MOST_TRAIN_SCORE_ROWS
+    calibration: Calibration | None = None
+    """Where it has been worked out already."""
 
 
 def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
@@ -57,10 +65,6 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
     schema = _as_seen(data, len(data.target if is_refitted else data.training_rows))
     intervals, coverage = _intervals(finding, data)
     metrics = finding.metrics.model_copy(update={"coverage": coverage or None})
-    scored_rows = some_of(data.training_rows, finding.most_train_score_rows)
-    metrics.train = scorer_for(data, scored_rows)(
-        weighted_sum(finding.tested, data.matrix[scored_rows])
-    )
 
     if len(test_rows := data.test_rows):
         predicted = weighted_sum(finding.tested, data.matrix[test_rows])
@@ -70,7 +74,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
     else:
         assert finding.witness is not None
         witness, held_rows = finding.witness
-        predicted = weighted_sum(witness, data.matrix[held_rows := _few(data, held_rows)])
+        predicted = finding.predictions[held_rows]
     forward_errors = None
     if finding.forward is not None:
         latest, forecast = finding.forward
@@ -103,9 +107,16 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
     )
 
 
+def train_scores(parts: tuple[Part, ...], data: Data) -> Scores:
+    """On the training rows, or on a sample of them where each prediction is costly."""
+    most = _MOST_QUICK_ROWS if isinstance(parts[0].form, Linear | Polynomial) else _MOST_COSTLY_ROWS
+    rows = some_of(data.training_rows, most if len(parts) == 1 else _MOST_BLEND_ROWS)
+    return scorer_for(data, rows)(weighted_sum(parts, data.matrix[rows]))
+
+
 def score_baseline(baseline: Predictor, plan: Plan) -> Scores:
     try:
-        matrix, _ = baseline.schema.matrix(conform(plan.test_frame, baseline.schema.columns))
+        matrix, _ = baseline.schema.matrix(conform_table(plan.test, baseline.schema.columns))
         return scorer_for(plan.data, plan.data.test_rows)(baseline.predict(matrix))
     except BadInput as problem:
         raise BadInput(problem.code, f"baseline: {problem.detail}") from None
@@ -132,7 +143,7 @@ def _intervals(finding: Finding, data: Data) -> tuple[Conformal | Exact, dict[st
     is_few = len(data.training_rows) < FEWEST_ROWS_FOR_A_SPREAD
     if exact is not None and is_few and data.folds.is_shuffled and data.weights is None:
         return exact, exact_coverage(exact, finding.fits[0].part, finding.predictions, data)
-    return calibrate(finding.predictions, data)
+    return finding.calibration or calibrate(finding.predictions, data)
 
 
 def _few(data: Data, rows: Ints) -> Ints:
@@ -165,7 +176,8 @@ def _doubts(regressor: str, metrics: Metrics, data: Data) -> Iterator[Notice]:
     if cv.r2 <= 0.01:
         yield Notice(
             code="no_better_than_mean",
-            detail=f"The model predicts no better than the target's mean: its cross-validated R² is {cv.r2:.3g}.",
+            detail="The model predicts no better than the target's mean: "
+            f"its cross-validated R² is {cv.r2:.3g}.",
         )
     if train.r2 is not None and train.r2 - cv.r2 > 0.3 and cv.rmse > 2 * (train.rmse or 0):
         yield Notice(

@@ -13,6 +13,8 @@ Params = dict[str, Value]
 
 MOST_CANDIDATES = 10_000
 AUTO_BUDGET_S = 30.0
+# With fewer training rows, `auto` chooses among the models that have an equation.
+FEWEST_ROWS_TO_BLEND = 40
 
 
 class Strict(BaseModel):
@@ -129,8 +131,10 @@ class TrainingRequest(Contender):
         return self
 
     @property
+    def is_auto(self) -> bool:
+        return self.compare is None and self.regressor == "auto"
+
+    @property
     def budget_s(self) -> float | None:
         """The time budget in force."""
-        if self.time_budget_s is None and self.compare is None and self.regressor == "auto":
-            return AUTO_BUDGET_S
-        return self.time_budget_s
+        return self.time_budget_s or (AUTO_BUDGET_S if self.is_auto else None)

@@ -186,9 +186,12 @@ def scorer_for(data: Data, rows: Ints) -> Scorer:
     return Scorer(data.target[rows], data.weights_of(rows))
 
 
+def candidate_key(identity: str) -> str:
+    return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+
+
 def unscored(regressor: Regressor) -> Candidate:
-    identity = regressor.name + regressor.model_dump_json()
-    key = hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+    key = candidate_key(regressor.name + regressor.model_dump_json())
     return Candidate(key=key, regressor=regressor.name, params=regressor.given)
 
 

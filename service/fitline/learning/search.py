@@ -17,7 +17,7 @@ from fitline.learning.strategies import STRATEGIES, planned_trials
 
 # Bounds the memory that one sweep's held-out predictions take.
 _MOST_PREDICTIONS_A_BATCH = 12_000_000
-# Under a deadline, only candidates of like cost share a sweep, so that a slow one holds up no other.
+# Under a deadline, only candidates of like cost share a sweep, so a slow one holds up no other.
 _LIKE_COSTS = 8
 _NEGLIGIBLE_S = 0.05
 

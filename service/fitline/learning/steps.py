@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ _DAYS_FROM_MONDAY_TO_EPOCH = 3
 _HARMONICS = 2
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
+_BELL_RANGE = 7
 
 _SPELLINGS: dict[Transform, str] = {"reciprocal": "1/{}"}
 
@@ -74,13 +76,13 @@ def number_terms(
     if feature.type == "boolean":
         yield Term(name, source, "flag", fill=float(known.mean()))
         return
-    fill = float(np.median(known))
+    fill = float(np.median(_thinned(known)))
     if transform:
         warp, power = fit_warp(transform, known)
         yield Term(transformed_name(name, transform), source, "number", Op.WARP, fill, warp, power)
     elif style.pieces > 1:
         knots = np.unique(np.quantile(known, np.linspace(0, 1, style.pieces + 1), method="nearest"))
-        ranges = list(zip(knots, knots[1:], strict=False)) or [(fill, fill)]
+        ranges = list(pairwise(knots)) or [(fill, fill)]
         if feature.type == "datetime" or any(place == source for place, _ in style.periods):
             # A trend goes on past the training dates, at the slope of its last stretch.
             ranges[-1] = ranges[-1][0], np.inf
@@ -90,6 +92,10 @@ def number_terms(
             )
     elif style.softens_tails and (width := _tail_width(_thinned(known), fill)):
         yield Term(f"soften({name})", source, "derived", Op.SOFTEN, fill, fill, width)
+    elif style.softens_tails and np.ptp(known) > _BELL_RANGE * known.std():
+        # Evenly spread columns, such as time, are left free to go past their ends.
+        low, high = np.quantile(known, [0.002, 0.998])
+        yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, low, high)
     else:
         yield Term(name, source, "number", fill=fill)
     if style.calendar != "none":

@@ -24,8 +24,12 @@ class Style:
     ignores_scale: bool = False
     """The result is the same on any scale, so take the one that loses the fewest digits."""
 
+    is_single_precision: bool = False
+    """Scale by medians, so that one huge value does not squeeze the rest into a float32's step."""
+
     flags_gaps: bool = False
     softens_tails: bool = False
+    """Pull in far values, which would swamp a distance or send a smooth fit far astray."""
 
     pieces: int = 1
     """Cut each number into this many ranges, so that a linear fit can bend between them."""
@@ -38,6 +42,10 @@ class Style:
 
 
 TREES = Style(
-    categories="means", calendar="cycles", target="centred", ignores_scale=True, flags_gaps=True
+    categories="means",
+    calendar="cycles",
+    target="standard",
+    is_single_precision=True,
+    flags_gaps=True,
 )
 SMOOTH = Style(calendar="waves", flags_gaps=True)

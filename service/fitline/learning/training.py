@@ -17,12 +17,20 @@ from fitline.learning.results import Candidate, Failure
 from fitline.learning.scoring import Scored
 from fitline.learning.search import Search
 
-_LIBRARIES = ("sklearn.dummy", "sklearn.ensemble", "sklearn.linear_model", "sklearn.svm", "optuna")
+_MODULES = (
+    "fitline.learning.auto.run",
+    "fitline.learning.explanations.shapley",
+    "sklearn.dummy",
+    "sklearn.ensemble",
+    "sklearn.linear_model",
+    "sklearn.svm",
+    "optuna",
+)
 
 
 def warm_up() -> None:
     """Import the libraries and load the compiled loops, so that a job need not wait for them."""
-    for name in _LIBRARIES:
+    for name in _MODULES:
         import_module(name)
     for module in pkgutil.iter_modules(estimators.__path__):
         import_module(f"{estimators.__name__}.{module.name}")
@@ -50,7 +58,7 @@ def train(
         if plan.request.test is None:
             raise BadInput("baseline_needs_test", "A baseline is scored on test rows, so add test.")
         score_baseline(baseline, plan)
-    if plan.is_auto:
+    if plan.request.is_auto:
         from fitline.learning.auto.run import run_auto
 
         yield from run_auto(plan, deadline, baseline, cores)

@@ -19,9 +19,9 @@ _OUTSIDE_DOMAIN: dict[Transform, tuple[Callable[[Floats], Flags], str]] = {
     "sqrt": (lambda values: values < 0, "negative"),
     "reciprocal": (lambda values: values == 0, "zero"),
 }
-_LEAK_SAMPLE_ROWS = 2000
+_LEAK_SAMPLE_ROWS = 1000
 _FEWEST_ROWS_TO_JUDGE = 20
-_GIVEAWAY_R2 = 0.99
+_TOO_UNLIKE_R2, _GIVEAWAY_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
 _FLATTERING_SHARE_OF_REPEATS = 0.02
 
 
@@ -49,7 +49,8 @@ def check_domains(data: Data, style: Style, regressor: str) -> None:
             raise BadInput(
                 "transform_out_of_domain",
                 f"{asker} takes the {transform} of {quoted(name)}, which has {counted} {what}, "
-                f"first row {data.row_numbers[rows[0]]}. The transform yeo_johnson takes any number.",
+                f"first row {data.row_numbers[rows[0]]}. "
+                "The transform yeo_johnson takes any number.",
             )
 
 
@@ -90,12 +91,12 @@ def _giveaways(data: Data) -> Iterator[Notice]:
     rows = some_of(data.training_rows, _LEAK_SAMPLE_ROWS)
     if len(data.schema.features) < 2:
         return
-    sample, target = data.matrix[rows], data.target[rows]
-    for feature, values in zip(data.schema.features, sample.T, strict=True):
+    columns, target = data.matrix[rows].T.copy(), data.target[rows]
+    for feature, values in zip(data.schema.features, columns, strict=True):
         known = ~np.isnan(values)
         if feature.type == "datetime" or known.sum() < max(_FEWEST_ROWS_TO_JUDGE, len(rows) / 2):
             continue
-        explained = _explained_by_levels if feature.has_levels else _explained_by_order
+        explained = _explained_by_levels if feature.has_levels else _explained_by_size
         with np.errstate(all="ignore"):
             r2 = explained(values[known], target[known])
         if r2 >= _GIVEAWAY_R2:
@@ -107,9 +108,18 @@ def _giveaways(data: Data) -> Iterator[Notice]:
             )
 
 
-def _explained_by_order(values: Floats, target: Floats) -> float:
-    ranks = [pl.Series(each).rank().to_numpy() for each in (values, target)]
-    return float(np.fmax(np.corrcoef(values, target)[0, 1] ** 2, np.corrcoef(ranks)[0, 1] ** 2))
+def _explained_by_size(values: Floats, target: Floats) -> float:
+    """By a straight line, or by any curve where the two are in all but the same order."""
+    r2 = _squared_correlation(values, target)
+    if _TOO_UNLIKE_R2 < r2 < _GIVEAWAY_R2:
+        in_order = _squared_correlation(*(pl.Series(v).rank().to_numpy() for v in (values, target)))
+        return in_order if in_order >= _SAME_ORDER_R2 else r2
+    return r2
+
+
+def _squared_correlation(first: Floats, second: Floats) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float((first @ second) / (first @ first) * (first @ second) / (second @ second))
 
 
 def _explained_by_levels(codes: Floats, target: Floats) -> float:

@@ -115,7 +115,7 @@ class Kernel:
 
 @plain
 class KernelSum:
-    """With `explained`, a Gaussian process: its variance is `k(x, x) + noise - |k(x) explained|²`."""
+    """A Gaussian process has `explained`: its variance is k(x, x) + noise - |k(x) explained|²."""
 
     kernel: Kernel
     points: Floats
@@ -125,12 +125,12 @@ class KernelSum:
     noise: float = 0.0
 
     @cached_property
-    def _anchors(self) -> list[list[Floats]]:
+    def anchors(self) -> list[list[Floats]]:
         return self.kernel.anchor(self.points)
 
     def predict(self, encoded: Floats) -> Floats:
         values = np.empty(len(encoded))
-        for where, block in self.kernel.blocks(encoded, self._anchors, len(self.points)):
+        for where, block in self.kernel.blocks(encoded, self.anchors, len(self.points)):
             values[where] = block @ self.weights
         return values + self.intercept
 

@@ -1,13 +1,17 @@
 """LightGBM's boosters as plain trees."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import lightgbm
 import numpy as np
 
+from fitline.inference.compiled import Floats
 from fitline.inference.forms.trees import Tree, Trees
+from fitline.inference.part import Part
 from fitline.learning.encoding import Sample
+from fitline.learning.fitting import Fitted
 
 
 def booster_settings(sample: Sample) -> dict[str, Any]:
@@ -22,8 +26,61 @@ def booster_settings(sample: Sample) -> dict[str, Any]:
     }
 
 
-def booster_trees(booster: lightgbm.Booster, rounds: int | None = None) -> Trees:
-    return Trees.of(_parse(booster.model_to_string(num_iteration=rounds)))
+def booster_trees(booster: lightgbm.Booster) -> Trees:
+    return Trees.of(_parse(booster.model_to_string()))
+
+
+class GrowingBooster:
+    """A booster grown some rounds at a time, which predicts the `watched` raw rows as it goes."""
+
+    def __init__(self, settings: dict[str, Any], sample: Sample, watched: Floats | None = None):
+        self.rounds = 0
+        self._encoder, self._target = sample.encoder, sample.target
+        rows = lightgbm.Dataset(sample.x, sample.y, weight=unit_weights(sample), params=settings)
+        self._booster = lightgbm.Booster(settings | {"metric": "None"}, rows)
+        if watched is not None:
+            encoded = sample.encoder.apply(watched)
+            self._booster.add_valid(
+                rows.create_valid(encoded, np.zeros(len(encoded)), params=settings), "watched"
+            )
+
+    def grow(self, rounds: int) -> Floats:
+        """The watched rows' predictions, which LightGBM has already summed for its own scores."""
+        for _ in range(rounds):
+            self._booster.update()
+        self.rounds += rounds
+        seen = [np.zeros(0)]
+
+        def keep(scores: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
+            seen.append(scores.copy())
+            return "none", 0.0, False
+
+        self._booster.eval_valid(keep)
+        return self._target.undo(seen[-1])
+
+    def fitted(self, rounds: int) -> Fitted:
+        """The first `rounds` rounds, without the rows and buffers that growing needs."""
+        text = self._booster.model_to_string(num_iteration=rounds)
+        return Fitted(Part(self._encoder, Trees.of(_parse(text)), self._target), SavedBooster(text))
+
+
+class SavedBooster:
+    """A booster in LightGBM's text form, which is read when it first predicts."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def booster_(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, X: Floats) -> Floats:
+        return np.asarray(self.booster_.predict(X))
+
+
+def unit_weights(sample: Sample) -> Floats | None:
+    """LightGBM does not split rows whose weights are all tiny."""
+    return None if sample.weights is None else sample.weights / sample.weights.mean()
 
 
 def fit_small_gamma_booster(sample: Sample) -> Trees:

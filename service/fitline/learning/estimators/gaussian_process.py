@@ -1,5 +1,6 @@
 """Gaussian-process regression: exact, on inducing points, or on each row's neighbours."""
 
+import math
 from dataclasses import replace
 from typing import Self
 
@@ -44,8 +45,10 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         self.keeps_std = keeps_std
         self.random_state = random_state
 
-    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
-        """A row's weight divides its noise."""
+    def fit(
+        self, X: Floats, y: Floats, sample_weight: Floats | None = None, until: float = math.inf
+    ) -> Self:
+        """A row's weight divides its noise. The optimizer stops at `until` on the wall clock."""
         noisiness = np.ones(len(y))
         if sample_weight is not None:
             counts = sample_weight > 0
@@ -65,12 +68,12 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
                 loss = likelihood.local_loss(
                     X[clusters], y[clusters], noisiness[clusters], self.alpha
                 )
-                found = likelihood.maximised(found, loss, X[rows], self.max_iter // 3)
+                found = likelihood.maximised(found, loss, X[rows], self.max_iter // 3, until)
             self.form_ = self._local(found, X, y, noisiness, self.n_neighbors)
         else:
             loss = likelihood.exact_loss(X[tuned], y[tuned], noisiness[tuned], self.alpha)
             if self.max_iter:
-                found = self._tuned(found, loss, X[tuned], y[tuned], noisiness[tuned])
+                found = self._tuned(found, loss, X[tuned], y[tuned], noisiness[tuned], until)
             if self.inducing_points is None or self.inducing_points >= len(y):
                 self.form_ = self._exact(found, X, y, noisiness)
             else:
@@ -83,14 +86,20 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         return self.form_.predict(np.ascontiguousarray(X, dtype=np.float64))
 
     def _tuned(
-        self, start: Hyperparameters, loss: likelihood.Loss, x: Floats, y: Floats, noisiness: Floats
+        self,
+        start: Hyperparameters,
+        loss: likelihood.Loss,
+        x: Floats,
+        y: Floats,
+        noisiness: Floats,
+        until: float,
     ) -> Hyperparameters:
         """A third of the rows cost a twentieth as much, and get most of the way."""
         if len(y) >= 600:
             rough = likelihood.exact_loss(x[::3].copy(), y[::3], noisiness[::3], self.alpha)
-            nearer = likelihood.maximised(start, rough, x[::3], self.max_iter // 2)
+            nearer = likelihood.maximised(start, rough, x[::3], self.max_iter // 2, until)
             start = min(start, nearer, key=lambda each: loss(each)[0])
-        return likelihood.maximised(start, loss, x, self.max_iter)
+        return likelihood.maximised(start, loss, x, self.max_iter, until)
 
     def _exact(self, found: Hyperparameters, x: Floats, y: Floats, noisiness: Floats) -> KernelSum:
         covariance = found.kernel.between(x, x)

@@ -1,7 +1,7 @@
 """A written kernel's free numbers, and the gradient of a loss with respect to them.
 
 Any loss of a kernel matrix K has the gradient `sum(pull * dK)`, where `pull` is its derivative by
-K. For a length a feature, that sum collapses into two matrix products, so no n × n × d array is made.
+K. For a length a feature, that sum is one matrix product, so no n × n × d array is made.
 """
 
 from dataclasses import dataclass, replace
@@ -16,8 +16,6 @@ from fitline.learning.kernel_text import Piece
 from fitline.learning.seasons import strongest_cycle
 from fitline.learning.steps import Term
 
-# Lengths that were left out are drawn towards each other by a prior this wide, in logs.
-LENGTH_PRIOR_WIDTH = 1.5
 _SHAPES: dict[str, Shape] = {
     "linear": "dot",
     "rbf": "rbf",
@@ -170,6 +168,12 @@ class Matrices:
         return reduce(np.multiply, (self.shaped[piece][1] for piece in pieces), np.asarray(start))
 
 
+def spreads_of(x: Floats) -> Floats:
+    """Each column's natural unit of length, which its rare values do not stand far out of."""
+    spreads = np.maximum(x.std(axis=0), np.ptp(x, axis=0) / 6)
+    return np.where(spreads > 0, spreads, 1)
+
+
 def _is_noise(product: list[Piece]) -> bool:
     return any(piece.name == "white" for piece in product)
 
@@ -207,8 +211,7 @@ def _start(piece: Piece, terms: list[Term], x: Floats, y: Floats) -> Setting:
     if name not in _SHAPES or name == "linear":
         return Setting(piece, columns, np.ones(len(columns)), 0, other)
     units = np.array([terms[column].scale for column in columns])
-    spreads = x[:, columns].std(axis=0)
-    lengths = np.where(spreads > 0, spreads, 1) * np.sqrt(len(columns))
+    lengths = spreads_of(x[:, columns]) * np.sqrt(len(columns))
     written = given.get("periodicity" if name == "periodic" else "length_scale")
     if isinstance(written, dict):
         named = np.array([written.get(terms[column].name, np.nan) for column in columns])

@@ -1,5 +1,6 @@
 """Fit a kernel's numbers by the marginal likelihood."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -7,11 +8,13 @@ from scipy import linalg, optimize
 
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
-from fitline.learning.estimators.hyperparameters import LENGTH_PRIOR_WIDTH, Hyperparameters
+from fitline.learning.estimators.hyperparameters import Hyperparameters, spreads_of
 
 Loss = Callable[[Hyperparameters], tuple[float, Floats]]
 """The negative log likelihood, and its gradient by the logs of the hyperparameters."""
 
+# The lengths of different columns are drawn towards each other by a prior this wide, in logs.
+LENGTH_PRIOR_WIDTH = 1.5
 _FARTHEST_LOG_MOVE = {"white": 20.0, "constant": 16.0}
 
 
@@ -50,7 +53,7 @@ def exact_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
 
 
 def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
-    """The likelihood of each cluster's first row given its others. `x` is (clusters, rows, width)."""
+    """Of each cluster's first row, given its others. `x` is shaped (clusters, rows, width)."""
     diagonal = np.arange(y.shape[1])
 
     def loss(at: Hyperparameters) -> tuple[float, Floats]:
@@ -76,7 +79,9 @@ def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
     return loss
 
 
-def maximised(start: Hyperparameters, loss: Loss, x: Floats, most_steps: int) -> Hyperparameters:
+def maximised(
+    start: Hyperparameters, loss: Loss, x: Floats, most_steps: int, until: float
+) -> Hyperparameters:
     """The hyperparameters near `start` with the least loss. `x` holds the rows that it covers."""
     strides, reaches, priors, size = [], [], [], 0
     for piece, setting in start.settings.items():
@@ -85,8 +90,7 @@ def maximised(start: Hyperparameters, loss: Loss, x: Floats, most_steps: int) ->
             # A period that is 1% off drifts by 1% of a cycle in every cycle, so it moves finely.
             stride[0] = 1 / (1 + 5 * np.ptp(x[:, setting.columns]) / setting.lengths[0])
         if setting.free_lengths > 1 and not isinstance(piece.arguments.get("length_scale"), list):
-            spreads = x[:, setting.columns].std(axis=0)
-            offsets = np.log(setting.lengths / np.where(spreads > 0, spreads, 1))
+            offsets = np.log(setting.lengths / spreads_of(x[:, setting.columns]))
             priors.append((slice(size, size + setting.free_lengths), offsets))
         strides.append(stride)
         reaches.append(np.full(setting.size, _FARTHEST_LOG_MOVE.get(piece.name, 9.0)))
@@ -102,10 +106,15 @@ def maximised(start: Hyperparameters, loss: Loss, x: Floats, most_steps: int) ->
             gradient[where] += apart / LENGTH_PRIOR_WIDTH
         return value / len(x), gradient * stride / len(x)
 
+    def stop_when_late(_: Floats) -> None:
+        if time.time() > until:
+            raise StopIteration
+
     best = optimize.minimize(
         objective,
         np.zeros(size),
         jac=True,
+        callback=stop_when_late,
         method="L-BFGS-B",
         bounds=optimize.Bounds(-reach / stride, reach / stride),
         options={"maxfun": most_steps, "maxcor": 30, "ftol": 0.01 / len(x), "gtol": 0.01 / len(x)},

@@ -4,6 +4,7 @@ scikit-learn's spends most of a small batch's time in Python, and holds the GIL 
 """
 
 import math
+import time
 from itertools import pairwise
 from typing import Any, Self, get_args
 
@@ -47,7 +48,10 @@ class Network(RegressorMixin, BaseEstimator):
         self.early_stopping = early_stopping
         self.random_state = random_state
 
-    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+    def fit(
+        self, X: Floats, y: Floats, sample_weight: Floats | None = None, until: float = math.inf
+    ) -> Self:
+        """Where the epochs would not end by `until`, the rate falls by the wall clock instead."""
         random = np.random.default_rng(self.random_state)
         sizes = np.array([X.shape[1], *self.hidden_layer_sizes, 1])
         layers = [random.uniform(-1, 1, (a + 1) * b) / math.sqrt(a) for a, b in pairwise(sizes)]
@@ -63,8 +67,17 @@ class Network(RegressorMixin, BaseEstimator):
 
         self.loss_curve_: list[float] = []
         best_loss, best_epoch = math.inf, 0
+        done, epochs_left, start = 0.0, self.max_iter, time.time()
         for epoch in range(self.max_iter):
-            progress = (epoch + (np.arange(batches) + 0.5) / batches) / self.max_iter
+            if epoch and until < math.inf:
+                now = time.time()
+                affordable = int((until - now) / ((now - start) / epoch))
+                epochs_left = min(epochs_left, max(affordable, 1))
+            if not epochs_left:
+                break
+            stride = (1 - done) / epochs_left
+            progress = done + stride * (np.arange(batches) + 0.5) / batches
+            done, epochs_left = done + stride, epochs_left - 1
             rates = np.minimum(progress / _WARM_UP_SHARE, 1 - progress) * self.learning_rate_init
             order = random.permutation(rows)
             loss = _epoch(
@@ -73,13 +86,13 @@ class Network(RegressorMixin, BaseEstimator):
             if not math.isfinite(loss):
                 raise BadInput(
                     "diverged",
-                    f"The network diverged. Try a learning_rate_init of {self.learning_rate_init / 10:g}, "
-                    "with the features scaled.",
+                    f"The network diverged. Try a learning_rate_init of "
+                    f"{self.learning_rate_init / 10:g}, with the features scaled.",
                 )
             self.loss_curve_.append(loss)
             if held:
                 errors = self._dense(state[0], sizes).predict(X[held_rows]) - y[held_rows]
-                loss = shares[held_rows] @ np.square(errors)
+                loss = float(shares[held_rows] @ np.square(errors))
             if loss < best_loss or not held:
                 best_loss, best_epoch, best = loss, epoch, state[0].copy()
             elif epoch - best_epoch > _PATIENCE:
@@ -167,7 +180,7 @@ def _epoch(
             _activate(signals[n + 1], layers[n][-1], activation if n < depth - 1 else -1)
         errors = signals[depth][:, 0] - y[rows]
         squared_errors += np.sum(shares[rows] * errors * errors)
-        slopes = (errors * shares[rows] / np.float32(len(rows))).reshape(-1, 1)
+        slopes: Any = (errors * shares[rows] / np.float32(len(rows))).reshape(-1, 1)
         ones = np.ones(len(rows), np.float32)
         for n in range(depth - 1, -1, -1):
             np.dot(signals[n].T, slopes, changes[n][:-1])

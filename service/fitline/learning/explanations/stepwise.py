@@ -24,7 +24,7 @@ def stepwise_output(part: Part, encoded: Floats) -> Floats:
         return output_of(part, encoded)
     values = np.full(len(encoded), form.intercept)
     step = 1 + _CELLS_AT_ONCE // max(len(form.points), 1)
-    for product, anchors in zip(form.kernel.products, form._anchors, strict=True):
+    for product, anchors in zip(form.kernel.products, form.anchors, strict=True):
         runs = [_run(*pair, encoded, step) for pair in zip(product.factors, anchors, strict=True)]
         for start in range(0, len(encoded), step):
             blocks = [next(run) for run in runs] or [np.ones(len(form.points))]

@@ -37,6 +37,7 @@ class Size:
     target_std: float
     """On the scale that the regressor sees."""
     features: tuple[str, ...] = ()
+    mean_weight: float = 1.0
 
 
 @dataclass

@@ -27,13 +27,13 @@ class GaussianProcess(Regressor):
         "constant * matern + constant * linear",
         max_length=20_000,
         description="A sum of products of constant, white, linear, rbf, matern, rational_quadratic "
-        "and periodic. Lengths and periods are in the columns' units, and are where the fit starts.",
+        "and periodic. Lengths and periods are in the columns' units, and start the fit.",
     )
     alpha: float | None = Field(
         None,
         ge=0,
         le=1e100,
-        description="The noise's variance. With neither this nor white in the kernel, it is fitted.",
+        description="The noise's variance. Without this or white in the kernel, it is fitted.",
     )
     normalize_y: bool = Field(True, description="Centre and scale the target for the fit.")
     optimizer: Literal["fmin_l_bfgs_b"] | None = Field(
@@ -118,6 +118,9 @@ class GaussianProcess(Regressor):
             keeps_std=sample.is_served,
             random_state=sample.seed,
         )
+
+    def fit(self, sample: Sample) -> Estimator:
+        return self.build(sample).fit(sample.x, sample.y, sample.weights, sample.until)
 
     def form(self, estimator: Estimator) -> KernelSum | LocalKernel:
         form: KernelSum | LocalKernel = estimator.form_

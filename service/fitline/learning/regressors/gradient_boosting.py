@@ -37,7 +37,9 @@ class GradientBoosting(Regressor):
         1.0, gt=0, le=1, description="The share of those for each split."
     )
     reg_alpha: float = Field(0.0, ge=0, description="The L1 penalty on leaf values.")
-    reg_lambda: float = Field(0.0, ge=0, description="The L2 penalty on leaf values.")
+    reg_lambda: float = Field(
+        0.0, ge=0, description="The L2 penalty on leaf values, in rows of average weight."
+    )
     max_bin: int = Field(255, ge=2, le=65_535, description="The most split points in a column.")
     extra_trees: bool = Field(False, description="Draw each split point at random.")
     objective: Literal["l2", "l1", "huber"] = Field(
@@ -50,8 +52,7 @@ class GradientBoosting(Regressor):
         return {"num_leaves": [*leaves], "n_estimators": [10, 25, 50, 100, 200, 400]}
 
     def style(self) -> Style:
-        # LightGBM holds the target in single precision.
-        return replace(TREES, target="standard")
+        return TREES
 
     def cost(self, size: Size) -> float:
         leaves = min(self.num_leaves, 1 + size.rows / 5)
@@ -84,6 +85,11 @@ class GradientBoosting(Regressor):
         from lightgbm import LGBMRegressor
 
         return LGBMRegressor(n_estimators=self.n_estimators, **self.settings(sample))
+
+    def fit(self, sample: Sample) -> Estimator:
+        from fitline.learning.estimators.boosting import unit_weights
+
+        return self.build(sample).fit(sample.x, sample.y, sample_weight=unit_weights(sample))
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.boosting import booster_trees

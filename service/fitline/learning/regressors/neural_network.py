@@ -86,6 +86,9 @@ class NeuralNetwork(Regressor):
             sample.seed,
         )
 
+    def fit(self, sample: Sample) -> Estimator:
+        return self.build(sample).fit(sample.x, sample.y, sample.weights, sample.until)
+
     def form(self, estimator: Estimator) -> Dense:
         form: Dense = estimator.form_
         return form

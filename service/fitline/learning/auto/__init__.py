@@ -1,0 +1,1 @@
+"""`auto`: unlike models on shared folds, blended, within a time budget."""

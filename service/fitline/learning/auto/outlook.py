@@ -1,0 +1,122 @@
+"""What `auto` settles about a table before it fits anything: rows, folds, cycles and skew."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.inference.compiled import Ints
+from fitline.learning.data import Data, some_of
+from fitline.learning.fitting import fit_rows
+from fitline.learning.folds import Folds
+from fitline.learning.metrics import Scorer
+from fitline.learning.regressors import REGRESSORS
+from fitline.learning.request import CrossValidation, Transform
+from fitline.learning.seasons import strongest_cycle
+from fitline.learning.style import Style
+
+# One core-second is enough for the members to learn from this many cells, or to do justice to one
+# fold of this many.
+_CELLS_A_SECOND = 400_000
+_FOLD_CELLS_A_SECOND = 25_000
+# Blend weights and intervals gain little from more held-out rows than this.
+_ENOUGH_HELD_OUT_ROWS = 5000
+_MOST_HELD_OUT_ROWS = 20_000
+_LOOK_ROWS = 20_000
+_MOST_FEATURES_WITH_CYCLES = 30
+_SKEWED = 0.9
+_TREND_R2 = 0.3
+
+
+@dataclass(frozen=True)
+class Outlook:
+    periods: tuple[tuple[int, float], ...]
+    """Cycles of the target along number features."""
+    trend: Style | None
+    """Where time alone says much of the target, how to fit that part. Trees cannot carry a trend
+    past their training rows, so they then learn only what it leaves."""
+    evener: Transform | None
+    """A transform that makes a skewed target more even."""
+
+
+def within_reach(data: Data, core_seconds: float) -> Data:
+    """The rows and folds that this much work can cover."""
+    cells_a_row = data.matrix.shape[1] + 8
+    data = thinned(data, max(int(core_seconds * _CELLS_A_SECOND / cells_a_row), 2000))
+    folds, rows = data.folds, len(data.training_rows)
+    if folds.method == "loo":
+        return data
+    count = int(core_seconds * _FOLD_CELLS_A_SECOND / (rows * cells_a_row))
+    if data.request.cv == CrossValidation():
+        count = min(count, math.ceil(_ENOUGH_HELD_OUT_ROWS * folds.per_repeat / rows))
+    count = min(max(count, 1 if folds.is_shuffled else 2), folds.per_repeat)
+    labels = np.maximum(folds.labels[0] - (folds.per_repeat - count), -1)
+    if count == 1:
+        held = some_of(np.flatnonzero(labels == 0), _MOST_HELD_OUT_ROWS, data.request.seed)
+        labels = np.full(rows, -1)
+        labels[held] = 0
+    return replace(data, folds=Folds(labels[None], count, folds.method))
+
+
+def thinned(data: Data, most_rows: int) -> Data:
+    """A random sample of the training rows, in their folds, and all the test rows."""
+    if len(data.training_rows) <= most_rows:
+        return data
+    kept = some_of(data.training_rows, most_rows, data.request.seed)
+    rows = np.concatenate([kept, data.test_rows])
+    old = data.folds.labels[0, kept]
+    present = np.unique(old[old >= 0])
+    labels = np.where(old >= 0, np.searchsorted(present, old), -1)
+    return replace(
+        data,
+        matrix=data.matrix[rows],
+        target=data.target[rows],
+        weights=data.weights_of(rows),
+        row_numbers=data.row_numbers[rows],
+        folds=Folds(labels[None], len(present), data.folds.method),
+    )
+
+
+def look_at(data: Data) -> Outlook:
+    rows = some_of(data.training_rows, _LOOK_ROWS)
+    periods = _periods(data, rows)
+    return Outlook(periods, _trend(data, rows, periods), _evener(data, rows))
+
+
+def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
+    """Only cycles far beyond chance count, so finding them on all rows flatters no score."""
+    periods = []
+    for place, feature in enumerate(data.schema.features[:_MOST_FEATURES_WITH_CYCLES]):
+        if feature.type in ("number", "datetime") and feature.name not in data.request.transforms:
+            cycle = strongest_cycle(data.matrix[rows, place], data.target[rows])
+            if cycle and cycle.prominence > 60 and cycle.explained > 0.15:
+                periods.append((place, cycle.period))
+    return tuple(periods)
+
+
+def _trend(data: Data, rows: Ints, periods: tuple[tuple[int, float], ...]) -> Style | None:
+    cv = data.request.cv
+    times = tuple(
+        place
+        for place, feature in enumerate(data.schema.features)
+        if feature.type == "datetime"
+        or (cv.method == "time" and feature.name == cv.column)
+        or place in dict(periods)
+    )
+    if not times:
+        return None
+    style = Style(calendar="waves", periods=periods, only=times, ignores_scale=True)
+    part = fit_rows(REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, style).part
+    r2 = Scorer(data.target[rows])(part.predict(data.matrix[rows])).r2
+    return style if (r2 or 0) > _TREND_R2 else None
+
+
+def _evener(data: Data, rows: Ints) -> Transform | None:
+    target = data.target[rows]
+    if data.request.target in data.request.transforms or (lowest := data.target.min()) < 0:
+        return None
+    if np.mean(((target - target.mean()) / (target.std() or 1)) ** 3) < _SKEWED:
+        return None
+    # Counts near zero have a long tail to the left once logged.
+    is_clear_of_zero = lowest > 0 and np.quantile(target, 0.05) > 0.1 * np.median(target)
+    return "log" if is_clear_of_zero else "sqrt"

@@ -1,0 +1,71 @@
+"""The models with an equation, which `auto` prefers wherever one is as good as the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats
+from fitline.learning.auto.weights import row_losses
+from fitline.learning.contests import Contest, make_contest
+from fitline.learning.data import Data
+from fitline.learning.plan import Plan
+from fitline.learning.request import Contender
+from fitline.learning.scoring import Scored
+
+# Simplest first.
+_CONTENDERS = (
+    Contender(regressor="mean"),
+    Contender(regressor="linear"),
+    Contender(regressor="logarithmic"),
+    Contender(regressor="exponential"),
+    Contender(regressor="power"),
+    Contender(regressor="ridge"),
+    Contender(regressor="polynomial", search={"degree": [2, 3]}),
+)
+_FOR_ANY_WIDTH = ("mean", "linear", "ridge")
+_MOST_CURVE_FEATURES = 3
+# A loss this much higher is as good whatever the noise.
+_NEGLIGIBLE = 0.004
+
+
+def simple_plan(plan: Plan, core_seconds: float) -> Plan:
+    """The plan for those simple models that suit the table and fit in the time."""
+    data, contests = plan.data, []
+    is_narrow = len(data.schema.features) <= _MOST_CURVE_FEATURES
+    for contender in _CONTENDERS:
+        if not is_narrow and contender.regressor not in _FOR_ANY_WIDTH:
+            continue
+        try:
+            contest = make_contest(contender, data)
+        except BadInput:
+            continue
+        if contender.regressor == "mean" or _is_worth_trying(contest, data, core_seconds):
+            contests.append(contest)
+    return replace(plan, contests=contests)
+
+
+def simplest_good(leaders: list[Scored], data: Data) -> Scored:
+    """The simplest model whose error is within the noise of the best one's."""
+    best = min(leaders, key=lambda leader: leader.loss)
+    order = [contender.regressor for contender in _CONTENDERS]
+    for leader in sorted(leaders, key=lambda leader: order.index(leader.regressor.name)):
+        assert leader.predictions is not None and best.predictions is not None
+        if is_as_good(leader.predictions, best.predictions, data):
+            return leader
+    return best
+
+
+def is_as_good(simple: Floats, other: Floats, data: Data) -> bool:
+    """Whether the simple predictions are within one standard error of the others, row for row."""
+    rows = data.folds.held_out_rows
+    own, others = row_losses(np.array([simple[rows], other[rows]]) - data.target[rows], rows, data)
+    rounding = row_losses(1e-7 * np.full(len(rows), data.target.std()), rows, data).mean()
+    # One wild row makes the standard error as large as the gap itself, so the gap is capped too.
+    noise = min(np.std(own - others), others.mean()) / np.sqrt(len(rows))
+    return bool(own.mean() - others.mean() <= max(noise, _NEGLIGIBLE * others.mean(), rounding))
+
+
+def _is_worth_trying(contest: Contest, data: Data, core_seconds: float) -> bool:
+    is_determined = contest.kind.name == "ridge" or contest.size.rows > contest.size.width
+    return is_determined and contest.cost * len(data.folds) < max(core_seconds, 0.5)
