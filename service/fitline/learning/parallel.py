@@ -1,11 +1,10 @@
 """Run fits side by side, on threads or on the cluster that joblib has been given."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from fitline.learning.data import Data
 
@@ -59,8 +58,7 @@ def lanes_for(data: Data, cores: int, width: int) -> int:
 
 def limit_threads(threads: int, blas_too: bool = False) -> None:
     """NumPy and SciPy each have BLAS threads that spin as they wait, and so slow a short fit."""
-    # The limit is left in place: BLAS has one for the process, which other fits are relying on.
-    _thread_pools().limit(limits={"openmp": threads, "blas": threads if blas_too else 1})
+    threadpool_limits({"openmp": threads, "blas": threads if blas_too else 1})
 
 
 def _is_on_a_cluster() -> bool:
@@ -71,6 +69,9 @@ def _is_on_a_cluster() -> bool:
 def _run(
     tasks: Sequence[Task[T]], data: Data, lanes: int, threads: int, blas_too: bool = False
 ) -> Iterator[T]:
+    # BLAS has one limit for the process, and takes it only from the thread that first set it.
+    # OpenMP has one for each thread, so every task sets it again.
+    limit_threads(threads, blas_too)
     if lanes == 1:
         return (_call(task, data, threads, blas_too) for task in tasks)
     pool = joblib.Parallel(
@@ -85,12 +86,3 @@ def _run(
 def _call(task: Task[T], data: Data, threads: int, blas_too: bool) -> T:
     limit_threads(threads, blas_too)
     return task(data, threads)
-
-
-@cache
-def _thread_pools() -> Any:
-    # The controller only finds libraries that are already loaded.
-    import scipy.linalg  # noqa: F401
-    import sklearn  # noqa: F401
-
-    return ThreadpoolController()

@@ -1,0 +1,116 @@
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import HistGradientBoostingRegressor
+from tests.regressors.jobs import numbers, plan, predict
+
+from fitline.inference.plain import pack, unpack
+from fitline.inference.predictor import Predictor
+from fitline.learning.auto.weights import blend, nested_choice
+from fitline.learning.events import Outcome
+from fitline.learning.seasons import strongest_cycle
+from fitline.learning.training import train
+
+
+def outcomes(columns, seconds=3, **request):
+    """The deadline is far off, so that a busy machine changes nothing but the time taken."""
+    planned = plan(columns, time_budget_s=seconds, **request)
+    events = train(planned, deadline=time.monotonic() + 4 * seconds, cores=2)
+    return [event for event in events if isinstance(event, Outcome)]
+
+
+def auto(columns, seconds=3, **request):
+    return outcomes(columns, seconds, **request)[-1].models[0]
+
+
+def rmse(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def test_a_blend_beats_boosting_scores_itself_honestly_and_is_served_from_arrays():
+    x, y = make_friedman1(3400, 6, noise=1, random_state=0)
+    columns = {f"x{place}": x[:, place] for place in range(6)} | {"y": y}
+    first, *_, last = outcomes({name: cells[:400] for name, cells in columns.items()})
+    assert not first.final and first.models[0].summary.equation and last.final
+
+    model, new = last.models[0], {name: cells[400:] for name, cells in columns.items()}
+    boosted = HistGradientBoostingRegressor().fit(x[:400], y[:400]).predict(x[400:])
+    error = rmse(predict(model, new) - y[400:])
+    assert error < 0.8 * rmse(boosted - y[400:])
+    assert model.summary.metrics.cv.rmse == pytest.approx(error, rel=0.15)
+    assert sum(member.weight for member in model.summary.members) == pytest.approx(1)
+    served = unpack(pack(model.predictor), Predictor).predict(x[400:])
+    assert served == pytest.approx(model.pipeline.predict(pl.DataFrame(new)), rel=1e-9)
+
+
+def test_six_calibration_points_give_their_line():
+    summary = auto({"x": [0, 1, 2, 3, 4, 5], "y": [0.52, 2.49, 4.55, 6.46, 8.53, 10.5]}).summary
+    assert summary.regressor == "linear" and summary.equation.startswith("y = 0.51")
+    assert [(member.regressor, member.weight) for member in summary.members] == [("linear", 1)]
+
+
+def test_a_few_points_of_a_curve_give_that_curve():
+    x = np.arange(1.0, 11)
+    assert auto({"x": x, "y": 3 * np.exp(0.4 * x)}).summary.regressor == "exponential"
+
+
+def test_a_linear_table_gives_its_equation():
+    assert auto(numbers(300, 4), 2).summary.regressor == "linear"
+
+
+def test_noise_scores_nothing():
+    random = np.random.default_rng(0)
+    noise = {name: random.normal(size=120) for name in [*"abcdefgh", "y"]}
+    assert auto(noise, 2).summary.metrics.cv.r2 < 0.02
+
+
+def test_choosing_among_many_useless_predictions_does_not_flatter_them():
+    random = np.random.default_rng(0)
+    data = plan({"x": random.normal(size=60), "y": random.normal(size=60)}).data
+    flattered, honest = [], []
+    for _ in range(30):
+        options = random.normal(0, 0.5, (40, 60))
+        best, chosen = nested_choice(options, np.arange(60), data)
+        weights, blended = blend(options, data)
+        flattered.append([rmse(options[best] - data.target), rmse(weights @ options - data.target)])
+        honest.append([rmse(chosen - data.target), rmse(blended - data.target)])
+    assert np.all(np.mean(honest, axis=0) > rmse(data.target))
+    assert np.all(np.mean(flattered, axis=0) < rmse(data.target))
+
+
+def test_a_trend_and_its_seasons_carry_on_past_the_training_dates():
+    days = np.arange(1200)
+    dates = np.datetime64("2020-01-01", "us") + days * np.timedelta64(1, "D")
+    truth = 50 + 0.05 * days + 8 * np.sin(2 * np.pi * days / 365.25) + 5 * (days % 7 == 3)
+    y = truth + np.random.default_rng(0).normal(size=1200)
+    model = auto({"day": dates[:1080], "y": y[:1080]})
+    assert rmse(predict(model, {"day": dates[1080:]}) - truth[1080:]) < 1.2
+    assert model.summary.metrics.forward.rmse < 2
+
+
+def test_the_metric_the_weights_and_the_groups_are_respected():
+    random = np.random.default_rng(0)
+    x, is_junk = random.uniform(-3, 3, 600), np.arange(600) % 3 == 0
+    y = np.abs(x) * 3 + random.lognormal(0, 1.2, 600) + 100 * is_junk
+    columns = {"x": x, "w": 1.0 - is_junk, "g": np.arange(600) // 20, "y": y}
+    model = auto(
+        columns,
+        metric="mae",
+        weights="w",
+        cv={"method": "group", "column": "g", "folds": 3},
+        test={"fraction": 0.2, "refit": True},
+    )
+    # The noise has a median of 1 and a mean of 2.
+    assert np.median(predict(model, {"x": x}) - 3 * np.abs(x)) == pytest.approx(1, abs=0.5)
+    assert (len(model.summary.metrics.folds), model.summary.metrics.test.rows) == (3, 120)
+
+
+def test_a_cycle_is_found_in_uneven_values_and_none_in_noise():
+    random = np.random.default_rng(0)
+    x, noise = random.uniform(0, 100, 500), random.normal(size=500)
+    cycle = strongest_cycle(x, x + 2 * np.sin(2 * np.pi * x / 3.7) + noise)
+    assert cycle.period == pytest.approx(3.7, rel=2e-3) and cycle.prominence > 60
+    assert strongest_cycle(x, x + noise).prominence < 25
