@@ -9,6 +9,7 @@ import zipfile
 import polars as pl
 import pytest
 import xlsxwriter
+import xlwt
 
 from fitline.errors import TooLarge
 from fitline.tables.limits import Limits
@@ -32,13 +33,20 @@ def far_cell():
     return file.getvalue()
 
 
+def false_dimensions():
+    (book := xlwt.Workbook()).add_sheet("a").write(0, 0, 1)
+    record = b"\x00\x02\x0e\x00\x00\x00\x00\x00"
+    return written(book.save).replace(record + b"\x01\x00\x00\x00", record + b"\xff" * 4)
+
+
 def repeated_cells():
-    cell = '<table:table-cell table:number-columns-repeated="9000" office:value="1"/>'
-    row = f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'
+    book = zipfile.ZipFile(io.BytesIO(written(WIDE[:, :1].to_pandas().to_excel, engine="odf")))
+    repeats = b'<table:table-row table:number-rows-repeated="500000"><table:table-cell'
+    repeats += b' table:number-columns-repeated="100" office:value="1"/></table:table-row>'
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="a">{row}</table:table>')
+        for name in book.namelist():
+            content = book.read(name).replace(b"</table:table>", repeats + b"</table:table>")
+            archive.writestr(name, content)
     return file.getvalue()
 
 
@@ -81,13 +89,15 @@ def test_limits(read, tmp_path, monkeypatch, code, make):
     [
         far_cell,
         repeated_cells,
+        false_dimensions,
         lambda: ",".join(f"c{at}" for at in range(5_000)) + "\n1,2" * 100_000,
         lambda: json.dumps([{f"c{at}": 1 for at in range(9_000)}] + [{}] * 100_000),
     ],
 )
 def test_a_small_file_cannot_describe_a_vast_table(read, make):
-    with pytest.raises(TooLarge, match="rows by"):
+    with pytest.raises(TooLarge) as refusal:
         read(make())
+    assert refusal.value.code == "too_many_cells"
 
 
 def test_a_file_at_the_limits_is_read(read):

@@ -58,13 +58,14 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
 def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> pl.DataFrame:
     found = [native(cells.columns[at]) for at in positions(cells.names, columns)]
     typed = []
-    for series, column in zip(found, _as_spelt_here(columns, found, reading), strict=True):
+    spelt = _as_spelt_here(columns, found, reading)
+    for series, column, here in zip(found, columns, spelt, strict=True):
         if type_of(series) is None:
             detail = (
                 f"Column {quoted(column.name)} holds lists, objects or bytes. Send plain values."
             )
             raise BadInput("unreadable_value", detail)
-        values, unreadable = _read(series, column, reading.options.date_format)
+        values, unreadable = _read(series, here, reading.options.date_format)
         for row in unreadable[:1]:
             raise _unreadable(column, place(row, cells.lines), shown(series, row))
         typed.append(values.alias(column.name))

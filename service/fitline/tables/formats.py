@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from fitline.errors import BadInput, Problem, listed, quoted
-from fitline.tables import columnar, records, unpacked, workbook
+from fitline.tables import columnar, records, workbook
 from fitline.tables.delimited import read_delimited
 from fitline.tables.encoding import CHUNK, as_utf8, open_text
 from fitline.tables.reading import Cells, Reading
@@ -46,21 +46,25 @@ def read_file(path: Path, reading: Reading) -> Cells:
 
 
 def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
+    size = path.stat().st_size
     if kind == "gzip":
         with gzip.open(path) as packed:
             return _read_packed(packed, kind, reading)
     if kind == "zip":
         with zipfile.ZipFile(path) as archive:
-            reading.limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+            size = sum(member.file_size for member in archive.infolist())
+            reading.limits.check_bytes(size)
             names = [name for name in archive.namelist() if not name.endswith("/")]
             kind = next((WORKBOOK_PARTS[name] for name in names if name in WORKBOOK_PARTS), kind)
             if kind == "zip":
                 with archive.open(_only_member(names)) as member:
                     return _read_packed(member, kind, reading)
-            unpacked.check_workbook(archive, reading.limits)
     reading.read_as["format"] = kind
-    readers = {"parquet": columnar.read_parquet, "arrow": columnar.read_arrow}
-    return readers.get(kind, workbook.read_workbook)(path, reading)
+    if kind == "parquet":
+        return columnar.read_parquet(path, reading)
+    if kind == "arrow":
+        return columnar.read_arrow(path, reading)
+    return workbook.read_workbook(path, size, reading)
 
 
 def _only_member(names: list[str]) -> str:

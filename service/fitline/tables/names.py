@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fitline.errors import BadInput, quoted, suggest
+from fitline.errors import BadInput, listed, quoted, suggest
 from fitline.tables.columns import Column, category_key, trim_name
 
 
@@ -34,8 +34,8 @@ def positions(names: Sequence[str], columns: Sequence[Column]) -> list[int]:
         spare.setdefault(category_key(name), []).append(found[name])
     for name in (column.name for column in columns if column.name not in found):
         if len(alike := spare.pop(category_key(name), [])) != 1:
-            has = "It has only the model's other columns." if names else ""
-            hint = suggest(name, others) if others else has
+            hint = suggest(name, others)
+            hint = hint if hint.endswith("?") else f"Add it to {listed(names)}."
             raise BadInput("missing_column", f"The table has no column {quoted(name)}. {hint}")
         found[name] = alike[0]
     return [found[column.name] for column in columns]

@@ -5,20 +5,29 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from fitline.errors import BadInput, listed, quoted, suggest
+from fitline.errors import BadInput, TooLarge, listed, quoted, suggest
 from fitline.tables.body import first_rows, grid_cells
 from fitline.tables.reading import Cells, Reading
+from fitline.tables.trial import sheet_shapes
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
-def read_workbook(path: Path, reading: Reading) -> Cells:
+def read_workbook(path: Path, size: int, reading: Reading) -> Cells:
+    """`size` is the workbook's bytes once unpacked."""
+    if (shapes := sheet_shapes(path, size)) is None:
+        raise TooLarge(
+            "too_many_cells",
+            "The workbook is damaged, or a sheet spans far more cells than it fills. Remove any"
+            " stray cells, or save the table as CSV.",
+        )
+    for rows, columns in shapes:
+        reading.limits.check_shape(rows, columns, size)
     # The reader goes by a path's extension, but by the content of bytes.
     book = fastexcel.read_excel(path.read_bytes())
     sheet, text = _choose_sheet(book, reading)
     reading.read_as["sheet"] = sheet
-    reading.limits.check_columns(text.width)
     return grid_cells(_with_exact_numbers(book, sheet, text), reading)
 
 
