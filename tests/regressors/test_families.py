@@ -36,6 +36,14 @@ def test_a_diverging_rate_fails_with_one_that_works(name, scale):
     assert model.summary.metrics.cv.r2 > 0.5
 
 
+@pytest.mark.parametrize("name", ["gradient_descent", "sgd"])
+def test_a_descent_that_stalls_on_unscaled_columns_says_so(name):
+    columns = numbers(60, 2)
+    columns["x0"] = columns["x0"] * 1e12
+    assert "not_converged" in warnings_of(run(columns, regressor=name, scale="none"))
+    assert "not_converged" not in warnings_of(run(columns, regressor=name))
+
+
 @pytest.mark.parametrize(("name", "tolerance"), [("gradient_descent", 1e-6), ("sgd", 0.02)])
 def test_descent_ends_at_least_squares(name, tolerance):
     columns = numbers(200, 3)

@@ -1,5 +1,6 @@
 """Least squares against statsmodels, and equations against the predictions that they describe."""
 
+import math
 import re
 from datetime import datetime, timedelta
 
@@ -121,9 +122,10 @@ def test_coefficients_reproduce_the_predictions(name, params, scale):
     values |= {f"colour={level}": colour == level for level in set(colour)}
     total = 0
     for term, estimate in estimates(model).items():
-        for factor, _, power in (each.partition("^") for each in term.split("*")):
-            estimate = (estimate or 0) * values[factor] ** int(power or 1)
-        total += estimate
+        factors = (each.partition("^") for each in term.split("*"))
+        total += (estimate or 0) * math.prod(
+            values[f] ** int(power or 1) for f, _, power in factors
+        )
     np.testing.assert_allclose(np.exp(total), predict(model, columns), rtol=1e-9)
     assert ("intercept" in estimates(model)) == params.get("fit_intercept", True)
     assert model.summary.equation.startswith("log(y) = ")

@@ -255,6 +255,6 @@ def _sift(
                 continue
             for slot in some:
                 if not lowers[slot] > reach:
-                    place = first + np.int64(slot)
+                    place = int(np.int64(slot)) + first
                     _offer(best, found, _squared_distance(rows, row, points, place), place)
                     reach = _reach(best[-1] * per_unit, lengths[row])

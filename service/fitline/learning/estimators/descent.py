@@ -30,7 +30,6 @@ class Descent(LinearModel):
 
     losses_: Floats
     rate_: float
-    converged_: bool
 
     def _keep_weights(self, weights: Floats) -> Self:
         self.coef_, self.intercept_ = weights[:-1].copy(), float(weights[-1])
@@ -66,7 +65,7 @@ class BatchDescent(Descent):
         # Each step multiplies the error along the steepest direction by `1 - rate × steepest`.
         if self.rate_ * steepest >= 2 - 1e-9:
             raise _diverged(self.rate_, 1 / steepest)
-        weights, self.losses_, self.converged_ = _batch_steps(
+        weights, self.losses_ = _batch_steps(
             curvature, pull, moments[-1, -1], self.rate_, self.max_iter, self.tol
         )
         return self._keep_weights(weights)
@@ -114,7 +113,7 @@ class StochasticDescent(Descent):
         weights, losses = np.zeros(x.shape[1] + 1), [float(shares @ np.square(y)) / len(y)]
         power = self.power_t if self.learning_rate == "invscaling" else 0.0
         most_rates = np.full(len(y), np.inf) if self.eta0 else 1 / sizes
-        best, stalls, cuts, self.converged_ = np.inf, 0, 0, False
+        best, stalls, cuts = np.inf, 0, 0
         while len(losses) <= self.max_iter and losses[-1] <= 1e12 * losses[0]:
             order, done = random.permutation(len(y)), (len(losses) - 1) * len(y)
             rates = np.full(len(y), self.rate_ / _RATE_CUT**cuts)
@@ -128,7 +127,6 @@ class StochasticDescent(Descent):
             if stalls == self.n_iter_no_change:
                 stalls, cuts = 0, cuts + 1
                 if self.learning_rate != "adaptive" or cuts > _MOST_CUTS:
-                    self.converged_ = True
                     break
         self.losses_ = np.array(losses)
         return weights
@@ -146,7 +144,7 @@ def _diverged(rate: float, safe_rate: float) -> BadInput:
 @compiled(MATRIX, VECTOR, NUMBER, NUMBER, WHOLE, NUMBER)
 def _batch_steps(
     curvature: Floats, pull: Floats, first_loss: float, rate: float, most_steps: int, tol: float
-) -> tuple[Floats, Floats, bool]:
+) -> tuple[Floats, Floats]:
     weights, losses = np.zeros(len(pull)), np.empty(most_steps + 1)
     enough = tol**2 * (pull @ pull)
     for step in range(most_steps + 1):
@@ -155,7 +153,7 @@ def _batch_steps(
         if gradient @ gradient <= enough or step == most_steps:
             break
         weights -= rate * gradient
-    return weights, losses[: step + 1].copy(), step < most_steps
+    return weights, losses[: step + 1].copy()
 
 
 @compiled(MATRIX, VECTOR, VECTOR, INDEXES, VECTOR, VECTOR, NUMBER, FLAG, reorder_sums=True)

@@ -5,13 +5,17 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from fitline.errors import Notice
+from fitline.inference.compiled import Floats
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.parameters import Count, Penalty, Positive, unless_converged
+from fitline.learning.regressors.parameters import Count, Penalty, Positive
 from fitline.learning.regressors.weighted_sum import WeightedSum
 from fitline.learning.style import Style
 
 MOST_LOSSES_LISTED = 1000
+# Of the first loss, which makes it a difference in R².
+_NEGLIGIBLE_SHARE = 0.01
 
 
 class Descending(WeightedSum):
@@ -24,18 +28,28 @@ class Descending(WeightedSum):
         description.params = {"learning_rate": estimator.rate_, "max_iter": estimator.max_iter}
         description.details |= {
             "iterations": len(losses) - 1,
-            "converged": bool(estimator.converged_),
             "loss_history": losses[passes].tolist(),
             "loss_steps": passes.tolist(),
             "loss_name": "mean squared error",
         }
-        late_gain = losses[len(losses) * 3 // 4 - 1] - losses[-1]
-        description.warnings = unless_converged(
-            estimator.converged_ or late_gain < 1e-3 * losses[-1] + 1e-9 * losses[0],
-            self.name,
-            "Raise max_iter or learning_rate, or use linear, which is exact",
-        )
+        if not getattr(estimator, "alpha", 0):
+            description.warnings = self._shortfall(losses, sample)
         return description
+
+    def _shortfall(self, losses: Floats, sample: Sample) -> list[Notice]:
+        """On unscaled columns a descent can stall far from the bottom, so ask where that is."""
+        from fitline.learning.estimators.penalised import GramRidge
+
+        exact = GramRidge(0, self.fit_intercept).fit(sample.x, sample.y, sample.weights)
+        least = np.average(np.square(sample.y - exact.predict(sample.x)), weights=sample.weights)
+        if losses[-1] - least <= _NEGLIGIBLE_SHARE * losses[0]:
+            return []
+        detail = (
+            f"'{self.name}' stopped at a mean squared error of {losses[-1]:.4g}, and least squares "
+            f"reaches {least:.4g}. Raise max_iter or learning_rate, keep scale at standard, "
+            "or use linear, which is exact."
+        )
+        return [Notice(code="not_converged", detail=detail)]
 
 
 class GradientDescent(Descending):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from pydantic import Field
@@ -82,19 +83,17 @@ class Polynomial(Linear):
     @classmethod
     def default_search(cls, size: Size) -> Space:
         def is_worth_trying(degree: int) -> bool:
-            terms = count_terms(size.width, degree)
+            terms = count_terms(size, degree)
             patience = (0.3 + size.rows / 2e5) * (4 if degree == 2 else 1)
             return terms <= size.rows / 2 and solving_cost(size.rows, terms) < patience
 
         return {"degree": [1, *filter(is_worth_trying, range(2, 7 if size.width <= 2 else 4))]}
 
     def check(self, size: Size) -> None:
-        check_terms(size.width, self.degree, self.interaction_only)
+        check_terms(size, self.degree, self.interaction_only)
 
     def cost(self, size: Size) -> float:
-        return 2 * solving_cost(
-            size.rows, count_terms(size.width, self.degree, self.interaction_only)
-        )
+        return 2 * solving_cost(size.rows, count_terms(size, self.degree, self.interaction_only))
 
     def products(self, sample: Sample) -> Products | None:
         return products_of(monomials(sample.terms, self.degree, self.interaction_only))
@@ -152,20 +151,27 @@ def rounding_of(sample: Sample) -> float:
     return min(max(1e-14 * offset, 1e-10), 1e-5)
 
 
-def count_terms(width: int, degree: int, interaction_only: bool = False) -> int:
-    """At most this many terms, less the intercept: 0/1 columns make fewer."""
-    if interaction_only:
-        return sum(math.comb(width, size) for size in range(1, degree + 1))
-    return math.comb(width + degree, degree) - 1
+def count_terms(size: Size, degree: int, interaction_only: bool = False) -> int:
+    """How many terms `monomials` makes, without making them."""
+    indicators = getattr(size, "indicators", ())
+    numbers = size.width - sum(indicators)
+    # `ways[k]` products have degree k. A term takes at most one of a category's 0/1 columns.
+    ways = [
+        math.comb(numbers if interaction_only else max(numbers + k - 1, 0), k)
+        for k in range(degree + 1)
+    ]
+    for columns in indicators:
+        ways[1:] = [own + columns * lower for lower, own in pairwise(ways)]
+    return sum(ways[1:])
 
 
-def check_terms(width: int, degree: int, interaction_only: bool = False) -> None:
-    if (terms := count_terms(width, degree, interaction_only)) <= MOST_TERMS:
+def check_terms(size: Size, degree: int, interaction_only: bool = False) -> None:
+    if (terms := count_terms(size, degree, interaction_only)) <= MOST_TERMS:
         return
-    fitting = [d for d in range(degree) if count_terms(width, d, interaction_only) <= MOST_TERMS]
+    fitting = [d for d in range(degree) if count_terms(size, d, interaction_only) <= MOST_TERMS]
     lower = f"Use a degree of {fitting[-1]} or less, or list" if fitting[-1] else "List"
     raise BadInput(
         "too_many_terms",
-        f"A degree of {degree} on {width:,} columns makes {terms:,} terms, and the limit is "
+        f"A degree of {degree} on {size.width:,} columns makes {terms:,} terms, and the limit is "
         f"{MOST_TERMS:,}. {lower} fewer columns in `features`.",
     )

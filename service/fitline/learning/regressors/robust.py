@@ -52,7 +52,7 @@ class Ransac(WeightedSum):
         return Linear(fit_intercept=self.fit_intercept).style()
 
     def check(self, size: Size) -> None:
-        check_terms(size.width, self.degree)
+        check_terms(size, self.degree)
         if isinstance(self.min_samples, int) and self.min_samples > size.rows:
             raise BadInput(
                 "bad_parameter",
@@ -64,7 +64,7 @@ class Ransac(WeightedSum):
         return self.max_trials or min(max(1_000_000_000 // terms**3, 3), 1000)
 
     def cost(self, size: Size) -> float:
-        terms = count_terms(size.width, self.degree)
+        terms = count_terms(size, self.degree)
         trials = self.trials(terms) * (3e-5 + solving_cost(terms, terms) / 20)
         return (
             trials

@@ -43,7 +43,7 @@ class Svr(Capped):
     )
     epsilon: Penalty | None = Field(
         default=None,
-        description="The tube's half-width. By default a tenth of the target's spread.",
+        description="The tube's half-width. By default 3% of the target's spread.",
     )
     gamma: Positive | Literal["scale", "auto"] = Field(
         default="scale", description="For `rbf` and `poly`. Higher lets the curve bend sooner."
@@ -102,7 +102,7 @@ class Svr(Capped):
         return SupportVectors(
             kernel=self.kernel,
             C=self.C or spread / mean_weight(sample),
-            epsilon=spread / 10 if self.epsilon is None else self.epsilon,
+            epsilon=0.03 * spread if self.epsilon is None else self.epsilon,
             gamma=gamma,
             degree=self.degree,
             coef0=1.0 if self.coef0 is None else self.coef0,

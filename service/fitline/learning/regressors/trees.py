@@ -39,7 +39,7 @@ class Grown(Regressor):
         default=None,
         description="The fewest rows, or share of them, in a leaf. By default 1 in 50,000.",
     )
-    min_samples_split: Several | Share = Field(
+    min_samples_split: Several | Part = Field(
         default=2, description="The fewest rows, or share of them, that may be split."
     )
     max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
@@ -137,7 +137,7 @@ class RandomForest(Grown):
         columns = math.ceil(size.width * cls.usual_share_of_columns) if size.width > 3 else 3
         space: Space = {"max_features": [min(columns, size.width, 16 + math.isqrt(size.width))]}
         if size.width > 3 and size.rows * size.width < 8000:
-            space["max_features"] = sorted({columns, size.width})
+            space["max_features"] = [columns, size.width]
         if size.rows > 25_000:
             space["min_samples_leaf"] = [math.ceil(min(size.rows, _USUAL_ROWS_A_TREE) / 25_000)]
         elif size.width <= 2 and size.rows >= 50:

@@ -61,7 +61,7 @@ class XGBoost(Regressor):
         columns = size.width * self.colsample_bytree + 5
         nodes = min(2**self.max_depth, size.rows / 4)
         return self.n_estimators * (
-            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 2e-6 * nodes)
+            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 5e-7 * nodes)
         )
 
     def build(self, sample: Sample) -> Estimator:
