@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
-# The hot loops are compiled at install, so that no start has to wait for them.
-COMPILE := $(BIN)/python -m fitline.worker.preload
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The sources and their hot loops are compiled at install, so that no start has to wait for them.
+COMPILE := $(BIN)/python -m compileall -q service && $(BIN)/python -m fitline.worker.preload
 
 .PHONY: run test lint format openapi bench up
 

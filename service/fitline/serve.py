@@ -3,7 +3,6 @@
 Imports wait until they are needed, so that the worker warms up while the API starts.
 """
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -22,7 +21,7 @@ from typing import TYPE_CHECKING
 from fitline.errors import Problem
 from fitline.logs import log, set_up_logs
 from fitline.settings import Settings, is_loopback
-from fitline.worker.machine import end_with_parent
+from fitline.worker.machine import end_with_parent, lasting_objects
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -34,7 +33,8 @@ KEEP_ALIVE_S = 75
 def serve(settings: Settings, host: str, port: int, processes: int, with_worker: bool) -> None:
     set_up_logs(settings.log_level)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    _prepare(settings, host)
+    with lasting_objects():
+        _prepare(settings, host)
     listener = _listen(host, port, shared=False)
     port = listener.getsockname()[1]
     if processes > 1:
@@ -85,12 +85,13 @@ def _listen(host: str, port: int, shared: bool) -> socket.socket:
 
 
 def _run_api(settings: Settings, listen: Callable[[], socket.socket], stopping: Event) -> None:
-    import uvicorn
+    with lasting_objects():
+        import uvicorn
 
-    from fitline.api.gate import Gate
-    from fitline.api.service import Service
+        from fitline.api.gate import Gate
+        from fitline.api.service import Service
 
-    app = whole_app()
+        app = whole_app()
     service = app.state.service = Service(settings)
 
     class Server(uvicorn.Server):
@@ -110,8 +111,6 @@ def _run_api(settings: Settings, listen: Callable[[], socket.socket], stopping: 
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=DRAIN_S,
     )
-    # The collector would otherwise stop requests to walk all that the imports made.
-    gc.freeze()
     Server(config).run([listen()])
 
 
@@ -125,8 +124,8 @@ def _run_replica(settings: Settings, host: str, port: int) -> None:
 
 def _run_worker(settings: Settings) -> None:
     end_with_parent(signal.SIGTERM)
-    from fitline.worker.loop import run_worker
-
+    with lasting_objects():
+        from fitline.worker.loop import run_worker
     run_worker(settings)
 
 

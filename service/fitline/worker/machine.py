@@ -1,10 +1,12 @@
 """What this machine, or the container on it, allows a process."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -24,6 +26,17 @@ def usable_memory() -> int:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
     return min(limits)
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """For imports. The collector spends no time on what they make, then or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def end_with_parent(by: signal.Signals) -> None:

@@ -1,16 +1,19 @@
 """Imported by the process that children are forked from, so that each is born warm.
 
-Nothing here may compute: a pool of threads does not survive a fork.
+Running it compiles every hot loop. Nothing here may compute: threads do not survive a fork.
 """
 
 import pkgutil
 from importlib import import_module
 
-from fitline.inference import warm
-from fitline.worker import child, tasks  # noqa: F401
-from fitline.worker.tasks import train
+from fitline.worker.machine import lasting_objects
 
-for _task in pkgutil.iter_modules(tasks.__path__):
-    import_module(f"{tasks.__name__}.{_task.name}")
-warm.warm_up()
-train.warm_up()
+with lasting_objects():
+    from fitline.inference import warm
+    from fitline.worker import child, tasks  # noqa: F401
+    from fitline.worker.tasks import train
+
+    for _task in pkgutil.iter_modules(tasks.__path__):
+        import_module(f"{tasks.__name__}.{_task.name}")
+    warm.warm_up()
+    train.warm_up()

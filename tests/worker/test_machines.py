@@ -1,0 +1,78 @@
+"""Replicas that share only Postgres and S3, and fits that are spread by Dask."""
+
+from contextlib import ExitStack
+
+import pytest
+from benchmarks.harness import Server, noisy_table, wait_until
+from benchmarks.services import S3, Dask
+
+TABLE = noisy_table(2000)
+ROWS = TABLE.head(5).to_dicts()
+SEARCH = {
+    "regressor": "random_forest",
+    "params": {"n_estimators": 8},
+    "search": {"min_samples_leaf": [2, 4, 6, 8]},
+}
+
+
+def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, tmp_path, refused):
+    if not S3.is_installed():
+        pytest.skip("SeaweedFS (weed) is not on the PATH")
+    with ExitStack() as running:
+        s3 = running.enter_context(S3())
+        env = s3.env | {"FITLINE_DATABASE_URL": postgres.new_database()}
+        one = running.enter_context(Server(tmp_path / "one", env=env))
+        other = running.enter_context(Server(tmp_path / "other", "--no-worker", env=env))
+
+        dataset = other.upload(TABLE)
+        other.train(dataset, "y", regressor="ridge", name="shared")
+        answer = one.predict("shared", ROWS)
+        assert other.predict("shared", ROWS) == answer
+        assert len(s3.keys()) == 4
+
+        postgres.stop()
+        try:
+            assert refused(one.http.get("/models"), 503) == "database_unavailable"
+            refused(one.http.get("/health"), 503)
+            assert one.get("/health/live") == {"status": "ok"}
+            assert one.predict("shared", ROWS) == answer
+        finally:
+            postgres.start()
+        assert other.train(dataset, "y", regressor="linear", name="shared")["version"] == 2
+        answer = one.predict("shared", ROWS)
+        assert one.http.delete("/models/shared:1").status_code == 204
+        assert len(s3.keys()) == 4
+
+        s3.stop()
+        assert (
+            refused(one.http.post("/datasets", content="x\n1\n2\n"), 503) == "storage_unavailable"
+        )
+        refused(one.http.get("/health"), 503)
+        assert one.predict("shared", ROWS) == answer
+        s3.start()
+        assert other.predict("shared", ROWS) == answer
+        assert one.get(f"/datasets/{one.upload(TABLE)}")["rows"] == len(TABLE)
+
+
+def test_a_cluster_gives_the_local_results_even_if_a_node_is_killed(server, start_server):
+    def results(server, job):
+        assert job["status"] == "succeeded", job["error"]
+        tried = server.get(f"/jobs/{job['id']}/candidates")["items"]
+        return tried, server.predict(job["model"], ROWS)["predictions"]
+
+    def fits_by_node():
+        return dask.client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+
+    local = results(server, server.run_job(server.upload(TABLE), "y", **SEARCH))
+    with Dask(nodes=2) as dask:
+        spread = start_server(env={"FITLINE_SCHEDULER_URL": dask.url})
+        job = spread.submit(spread.upload(TABLE), "y", **SEARCH)
+        wait_until(lambda: min(fits_by_node()) >= 2)
+        tables = [
+            [key for key in keys if key.startswith("Data-")]
+            for keys in dask.client.has_what().values()
+        ]
+        dask.nodes[0].kill()
+        assert len(tables[0]) == 1 and tables[1] == tables[0]
+        assert spread.get(f"/jobs/{job['id']}")["status"] == "running"
+        assert results(spread, spread.finish(job, 120)) == local
