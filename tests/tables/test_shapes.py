@@ -83,6 +83,7 @@ def test_the_same_table_however_it_is_saved(read, read_like, name):
         ("k,y\na,1\nb,2\nc,\n", {"k": ["a", "b", "c"], "y": [1, 2, None]}),
         ("k,y\nTotal,1\nb,2\nTotal,3\n", {"k": ["Total", "b", "Total"], "y": [1, 2, 3]}),
         ("k,y\na,unknown\nb,2\nc,3\nd,4\n", {"k": list("abcd"), "y": [None, 2, 3, 4]}),
+        ("k,y\nNote: a,1\nNote: b,\n", {"k": ["Note: a", "Note: b"], "y": [1, None]}),
         ("x^2,y\n1,2\n", {"x^2": [1], "y": [2]}),
         ("[m2],{y}\n1,2\n", {"[m2]": [1], "{y}": [2]}),
         ("^a$,*,a\n1,x,3\n", {"^a$": [1], "*": ["x"], "a": [3]}),

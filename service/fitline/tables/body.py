@@ -175,13 +175,15 @@ def _is_note(body: Body, head: Head, at: int, row: Row, reading: Reading) -> boo
     column, width, cells = row.index(label), len(body.columns), body.widths[at]
     if _TOTAL.fullmatch(label):
         return width > 1 and (as_text(body.columns[column]) == label).sum() == 1
-    reads_as_note = bool(_NOTE.match(label))
+    # In a column of sentences, one more sentence is no note.
+    reads_as_note = bool(_NOTE.match(label)) and not _NOTE.match(str(body.columns[column][0]))
     if column == 0 and column in head.value_columns:
         is_alone = count_filled(row) == 1 < width and not reading.expected
         return cells != width or reads_as_note or is_alone
     if _has_values(row, head):
         return cells != width and reads_as_note
-    return cells == 1 < width or cells > width or (reads_as_note and bool(head.value_columns))
+    is_sparse = count_filled(row) <= 2 and bool(head.value_columns)
+    return cells == 1 < width or cells > width or (reads_as_note and is_sparse)
 
 
 def _check_widths(body: Body, names: list[str], reading: Reading) -> None:

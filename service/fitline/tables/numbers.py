@@ -6,7 +6,7 @@ from collections import Counter
 
 import polars as pl
 
-from fitline.tables.text import LONGEST_VALUE, sample
+from fitline.tables.text import LONGEST_VALUE, SAMPLE, sample
 
 PLAIN = ""
 POINT = "1,234.5"
@@ -47,6 +47,11 @@ def fits(text: pl.Series) -> list[str]:
 
 def examples(text: pl.Series, unit: str) -> list[str]:
     """What a column's own cells say of its decimal mark. PLAIN is a column with no marks."""
+    # A long column that shows its mark mostly does so within a sample.
+    if len(text) > 10 * SAMPLE:
+        shown = examples(pl.Series("", sample(text), pl.String), unit)
+        if shown in ([POINT], [COMMA]):
+            return shown
     marked = text.filter(text.str.contains_any([".", ",", "．", "，"]))
     if marked.is_empty():
         return [PLAIN]
@@ -61,10 +66,13 @@ def examples(text: pl.Series, unit: str) -> list[str]:
 def convert(text: pl.Series, spelling: str) -> pl.Series:
     """The numbers, with null where a cell is not one."""
     example, unit = parts(spelling)
-    numbers = text.cast(pl.Float64, strict=False)
-    if example == COMMA or numbers.null_count() > text.null_count():
-        rest = text.is_not_null() if example == COMMA else numbers.is_null() & text.is_not_null()
-        rows = rest.arg_true()
+    plain = text
+    if example == COMMA:
+        has_point = text.str.contains(".", literal=True).fill_null(False)
+        plain = text.str.replace(",", ".", literal=True).set(has_point, None)
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        rows = (numbers.is_null() & text.is_not_null()).arg_true()
         numbers.scatter(rows, _spelt_numbers(_bare(text.gather(rows), unit), example))
     return finite(numbers)
 

@@ -69,18 +69,15 @@ def _finish(cells: Cells, reading: Reading) -> None:
 def _is_index(cells: Cells, at: int, reading: Reading) -> bool:
     """Whether a column is the row numbers that pandas and R write without a name."""
     name, column = cells.names[at], cells.columns[at]
-    is_first = at < 2 and all(map(_UNNAMED.fullmatch, cells.names[: at + 1]))
-    if not (name == "__index_level_0__" or is_first) or len(cells.names) <= at + 1 == 1:
-        return False
-    if (
-        reading.read_as.get("header") is False
-        or (name or f"column_{at + 1}") in reading.options.types
-    ):
-        return False
-    if column.dtype != pl.String and not column.dtype.is_numeric():
+    is_leading = at < 3 and all(map(_UNNAMED.fullmatch, cells.names[: at + 1]))
+    is_unnamed = name == "__index_level_0__" or (is_leading and at + 1 < len(cells.names))
+    is_kept = (name or f"column_{at + 1}") in reading.options.types
+    may_count = column.dtype == pl.String or column.dtype.is_numeric()
+    if not is_unnamed or is_kept or not may_count or reading.read_as.get("header") is False:
         return False
     rows = column.cast(pl.Float64, strict=False)
-    if rows.null_count() or not ((rows == rows.floor()) & (rows >= 0)).all():
-        return False
-    is_years = rows.is_between(1800, 2100).all()
-    return not is_years and (((rows <= 1).any() and at == 0) or rows.n_unique() == len(rows))
+    are_counts = not rows.has_nulls() and ((rows == rows.floor()) & (rows >= 0)).all()
+    are_years = rows.is_between(1800, 2100).all()
+    # Tables that were joined end to end number their rows over again.
+    counts_from_start = at == 0 and (rows <= 1).any()
+    return are_counts and not are_years and (counts_from_start or rows.n_unique() == len(rows))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +133,7 @@ def _from_records(records: Iterator[Any], limits: Limits, size: int) -> Cells:
         names = dict.fromkeys(chain(parts, chain.from_iterable(batch)))
         limits.check_shape(rows + len(batch), len(names), size)
         for name in names:
-            cells = _series([record.get(name) for record in batch], limits)
+            cells = _series(list(map(dict.get, batch, repeat(name))), limits)
             parts.setdefault(name, [pl.Series("", [], pl.Null).clear(rows)]).append(cells)
         rows += len(batch)
     return Cells(list(parts), trimmed([_joined(series) for series in parts.values()]))
