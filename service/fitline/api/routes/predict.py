@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 from starlette.types import Receive, Scope, Send
@@ -176,6 +177,9 @@ def _tune_process() -> None:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     # Large requests are spread over the cores by rows, and idle BLAS threads would spin.
     threadpool_limits(1, user_api="blas")
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
+    # each piece of a body back to the kernel, which doubles the time to receive it.
+    np.empty(2**24, np.uint8)
     # Each mapped array holds a file open, and a blend has hundreds.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):

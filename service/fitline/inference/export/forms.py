@@ -45,8 +45,8 @@ def fitted(form: Form, x: Tensor) -> Tensor:
             return _dense(form, x)
         case Neighbours() | LocalKernel():
             raise refusal(
-                "it works from each row's nearest training rows, and ONNX would choose "
-                "differently among rows that are equally near"
+                "it works from each row's nearest training rows, and among rows that are "
+                "equally near, ONNX's rounding could choose others"
             )
 
 

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from fitline.inference.compiled import Floats
+
 ML = "ai.onnx.ml"
+Operand: TypeAlias = "Tensor | Floats | float"
 
 
 class Graph:
@@ -54,34 +57,34 @@ class Tensor:
     def op(self, kind: str, *others: Any, **attributes: Any) -> "Tensor":
         return self.graph.op(kind, self, *others, **attributes)
 
-    def __add__(self, other: Any) -> "Tensor":
+    def __add__(self, other: Operand) -> "Tensor":
         return self.op("Add", _doubles(other))
 
-    def __sub__(self, other: Any) -> "Tensor":
+    def __sub__(self, other: Operand) -> "Tensor":
         return self.op("Sub", _doubles(other))
 
-    def __mul__(self, other: Any) -> "Tensor":
+    def __mul__(self, other: Operand) -> "Tensor":
         return self.op("Mul", _doubles(other))
 
-    def __truediv__(self, other: Any) -> "Tensor":
+    def __truediv__(self, other: Operand) -> "Tensor":
         return self.op("Div", _doubles(other))
 
-    def __matmul__(self, other: Any) -> "Tensor":
+    def __matmul__(self, other: Operand) -> "Tensor":
         return self.op("MatMul", _doubles(other))
 
-    def __lt__(self, other: Any) -> "Tensor":
+    def __lt__(self, other: Operand) -> "Tensor":
         return self.op("Less", _doubles(other))
 
-    def __gt__(self, other: Any) -> "Tensor":
+    def __gt__(self, other: Operand) -> "Tensor":
         return self.op("Greater", _doubles(other))
 
-    def choose(self, where_true: Any, where_false: Any) -> "Tensor":
+    def choose(self, where_true: Operand, where_false: Operand) -> "Tensor":
         return self.op("Where", _doubles(where_true), _doubles(where_false))
 
-    def at_least(self, lowest: Any) -> "Tensor":
+    def at_least(self, lowest: Operand) -> "Tensor":
         return (self < lowest).choose(lowest, self)
 
-    def at_most(self, highest: Any) -> "Tensor":
+    def at_most(self, highest: Operand) -> "Tensor":
         return (self > highest).choose(highest, self)
 
     def columns(self, places: Any) -> "Tensor":
@@ -89,13 +92,12 @@ class Tensor:
 
     def log1p(self) -> "Tensor":
         """ONNX has no such operator. The quotient cancels the rounding of `1 + x`."""
-        total: Tensor = self + 1
-        kept: Tensor = total - 1
+        total = self + 1
+        kept = total - 1
         return kept.op("Equal", 0.0).choose(self, total.op("Log") * (self / kept))
 
     def expm1(self) -> "Tensor":
-        half: Tensor = self * 0.5
-        return half.op("Tanh") * (self.op("Exp") + 1)
+        return (self * 0.5).op("Tanh") * (self.op("Exp") + 1)
 
 
 def side_by_side(tensors: list[Tensor]) -> Tensor:

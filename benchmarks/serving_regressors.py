@@ -1,0 +1,151 @@
+"""Each regressor's served form against a library's `predict` for a model of the same size.
+
+Ours starts from raw values and checks its results. The library's linear models get a scaler, and a
+logarithm where ours takes one; its other models get rows that are already encoded. Both may use
+every core. Each cell is our time, and how many times faster that is.
+"""
+
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from time import monotonic, perf_counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.datasets import make_friedman1
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+from sklearn.svm import SVR
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import print_table
+from fitline.inference.encoder import OP, Op
+from fitline.inference.forms import (
+    Dense,
+    KernelSum,
+    Linear,
+    LocalKernel,
+    Neighbours,
+    Polynomial,
+)
+from fitline.inference.part import Part
+from fitline.learning.events import Trained
+from fitline.learning.plan import plan_training
+from fitline.learning.regressors import REGRESSORS
+from fitline.learning.request import TrainingRequest
+from fitline.learning.training import train
+from fitline.tables.read import read_table
+from fitline.worker.machine import usable_cores
+
+SIZES = (1, 1000, 100_000)
+TRAINING_ROWS = 2000
+AUTO_S = 8
+X, Y = make_friedman1(TRAINING_ROWS + max(SIZES), noise=0.3, random_state=0)
+
+
+def trained(regressor: str) -> Trained:
+    with tempfile.TemporaryDirectory() as folder:
+        table = pl.DataFrame(X[:TRAINING_ROWS]).with_columns(y=np.abs(Y[:TRAINING_ROWS]))
+        table.write_parquet(path := Path(folder, "table"))
+        request = TrainingRequest(target="y", regressor=regressor)
+        plan = plan_training(request, read_table(path))
+    deadline = monotonic() + AUTO_S if regressor == "auto" else None
+    *_, outcome = train(plan, deadline=deadline, cores=usable_cores())
+    return outcome.models[0]
+
+
+def library_twin(part: Part, estimator: Any) -> Any:
+    """The fitted estimator where it is a library's, and else scikit-learn's of the same shape."""
+    x, y, form = part.encoder.apply(X[:TRAINING_ROWS]), Y[:TRAINING_ROWS], part.form
+    match form:
+        case Linear():
+            is_warped = set(part.encoder.steps[:, OP]) == {Op.WARP}
+            warp = [FunctionTransformer(np.log)] if is_warped else []
+            return make_pipeline(*warp, StandardScaler(), LinearRegression()).fit(
+                _fed(part, X[:TRAINING_ROWS]), y
+            )
+        case Polynomial():
+            degree = len(_ancestry(form.products.parents))
+            return make_pipeline(PolynomialFeatures(degree), LinearRegression()).fit(x, y)
+        case Neighbours() | LocalKernel():
+            return KNeighborsRegressor(form.count, n_jobs=-1).fit(form.points, form.targets)
+        case Dense():
+            layers = [len(bias) for bias in form.biases[:-1]]
+            return MLPRegressor(
+                hidden_layer_sizes=layers, activation=form.activation, max_iter=1
+            ).fit(x, y)
+        case KernelSum() if hasattr(estimator, "support_"):
+            return SVR(epsilon=0).fit(form.points, form.weights)
+        case KernelSum():
+            factors = [each for product in form.kernel.products for each in product.factors]
+            kernel = (
+                kernels.Matern(nu=factors[0].a) if factors[0].shape == "matern" else kernels.RBF()
+            )
+            twin = GaussianProcessRegressor(kernel, alpha=1, optimizer=None)
+            return twin.fit(form.points, form.weights)
+    return (
+        estimator.set_params(n_jobs=usable_cores()) if hasattr(estimator, "n_jobs") else estimator
+    )
+
+
+def compare(model: Trained) -> list[object]:
+    predictor, last = model.predictor, model.pipeline[-1]
+    members = [each[-1] for each in last.members] if hasattr(last, "members") else [last]
+    estimators = [getattr(member, "regressor", member) for member in members]
+    twins = list(map(library_twin, predictor.parts, estimators))
+    cells: list[object] = [model.summary.regressor]
+    for size in SIZES:
+        rows = X[-size:]
+        theirs = 0.0
+        for part, twin in zip(predictor.parts, twins, strict=True):
+            with threadpool_limits(usable_cores()):
+                theirs += _seconds(partial(twin.predict, _fed(part, rows)))
+        with threadpool_limits(1):
+            ours = min(
+                _seconds(partial(predictor.answer, rows, threads=n)) for n in {1, usable_cores()}
+            )
+        cells.append(f"{ours * 1e3:.3g} ms, {theirs / ours:.1f}×")
+    return cells
+
+
+def _fed(part: Part, rows: np.ndarray) -> np.ndarray:
+    is_column_for_column = len(part.encoder.steps) == rows.shape[1]
+    return (
+        rows if isinstance(part.form, Linear) and is_column_for_column else part.encoder.apply(rows)
+    )
+
+
+def _ancestry(parents: np.ndarray) -> list[int]:
+    """The last term, its parent, and so on."""
+    terms = [len(parents) - 1]
+    while parents[terms[-1]] >= 0:
+        terms.append(parents[terms[-1]])
+    return terms
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The fastest of as many runs as fit in a twentieth of a second."""
+    times: list[float] = []
+    while sum(times) < 0.05:
+        started = perf_counter()
+        work()
+        times.append(perf_counter() - started)
+    return min(times)
+
+
+def main(names: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    header = ["Regressor", *(f"{size:,} rows" for size in SIZES)]
+    print_table(header, [compare(trained(name)) for name in names or REGRESSORS])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
