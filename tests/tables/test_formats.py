@@ -6,6 +6,7 @@ import json
 import zipfile
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -105,6 +106,11 @@ def test_a_file_that_is_cut_short_is_refused(read, name):
         with pytest.raises(BadInput) as refusal:
             read(sent)
         assert refusal.value.code in ("damaged_file", "invalid_json")
+
+
+def test_a_page_that_claims_exabytes_does_not_end_the_process():
+    with pytest.raises(BadInput, match="damaged"):
+        read_table(Path(__file__).with_name("damaged.parquet"))
 
 
 def test_a_sheet_may_be_named(read):

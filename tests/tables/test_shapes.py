@@ -44,6 +44,7 @@ SAME_TABLE = {
     "index": ",town,x,y\n7,Oslo,1.5,10\n0,São Paulo,2,20\n3,Oslo,3,30\n",
     "index saved twice": ",Unnamed: 0,town,x,y\n0,4,Oslo,1.5,10\n1,5,São Paulo,2,20\n2,6,Oslo,3,30",
     "R's index": '"town" "x" "y"\n"1" "Oslo" 1.5 10\n"2" "São Paulo" 2 20\n"3" "Oslo" 3 30',
+    "rule": f"town,x,y\n----,---,---\n{ROWS}",
     "code fence": f"```csv\n{CSV}```\n",
 }
 
@@ -84,6 +85,9 @@ def test_the_same_table_however_it_is_saved(read, read_like, name):
         ("k,y\nTotal,1\nb,2\nTotal,3\n", {"k": ["Total", "b", "Total"], "y": [1, 2, 3]}),
         ("k,y\na,unknown\nb,2\nc,3\nd,4\n", {"k": list("abcd"), "y": [None, 2, 3, 4]}),
         ("k,y\nNote: a,1\nNote: b,\n", {"k": ["Note: a", "Note: b"], "y": [1, None]}),
+        ("x,y\n1,5\n2,6\nAverage,5.5\n", {"x": [1, 2], "y": [5, 6]}),
+        ("k,y\nGood,5\nAverage,3\n", {"k": ["Good", "Average"], "y": [5, 3]}),
+        ("   a  b\n0  1  2\n1  3  4\n", {"a": [1, 3], "b": [2, 4]}),
         ("x^2,y\n1,2\n", {"x^2": [1], "y": [2]}),
         ("[m2],{y}\n1,2\n", {"[m2]": [1], "{y}": [2]}),
         ("^a$,*,a\n1,x,3\n", {"^a$": [1], "*": ["x"], "a": [3]}),

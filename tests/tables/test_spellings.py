@@ -126,6 +126,12 @@ def test_a_slip_among_numbers_is_reported(read, slip):
     assert f"'{slip}' in row 3 (line 5)" in notice.detail
 
 
+def test_a_word_that_is_often_written_for_a_gap_does_not_make_categories(read):
+    table = read(column_of(*(row / 2 if row % 3 else "n.d." for row in range(15))))
+    assert table.frame["c"].null_count() == 5
+    assert "5 cells of 'c'" in table.warnings[0].detail
+
+
 def test_near_unique_strings_are_text_and_repeated_ones_are_categories(read):
     rows = "".join(f"{row} High St,shop {row % 5_000},{row}\n" for row in range(10_000))
     assert [c.type for c in read(f"address,shop,y\n{rows}").columns[:2]] == ["text", "category"]

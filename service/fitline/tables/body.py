@@ -22,6 +22,7 @@ from fitline.tables.text import as_text, is_value, is_word, trimmed
 
 LONGEST_FOOTER = 50
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
+_MEAN = re.compile(r"(average|avg|mean|median):?", re.IGNORECASE)
 _NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4}", re.I)
 
 
@@ -173,7 +174,8 @@ def _is_note(body: Body, head: Head, at: int, row: Row, reading: Reading) -> boo
     if not is_word(label):
         return False
     column, width, cells = row.index(label), len(body.columns), body.widths[at]
-    if _TOTAL.fullmatch(label):
+    # `Average` may be a category, but not among numbers.
+    if _TOTAL.fullmatch(label) or (column in head.value_columns and _MEAN.fullmatch(label)):
         return width > 1 and (as_text(body.columns[column]) == label).sum() == 1
     # In a column of sentences, one more sentence is no note.
     reads_as_note = bool(_NOTE.match(label)) and not _NOTE.match(str(body.columns[column][0]))

@@ -10,6 +10,7 @@ import polars as pl
 from fitline.tables.columns import category_key
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.text import trimmed
+from fitline.tables.trial import survives_parquet
 
 CELL_BYTES = 4
 """The least that a cell is taken to need, however well it is packed."""
@@ -20,7 +21,10 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     names = scan.collect_schema().names()
     reading.limits.check_columns(len(names))
-    reading.limits.check_bytes(scan.select(pl.len()).collect().item() * len(names) * CELL_BYTES)
+    cell_bytes = scan.select(pl.len()).collect().item() * len(names) * CELL_BYTES
+    reading.limits.check_bytes(cell_bytes)
+    if not survives_parquet(path, cell_bytes + path.stat().st_size):
+        raise ValueError("its pages cannot be decoded")
     scan = scan.select(pl.nth(_wanted(names, reading)))
     parts, size = [], 0.0
     for part in scan.collect_batches():

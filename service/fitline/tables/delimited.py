@@ -70,7 +70,9 @@ def _width(head: Head, below: list[list[str]], delimiter: str) -> int:
         return Counter(map(len, below)).most_common(1)[0][0] if below else 1
     # R leaves out the name of its row labels. After commas, a decimal comma is more likely.
     labels = [row[0] for row in below if _extent(row) == len(head.names) + 1]
-    are_labels = 2 * len(set(labels)) > len(below) and (labels[0] == "1" or is_word(labels[0]))
+    are_labels = 2 * len(set(labels)) > len(below) and (
+        labels[0] in ("0", "1") or is_word(labels[0])
+    )
     if are_labels and delimiter != ",":
         head.names.insert(0, "")
     return len(head.names)

@@ -17,6 +17,7 @@ COLUMNS_JUDGED = 100
 LONGEST_PREAMBLE = 2_000
 COMMENT = r"^(#|//|```|%\s)"
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
+_RULE = re.compile(r":?[-=]{3,}:?")
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%$€£°/]|°[CFK]|deg ?[CF]?|[kmcµunM]?([mglsWVAJNK]|Pa|Hz|Wh)[²³23]?(/\S+)?"
@@ -53,7 +54,7 @@ def find_head(rows: Sequence[Row], lines: Sequence[int], reading: Reading) -> He
     reading.read_as["header"] = has_header
     if above := [at for at in range(first) if any(rows[at])]:
         reading.skipped(range(lines[above[0]], lines[above[-1] + 1]), "what stands above the table")
-    reading.skipped(lines[first + 1 : start], "the units or labels under the names")
+    reading.skipped(lines[first + 1 : start], "the units, labels or rule under the names")
     return Head(_names(rows[first]) if has_header else None, start, top.columns)
 
 
@@ -102,6 +103,8 @@ class _Top:
         return is_values and not is_comment(self.rows[at])
 
     def is_second_header(self, at: int, only_units: bool) -> bool:
+        if self.counts[at] and all(_RULE.fullmatch(cell) for cell in self.rows[at] if cell):
+            return True
         cells = self.cells(at)
         words = set(filter(is_word, cells))
         if not words or any(map(is_value, self.rows[at])):

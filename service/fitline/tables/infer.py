@@ -118,12 +118,13 @@ def _is_mostly_read(guess: _Guess) -> bool:
     if guess.type == "boolean" or (guess.type == "datetime" and "%d" not in spelling):
         return False
     levels, strays = guess.values.n_unique(), guess.cells.gather(guess.unreadable).n_unique()
-    if levels <= MANY_LEVELS and bad >= A_FEW * strays and bad > 0.01 * good:
+    is_varied = levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > good)
+    if not is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
         return False
     return (
         bad <= MOST_UNREADABLE * (good + bad)
         or (bad <= A_FEW and good >= 2 * bad and levels > bad)
-        or (strays <= A_FEW and levels > MANY_LEVELS)
+        or (strays <= A_FEW and is_varied)
     )
 
 

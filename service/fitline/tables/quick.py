@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress, zip_longest
@@ -73,7 +73,7 @@ def read_quickly(
 
 
 def _collect(
-    scan: Callable[..., pl.LazyFrame], schema: dict[str, pl.DataType], tops: dict[str, Row]
+    scan: Callable[..., pl.LazyFrame], schema: dict[str, pl.DataType], tops: Mapping[str, Row]
 ) -> pl.DataFrame:
     """The frame, where each column in `tops` that is plain numbers throughout is numbers."""
     gaps = {name: {cell for cell in top if cell.lower() in GAP_MARKS} for name, top in tops.items()}
