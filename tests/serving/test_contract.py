@@ -20,6 +20,7 @@ REQUESTS = {
     "adaboost": {"params": {"n_estimators": 10}},
     "svr": {"params": {"kernel": "rbf"}},
     "gaussian_process": {"params": {"kernel": "constant * matern + white"}},
+    "knn": {"params": {"n_neighbors": 4}},
     "neural_network": {"params": {"max_iter": 20}},
     "auto": {"time_budget_s": 3},
 }

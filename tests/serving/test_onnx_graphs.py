@@ -6,10 +6,17 @@ import onnxruntime
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from fitline.errors import BadInput
 from fitline.inference.encoder import Encoder, Op
 from fitline.inference.export import to_onnx
-from fitline.inference.forms import Dense, KernelSum, Linear, Neighbours, Polynomial, Trees
+from fitline.inference.forms import (
+    Dense,
+    KernelSum,
+    Linear,
+    LocalKernel,
+    Neighbours,
+    Polynomial,
+    Trees,
+)
 from fitline.inference.forms.kernels import Factor, Kernel, Product
 from fitline.inference.forms.linear import Products
 from fitline.inference.forms.trees import Tree
@@ -77,6 +84,12 @@ FORMS = {
     "dot": kernel("dot", 1.0, 3),
     "periodic": kernel("periodic", 0.9),
     "rational_quadratic": kernel("rational_quadratic", 1.1),
+    **{
+        f"local {shape}": LocalKernel(
+            kernel(shape, 0.5).kernel, POINTS, POINTS[:, 0] ** 2, np.full(14, 0.1), 6
+        )
+        for shape in ("matern", "dot")
+    },
     "no support vectors": KernelSum(kernel("rbf").kernel, np.zeros((0, 3)), np.zeros(0), 2.0),
     **{f"matern {order}": kernel("matern", order) for order in (0.5, 1.5, 2.5)},
     **{name: network(name) for name in ("relu", "tanh", "logistic", "identity")},
@@ -120,7 +133,11 @@ def test_a_value_outside_a_transform_gives_nan_even_through_trees():
     assert np.isnan(results).tolist() == [False, True]
 
 
-def test_neighbours_are_refused_with_the_reason():
-    part = Part(encoder(), Neighbours(POINTS, POINTS[:, 0], np.ones(14), 3), TargetScale())
-    with pytest.raises(BadInput, match="equally near"):
-        to_onnx(Predictor(NUMBERS, (part,)))
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("by_distance", [False, True])
+def test_neighbours_on_a_grid_where_many_are_equally_near(p, by_distance):
+    rows, points = (RANDOM.integers(0, 5, (count, 3)).astype(float) for count in (200, 90))
+    stored = encoder().apply(points), RANDOM.normal(size=90), RANDOM.uniform(1, 2, 90)
+    assert_faithful(
+        Part(encoder(), Neighbours(*stored, 4, by_distance, p), TargetScale()), rows=rows
+    )

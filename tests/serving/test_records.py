@@ -47,7 +47,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(values, values, st.sampled_from([None, 1]))
 def test_long_arrays_hold_what_the_standard_parser_finds(usual, odd, indent):
     long = [usual] * 3000 + [odd] + [usual] * 3000

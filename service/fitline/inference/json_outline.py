@@ -12,6 +12,7 @@ FLAT, UNEVEN = 0, -1
 
 _QUOTE, _ESCAPE, _COMMA, _OPEN_ARRAY, _CLOSE_ARRAY, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,[]{}'
 _NEVER = 1 << 62
+_BLOCK = 32
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 # What is noted of each array or object that is still open.
 _START, _COMMAS, _CHILDREN, _WIDTH, _NEXT_CUT, _FIRST_CUT = range(6)
@@ -29,6 +30,16 @@ def _string_end(text: NDArray[np.uint8], at: int) -> int:
 def _skip_numbers(text: NDArray[np.uint8], at: int, limit: int) -> tuple[int, int]:
     """The place of the next quote, bracket or letter, up to `limit`, and the commas before it."""
     commas = 0
+    # A block with no early exit compiles to a few vector instructions.
+    while at + _BLOCK <= limit:
+        stops = found = np.uint8(0)
+        for offset in range(_BLOCK):
+            byte = text[np.uint64(at + offset)]
+            stops = np.uint8(stops | ((byte >= _OPEN_ARRAY) | (byte == _QUOTE)))
+            found = np.uint8(found + (byte == _COMMA))
+        if stops:
+            break
+        at, commas = at + _BLOCK, commas + int(found)
     while at < limit:
         byte = text[np.uint64(at)]
         if byte >= _OPEN_ARRAY or byte == _QUOTE:

@@ -1,13 +1,11 @@
 """Each form as ONNX operators: encoded rows in, one column of fitted values out."""
 
-import operator
-from functools import reduce
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
-from fitline.errors import BadInput
-from fitline.inference.compiled import Floats, Ints
+from fitline.inference.compiled import Ints
+from fitline.inference.export import kernels
 from fitline.inference.export.graph import ML, Tensor
 from fitline.inference.forms import (
     Dense,
@@ -19,16 +17,9 @@ from fitline.inference.forms import (
     Polynomial,
     Trees,
 )
-from fitline.inference.forms.kernels import Factor
 from fitline.inference.forms.linear import Products
 
 _GOES_LEFT_UP_TO_THRESHOLD = 0
-
-
-def refusal(reason: str) -> BadInput:
-    return BadInput(
-        "cannot_export", f"This model has no faithful ONNX form: {reason}. Use format=joblib."
-    )
 
 
 def fitted(form: Form, x: Tensor) -> Tensor:
@@ -40,14 +31,13 @@ def fitted(form: Form, x: Tensor) -> Tensor:
         case Trees():
             return _trees(form, x)
         case KernelSum():
-            return _kernel_sum(form, x)
+            return kernels.kernel_sum(form, x)
         case Dense():
             return _dense(form, x)
-        case Neighbours() | LocalKernel():
-            raise refusal(
-                "it works from each row's nearest training rows, and among rows that are "
-                "equally near, ONNX's rounding could choose others"
-            )
+        case Neighbours():
+            return kernels.neighbours(form, x)
+        case LocalKernel():
+            return kernels.local_kernel(form, x)
 
 
 def _expand(products: Products, x: Tensor) -> Tensor:
@@ -111,53 +101,3 @@ def _leaf_sums(form: Trees, outputs: Ints, x: Tensor) -> Tensor:
         leaf_targetids=outputs[is_leaf].tolist(),
         leaf_weights=numpy_helper.from_array(form.nodes[is_leaf, 1]),
     )
-
-
-def _kernel_sum(form: KernelSum, x: Tensor) -> Tensor:
-    total = x.columns([0]) * 0 + form.intercept
-    for product in form.kernel.products if len(form.points) else ():
-        if factors := [_factor(factor, form.points, x) for factor in product.factors]:
-            total += reduce(operator.mul, factors) @ (product.variance * form.weights[:, None])
-        else:
-            total += product.variance * form.weights.sum()
-    return total
-
-
-def _factor(factor: Factor, points: Floats, x: Tensor) -> Tensor:
-    scaled, anchors = x * factor.scales, factor.anchor(points)
-    if factor.shape == "dot":
-        return (scaled @ anchors + factor.a).op("Pow", float(int(factor.b)))
-    squares = _squared_distances(scaled, anchors)
-    if factor.shape == "rbf":
-        return (squares * -0.5).op("Exp")
-    if factor.shape == "rational_quadratic":
-        return ((squares / (2 * factor.a)).log1p() * -factor.a).op("Exp")
-    if factor.shape == "periodic":
-        wave = (squares.op("Sqrt") * np.pi).op("Sin") / factor.a
-        return (wave * wave * -2).op("Exp")
-    reach = (squares * (2 * factor.a)).op("Sqrt")
-    values = (reach * -1).op("Exp")
-    if factor.a < 1:
-        return values
-    return values * (reach + 1 if factor.a < 2 else reach + 1 + reach * reach / 3)
-
-
-def _squared_distances(rows: Tensor, anchors: Floats) -> Tensor:
-    """Summed a column at a time, which keeps the digits of near points and needs little memory."""
-    total, column, others, gaps, squares, after = (rows.graph.new_name() for _ in range(6))
-    step = helper.make_graph(
-        [
-            helper.make_node("Sub", [column, others], [gaps]),
-            helper.make_node("Mul", [gaps, gaps], [squares]),
-            helper.make_node("Add", [total, squares], [after]),
-        ],
-        "add_a_column",
-        [
-            helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
-            for name in (total, column, others)
-        ],
-        [helper.make_tensor_value_info(after, TensorProto.DOUBLE, None)],
-    )
-    zeros = rows.columns([0]) * np.zeros(anchors.shape[1])
-    columns = rows.op("Transpose").op("Unsqueeze", [2])
-    return zeros.op("Scan", columns, anchors, body=step, num_scan_inputs=2)

@@ -8,8 +8,9 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 from onnx.checker import MAXIMUM_PROTOBUF
 
+from fitline.errors import BadInput
 from fitline.inference.export.encoding import encode, undo
-from fitline.inference.export.forms import fitted, refusal
+from fitline.inference.export.forms import fitted
 from fitline.inference.export.graph import ML, Graph, Tensor, side_by_side
 from fitline.inference.part import Part
 from fitline.inference.predictor import Predictor
@@ -38,7 +39,8 @@ def to_onnx(predictor: Predictor) -> bytes:
         output += "_"
     graph.nodes.append(helper.make_node("Identity", [total.name], [output]))
     if graph.size() > 0.99 * MAXIMUM_PROTOBUF:
-        raise refusal("it is larger than the 2 GB that an ONNX file can hold")
+        detail = "This model is past the 2 GB that an ONNX file can hold. Use format=joblib."
+        raise BadInput("cannot_export", detail)
     inputs = [_column(each.name, each.has_levels, _MEANINGS[each.type]) for each in features]
     outputs = [_column(output, False, "In the target's units.")]
     model = helper.make_model(
