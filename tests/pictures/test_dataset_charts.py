@@ -51,6 +51,13 @@ def test_histograms_count_every_row(columns_of, mixed):
     assert counts == dict(mixed["town"].value_counts().rows())
 
 
+def test_a_stray_value_does_not_flatten_a_histogram(columns_of):
+    frame = pl.DataFrame({"v": [*np.linspace(0, 1, 999), -9999.0]})
+    (panel,) = dataset_chart(columns_of(frame), "histograms").panels
+    assert (panel.series[0].x[0], sum(panel.series[0].y)) == (0, 999)
+    assert panel.x.label == "1 not shown; all span −9999 to 1"
+
+
 def test_a_large_table_keeps_its_pictures_small(columns_of):
     x = np.random.default_rng(0).normal(size=(20_000, 45))
     x[123, 44] = 50
@@ -59,7 +66,7 @@ def test_a_large_table_keeps_its_pictures_small(columns_of):
     assert (chart.pages, len(chart.panels)) == (3, 20)
     assert [panel.title for panel in chart.panels[:2]] == ["column_43", "column_44"]
     assert max(chart.panels[1].series[1].x) == 50
-    assert all(len(panel.series[0].x) <= 2004 for panel in chart.panels)
+    assert all(len(panel.series[0].x) <= 2100 for panel in chart.panels)
     shown = dataset_chart(table, "correlations", target="y").correlations
     assert shown.columns[-2:] == ["column_44", "y"]
     assert (len(shown.columns), shown.columns_left_out) == (40, 6)

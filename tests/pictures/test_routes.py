@@ -1,3 +1,7 @@
+import re
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -84,3 +88,13 @@ def test_a_bad_request_says_what_to_do(server, houses, job, path, status, says):
     reply = server.http.get(path.format(dataset=houses, job=job["id"], model=job["model"]))
     assert reply.status_code == status
     assert says in reply.json()["detail"]
+
+
+def test_the_manuals_examples_run(server, houses_model, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "explanations.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    script = script.replace("localhost:8000", server.url).replace("houses", houses_model["id"])
+    script = script.replace("curl -s", "curl -s --fail --noproxy '*'")
+    done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, capture_output=True, check=True)
+    assert b'"contributions"' in done.stdout
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")

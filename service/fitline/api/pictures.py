@@ -4,11 +4,13 @@ All but `run_beside` block, so pass them to it.
 """
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 from anyio import CapacityLimiter, to_thread
 
+from fitline.api.model_cache import Loaded, cache_of
 from fitline.charts import histories, searches
 from fitline.charts.catalogue import JobPlot
 from fitline.charts.chart import Chart
@@ -17,9 +19,8 @@ from fitline.charts.subject import Subject
 from fitline.errors import BadInput, Conflict, NotFound
 from fitline.learning.explanations.learning_curve import CORE_SECONDS, LearningCurve
 from fitline.learning.request import TrainingRequest
-from fitline.store import datasets, jobs, models
+from fitline.store import datasets, jobs
 from fitline.store.jobs import Job, NewJob
-from fitline.store.model_files import load_evidence, load_predictor
 from fitline.store.models import Model
 from fitline.store.rows import Paging
 from fitline.store.store import Store
@@ -27,10 +28,11 @@ from fitline.store.store import Store
 P = ParamSpec("P")
 T = TypeVar("T")
 
-MODELS_KEPT = 8
 CURVE = "learning_curve"
 # A page of pictures must not take every thread, or every turn at the interpreter.
 _turns = CapacityLimiter(2)
+# A subject remembers its importance for as long as its model stays loaded.
+_subjects: WeakKeyDictionary[Loaded, Subject] = WeakKeyDictionary()
 
 
 async def run_beside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -43,7 +45,8 @@ def columns_of(store: Store, dataset_id: str) -> Columns:
 
 
 def subject_of(store: Store, model: Model) -> Subject:
-    return _load(store, model.id)
+    loaded = cache_of(store).wait_for(model)
+    return _subjects.setdefault(loaded, Subject(model, loaded.predictor, loaded.evidence))
 
 
 def job_chart(
@@ -91,9 +94,3 @@ def learning_curve_chart(model: Model, ended: Job) -> Chart:
     if ended.result is None:
         raise Conflict("job_cancelled", f"The curve's job {ended.id} was cancelled. Ask again.")
     return histories.learning_curve(model, LearningCurve.model_validate(ended.result))
-
-
-@lru_cache(maxsize=MODELS_KEPT)
-def _load(store: Store, model_id: str) -> Subject:
-    model = models.resolve(store, model_id)
-    return Subject(model, load_predictor(store, model), load_evidence(store, model))

@@ -63,21 +63,25 @@ def numbers_of(column: Column, cells: pl.Series) -> Floats:
 @np.errstate(all="ignore")
 def z_scores(values: Floats) -> Floats:
     """How many standard deviations each value is from the mean. NaN where none varies."""
-    known = values[~np.isnan(values)]
-    if not len(known) or known.min() == known.max():
+    is_gap = np.isnan(values)
+    known = values[~is_gap] if is_gap.any() else values
+    if not len(known) or (low := known.min()) == (high := known.max()):
         return np.full(len(values), np.nan)
     # A power of two divides exactly, and keeps the squares of huge numbers finite.
-    unit = 2.0 ** (np.frexp(np.abs(known).max())[1] - 1)
-    known = known / unit
-    scores: Floats = (values / unit - known.mean()) / known.std()
+    scores: Floats = values / 2.0 ** (np.frexp(max(-low, high))[1] - 1)
+    scores[is_gap] = 0
+    scores -= scores.sum() / len(known)
+    scores[is_gap] = 0
+    scores /= np.sqrt(np.einsum("i,i", scores, scores) / len(known))
+    scores[is_gap] = np.nan
     return scores
 
 
-def are_outliers(column: Column, values: Floats, z: float = OUTLIER_Z) -> Flags:
-    """Only numbers with more than two values have outliers: a rare 1 among 0s is not one."""
+def are_outliers(column: Column, scores: Floats, z: float = OUTLIER_Z) -> Flags:
+    """By z-scores. It takes a number with three values or more: a rare 1 among 0s is none."""
     if column.type != "number":
-        return np.zeros(len(values), dtype=bool)
-    is_far: Flags = np.abs(z_scores(values)) > z
-    if is_far.any() and not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any():
+        return np.zeros(len(scores), dtype=bool)
+    is_far: Flags = np.abs(scores) > z
+    if is_far.any() and not ((scores > np.nanmin(scores)) & (scores < np.nanmax(scores))).any():
         is_far[:] = False
     return is_far

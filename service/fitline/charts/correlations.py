@@ -22,7 +22,7 @@ COLLINEAR = 0.8
 MOST_COLUMNS, MOST_DRAWN_COLUMNS = 300, 40
 MOST_CELLS = 20_000_000
 MOST_PAIRS, MOST_OUTLIER_ROWS = 1000, 20
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 1_000_000
 
 
 def correlations(
@@ -40,9 +40,9 @@ def correlations(
     rows = some_of(np.arange(table.rows), MOST_CELLS // max(len(wanted), 1))
     scores, outliers = np.empty((len(wanted), len(rows))), []
     for place, (column, cells) in enumerate(table.read(wanted)):
-        every = z_scores(values := numbers_of(column, cells))
+        every = z_scores(numbers_of(column, cells))
         scores[place] = every[rows]
-        if len(far := np.flatnonzero(are_outliers(column, values, z))):
+        if len(far := np.flatnonzero(are_outliers(column, every, z))):
             farthest = far[np.argsort(-np.abs(every[far]), kind="stable")[:MOST_OUTLIER_ROWS]]
             outliers.append(Outliers(column=column.name, count=len(far), rows=farthest.tolist()))
 
@@ -88,17 +88,21 @@ def correlation_map(table: Columns, names: Sequence[str] = (), target: str | Non
 @np.errstate(all="ignore")
 def _pairwise(scores: Floats) -> Floats:
     """Correlations between the rows of `scores`, each pair over the places that both have."""
-    counts, sums, squares, products = np.zeros((4, len(scores), len(scores)))
+    has_gaps = np.isnan(scores.sum(axis=1))
+    # The columns without gaps share one pattern of known places, which is put first.
+    patterns = np.cumsum(has_gaps) * has_gaps
+    products, counts = np.zeros((len(scores),) * 2), np.zeros((1 + has_gaps.sum(),) * 2)
+    sums, squares = np.zeros((2, len(scores), len(counts)))
     step = _CELLS_AT_ONCE // max(len(scores), 1)
     for start in range(0, scores.shape[1], step):
-        is_known = ~np.isnan(block := scores[:, start : start + step])
-        block = np.where(is_known, block, 0)
+        block = scores[:, start : start + step].copy()
+        known = np.vstack([np.ones(block.shape[1]), ~np.isnan(block[has_gaps])])
+        block[has_gaps] = np.nan_to_num(block[has_gaps])
         products += block @ block.T
-        # Without gaps, one row of ones stands for every column's.
-        known = is_known[: 1 if is_known.all() else None].astype(np.float64)
         counts += known @ known.T
         sums += block @ known.T
         squares += np.square(block) @ known.T
+    counts, sums, squares = counts[patterns][:, patterns], sums[:, patterns], squares[:, patterns]
     spreads = squares - np.square(sums) / counts
     spreads[spreads <= 1e-12 * squares] = np.nan
     matrix: Floats = (products - sums * sums.T / counts) / np.sqrt(spreads * spreads.T)

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from fitline.charts.chart import Axis, Chart, Panel, Series
-from fitline.charts.columns import OUTLIER_Z, Columns, are_outliers, numbers_of
+from fitline.charts.columns import OUTLIER_Z, Columns, are_outliers, numbers_of, z_scores
 from fitline.charts.words import counted, figure
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
+from fitline.inference.schema import Feature
 from fitline.tables.columns import Column
 
 T = TypeVar("T")
@@ -71,12 +72,20 @@ def commonest(cells: pl.Series, most: int) -> pl.DataFrame:
     return counts.top_k(most, by=order, reverse=[False, True]).sort(order, descending=[True, False])
 
 
+def _bulk(known: Floats) -> Floats:
+    """All the values, unless a long tail would squeeze nearly all of them into a few bins."""
+    low, high = np.quantile(known[:: 1 + len(known) // 100_000], [0.005, 0.995], method="nearest")
+    if not 0 < 4 * (reach := high - low) < np.ptp(known):
+        return known
+    return known[(known >= low - reach / 4) & (known <= high + reach / 4)]
+
+
 def _histogram(column: Column, cells: pl.Series) -> Panel:
     gaps = cells.null_count()
     notes = [f"{figure(100 * gaps / len(cells), 2)}% empty"] if gaps else []
     if column.type in ("number", "datetime") and gaps < len(cells):
         known = numbers_of(column, cells.drop_nulls())
-        edges, far = bin_edges(known), known[are_outliers(column, known)]
+        edges, far = bin_edges(_bulk(known)), known[are_outliers(column, z_scores(known))]
         series = [Series("Rows", "bins", x=edges, y=np.histogram(known, edges)[0])]
         if len(far):
             series.append(
@@ -84,6 +93,10 @@ def _histogram(column: Column, cells: pl.Series) -> Panel:
             )
             notes.append(counted(len(far), "outlier"))
         x, y = axis_of(column, known), Axis(scale="whole")
+        if beyond := np.count_nonzero((known < edges[0]) | (known > edges[-1])):
+            ends = (Feature("", column.type).value(end) for end in (known.min(), known.max()))
+            low, high = (end if isinstance(end, str) else figure(end) for end in ends)
+            x.label = f"{beyond:,} not shown; all span {low} to {high}"
     else:
         top, distinct = commonest(cells, MOST_LEVELS), cells.drop_nulls().n_unique()
         if distinct > len(top):

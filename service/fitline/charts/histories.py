@@ -64,7 +64,9 @@ def learning_curve(summary: ModelSummary, curve: LearningCurve) -> Chart:
     if y.scale == "log":
         floor = held_out.min() / 100
         series[0] = _over_folds("Training", "second", rows, np.where(train > floor, train, np.nan))
-    panel = Panel(x=Axis(label="Training rows", scale="log"), y=y, series=series)
+    panel = Panel(
+        x=Axis(label="Training rows", scale="log" if rows[-1] > 20 else "whole"), y=y, series=series
+    )
     title = f"Learning curve of {curve.regressor} for {shortened(summary.target)}"
     return Chart(title=title, caption=caption, panels=[panel])
 

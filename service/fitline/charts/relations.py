@@ -14,8 +14,8 @@ from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.learning.data import some_of
 from fitline.tables.columns import Column
 
-MOST_POINTS = 2000
-_RANKING_ROWS, _TREND_ROWS = 5000, 100_000
+MOST_POINTS, _MOST_STRAYS = 2000, 50
+_RANKING_ROWS, _TREND_ROWS = 5000, 50_000
 _TREND_STEPS, _ROWS_A_STEP = 24, 25
 
 
@@ -36,16 +36,17 @@ def against_target(table: Columns, target: str, names: Sequence[str] = (), page:
         features.sort(key=lambda each: -ties[each])
     shown, pages, which = one_page(features, page)
 
-    panels, is_far = [], are_outliers(column, outcome)[rows]
+    outcome = outcome[rows]
+    panels, is_far = [], are_outliers(column, z_scores(outcome))
     for feature, cells in table.read(shown):
         if feature.type in ("number", "datetime"):
             values = numbers_of(feature, cells)[rows]
-            panels.append(_scatter(feature, values, outcome[rows], is_far))
+            panels.append(_scatter(feature, values, outcome, is_far))
         else:
-            panels.append(_by_level(feature, cells.gather(rows), outcome[rows]))
+            panels.append(_by_level(feature, cells.gather(rows), outcome))
     caption = ("" if names else "The most telling columns first. ") + which
     if len(rows) > MOST_POINTS:
-        caption += f"Points are {MOST_POINTS:,} of {counted(len(rows), 'row')}, and the extremes. "
+        caption += f"Points are {MOST_POINTS:,} of {counted(len(rows), 'row')}. "
     caption += f"Outliers are more than {OUTLIER_Z:g} standard deviations out on either axis."
     title = f"{shortened(target)} against each column"
     return Chart(title=title, caption=caption, panels=panels, pages=pages)
@@ -75,10 +76,12 @@ def _tie(column: Column, cells: pl.Series, scores: Floats) -> float:
 def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
     known = ~np.isnan(x)
     x, y = x[known], y[known]
-    is_far = is_far[known] | are_outliers(column, x)
-    rows = some_of(np.arange(len(x)), MOST_POINTS)
-    if len(x):
-        rows = np.union1d(rows, [x.argmin(), x.argmax(), y.argmin(), y.argmax()])
+    scores, rows = z_scores(x), some_of(np.arange(len(x)), MOST_POINTS)
+    outliers = [is_far[known], are_outliers(column, scores)]
+    # A sample shows a long tail well enough, but would miss a few stray rows.
+    for strays in map(np.flatnonzero, outliers):
+        rows = np.union1d(rows, strays) if len(strays) <= _MOST_STRAYS else rows
+    is_far = outliers[0] | outliers[1]
     near, far = rows[~is_far[rows]], rows[is_far[rows]]
     series = [Series("Rows", "points", x=x[near], y=y[near])]
     if len(far):
@@ -88,7 +91,7 @@ def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
         counts = np.bincount(groups := _groups(x[some]))
         means = [np.bincount(groups, each[some]) / counts for each in (x, y)]
         series.append(Series("Mean", "line", "ink", x=means[0], y=means[1]))
-    r = float(np.mean(z_scores(x) * z_scores(y))) if len(x) else np.nan
+    r = float(np.mean(scores * z_scores(y))) if len(x) else np.nan
     note = "" if np.isnan(r) else f"r = {figure(round(r, 2))}"
     return Panel(title=column.name, note=note, x=axis_of(column, x), y=Axis(), series=series)
 

@@ -1,5 +1,6 @@
 """What a job tried: its regressors side by side, and the error along each searched parameter."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -28,8 +29,7 @@ _WIDE_RATIO = 30
 
 
 def job_plots(candidates: Sequence[Candidate]) -> list[str]:
-    groups = _by_regressor(candidates)
-    has = {"comparison": bool(groups), "validation_curve": any(map(_varied, groups.values()))}
+    has = {"comparison": _by_regressor(candidates), "validation_curve": _searched(candidates)}
     return [kind for kind, is_there in has.items() if is_there]
 
 
@@ -39,8 +39,11 @@ def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
     if not groups:
         raise NotFound("plot_not_available", "The job has scored no candidate, so far.")
     if len(groups) > 1:
-        shown = [group[0] for group in groups.values()][:MOST_COMPARED]
-        title, names = "Each regressor's best", [each.regressor for each in shown]
+        shown = sorted((g[0] for g in groups.values()), key=lambda each: each.regressor != "auto")
+        title = (
+            "The blend, and each regressor's best" if "auto" in groups else "Each regressor's best"
+        )
+        names = [each.regressor for each in shown]
     else:
         ((regressor, group),) = groups.items()
         shown, varied = group[:MOST_COMPARED], _varied(group)
@@ -51,7 +54,7 @@ def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
         ]
     numbers = _cross_validated(shown, metric)
     parts: list[tuple[str, Tone, slice]] = [
-        ("Best", "accent", slice(1)),
+        ("Chosen", "accent", slice(1)),
         ("Others", "main", slice(1, None)),
     ]
     series = [
@@ -67,7 +70,7 @@ def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
         for name, tone, rows in parts
         if shown[rows]
     ]
-    caption = "The score on held-out rows, best first."
+    caption = "The score on held-out rows."
     if shown[0].metrics.folds:
         caption += " A bar is one standard deviation over the folds, each way."
     x = error_axis(f"Cross-validated {METRIC_NAMES[metric]}", numbers[0])
@@ -83,9 +86,9 @@ def validation_curve(
     param: str | None = None,
 ) -> Chart:
     """By default, every searched parameter of the best regressor that has one."""
-    groups = {name: group for name, group in _by_regressor(candidates).items() if _varied(group)}
+    groups = _searched(candidates)
     if not groups:
-        detail = "The job has scored no two values of a parameter. Train with a `search`."
+        detail = "The job has searched no parameter. Name a regressor and give it a `search`."
         raise NotFound("plot_not_available", detail)
     if regressor is None:
         having = (name for name, group in groups.items() if param in _varied(group))
@@ -166,6 +169,12 @@ def _by_regressor(candidates: Sequence[Candidate]) -> dict[str, list[Candidate]]
     return groups
 
 
+def _searched(candidates: Sequence[Candidate]) -> dict[str, list[Candidate]]:
+    """A blend's members differ in many parameters at once, which makes no curve."""
+    groups = _by_regressor(candidates)
+    return {} if "auto" in groups else {name: g for name, g in groups.items() if _varied(g)}
+
+
 def _varied(group: list[Candidate]) -> list[str]:
     names = dict.fromkeys(name for each in group for name in each.params)
     return [name for name in names if len({repr(each.params.get(name)) for each in group}) > 1]
@@ -194,4 +203,4 @@ def _order(value: Any) -> tuple[bool, Any]:
 
 
 def _spelt(value: Any) -> str:
-    return figure(value) if _is_number(value) else "none" if value is None else str(value)
+    return figure(value) if _is_number(value) else json.dumps(value, ensure_ascii=False).strip('"')

@@ -30,6 +30,7 @@ def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
     if number >= (count := len(trees.roots)):
         raise BadInput("no_such_tree", f"tree: the model has {counted(count, 'tree')}, from 0.")
     encoded, links = part.encoder.apply(sample.matrix), trees.nodes.view(np.uint32)
+    weights = np.ones(len(encoded)) if sample.weights is None else sample.weights
     nodes: list[Node] = []
     cut_short = []
 
@@ -41,7 +42,9 @@ def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
             feature=None,
             question=None,
             share=len(rows) / len(encoded),
-            value=sample.target[rows].mean() if len(rows) else None,
+            value=np.average(sample.target[rows], weights=weights[rows])
+            if weights[rows].any()
+            else None,
         )
         nodes.append(node)
         if left == at:

@@ -11,7 +11,7 @@ def figure(value: float | None, digits: int = 3) -> str:
     """A number to a few digits, with its thousands marked."""
     if value is None:
         return "undefined"
-    if not 1e-4 <= abs(value) < 1e12:
+    if not 1e-4 <= abs(value) < 1e16:
         return f"{value + 0.0:.{digits}g}".replace("-", "−")
     decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
     text = f"{value:{',' if abs(value) >= 1e4 else ''}.{decimals}f}".replace("-", "−")
@@ -22,8 +22,8 @@ def tick(value: float, largest: float) -> str:
     """A round number on an axis that reaches `largest`, as briefly as it can be read."""
     if value and 1e4 <= largest < 1e15:
         size, unit = next(each for each in _UNITS if largest >= each[0])
-        return figure(value / size, 12) + unit
-    return figure(value, 12)
+        return figure(value / size, 14) + unit
+    return figure(value, 14)
 
 
 def counted(count: int, noun: str) -> str:

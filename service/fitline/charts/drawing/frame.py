@@ -13,6 +13,7 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from fitline.charts.chart import Axis
 from fitline.charts.words import tick
 
+_LONGEST_BRIEF_LABEL = 6
 _FIRST_DAY, _LAST_DAY = -719_162.0, 2_932_896.0  # The years 1 and 9999.
 
 
@@ -44,6 +45,8 @@ def set_ticks(ruler: Ruler, axis: Axis, most: int) -> list[str]:
         places = [each for each in places if low <= each <= high]
         is_log = axis.scale == "log"
         labels = [tick(each, each if is_log else max(-low, high)) for each in places]
+        if any(len(label) > _LONGEST_BRIEF_LABEL for label in labels):
+            labels = [tick(each, 0) for each in places]
     # Long labels need more room, so keep fewer of them.
     crowding = sum(len(label) + 2 for label in labels) if isinstance(ruler, XAxis) else 0
     stride = 1 + crowding // (7 * most + 1)

@@ -31,7 +31,7 @@ def _form_ns(part: Part, stepwise: bool) -> float:
         case Linear():
             return 0.3 * width
         case Polynomial():
-            return 2.0 * len(form.products.parents)
+            return 6.0 * len(form.products.parents)
         case Trees():
             # The deepest of the walks made in step goes about twice as far as in a balanced tree.
             depth = 2 * math.log2(len(form.nodes) / len(form.roots))

@@ -13,7 +13,7 @@ from fitline.learning.features import with_exact_names
 from fitline.learning.gathering import gather
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, models
-from fitline.store.model_files import load_evidence, load_predictor
+from fitline.store.loading import load_evidence, load_predictor
 from fitline.store.models import Model
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
