@@ -102,10 +102,16 @@ class Client:
         return Model(self, self.call("GET", f"/models/{quote(ref, safe='')}"))
 
     def predict(
-        self, ref: str, data: Data, *, interval: float | None = None, read: Json | None = None
+        self,
+        ref: str,
+        data: Data,
+        *,
+        interval: float | None = None,
+        explain: bool = False,
+        read: Json | None = None,
     ) -> Json:
         """The service's whole reply. This needs no more than a key with the scope `predict`."""
-        options = {"model": ref, "interval": interval} | (read or {})
+        options = {"model": ref, "interval": interval, "explain": explain} | (read or {})
         return _heeded(self._send("/predict", data, options))
 
     def call(self, method: str, path: str, **request: Any) -> Json:
@@ -197,10 +203,13 @@ class Model:
             return pl.DataFrame(columns)
         return type(data)(columns, index=data.index)
 
-    def leaderboard(self, most: int = 50) -> list[Json]:
+    def leaderboard(self) -> list[Json]:
         """What its job tried, best first."""
         path = f"/jobs/{self.info['job']}/candidates"
-        return list(self.client.call("GET", path, params={"limit": most})["items"])
+        pages = [self.client.call("GET", path, params={"limit": 1000})]
+        while cursor := pages[-1]["next"]:
+            pages.append(self.client.call("GET", path, params={"limit": 1000, "cursor": cursor}))
+        return [candidate for page in pages for candidate in page["items"]]
 
     def set_alias(self, alias: str) -> Json:
         return self.client.call("PUT", f"/models/{self.id}/aliases/{quote(alias, safe='')}")

@@ -5,6 +5,7 @@ Only Typer is imported here at once, so that `fitline --help` stays quick.
 
 import json
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,9 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from fitline.client import Client, Json
 
-LEADERBOARD_ROWS = 25
+MOST_CANDIDATES = 10
+LONGEST_PARAMETERS = 60
+LONGEST_EQUATION = 300
 
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table in any format.")]
 Url = Annotated[
@@ -40,7 +43,7 @@ def train(
     name: Annotated[
         str | None, Option(help="Store the winner as this name's next version.")
     ] = None,
-    exclude: Annotated[list[str] | None, Option(help="A column to leave out.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None,
     folds: Annotated[int | None, Option(help="For cross-validation; 5 by default.")] = None,
     test: Annotated[float | None, Option(help="The share of rows to keep for a test.")] = None,
     time_budget: Annotated[float | None, Option(help="In seconds; 30 for auto.")] = None,
@@ -73,11 +76,11 @@ def train(
     options = _pairs(read) | {"types": dict(each.rpartition(":")[::2] for each in types or [])}
     with _service(url) as client:
         model = client.train(file, job.pop("target", target), read=options, **job)
-        tried = model.leaderboard(LEADERBOARD_ROWS)
+        tried = model.leaderboard()
     if as_json:
         print(json.dumps(model.info | {"leaderboard": tried}, indent=2))
     else:
-        _print_leaderboard(model.info, tried)
+        _print_leaderboard(_leaders(tried) or [model.info])
         _print_model(model.info)
 
 
@@ -140,7 +143,15 @@ def _values(given: list[str] | None) -> dict[str, Any]:
     return values
 
 
-def _print_leaderboard(model: "Json", tried: list["Json"]) -> None:
+def _leaders(tried: list["Json"]) -> list["Json"]:
+    """Each regressor's best or, of only one regressor, its best few."""
+    best: dict[str, Json] = {}
+    for candidate in tried:
+        best.setdefault(candidate["regressor"], candidate)
+    return list(best.values()) if len(best) > 1 else tried[:MOST_CANDIDATES]
+
+
+def _print_leaderboard(leaders: list["Json"]) -> None:
     from rich.console import Console
     from rich.table import Table
 
@@ -151,9 +162,10 @@ def _print_leaderboard(model: "Json", tried: list["Json"]) -> None:
     for heading in ("CV RMSE", "CV MAE", "CV R²"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Parameters", overflow="fold")
-    for candidate in tried or [model]:
+    for candidate in leaders:
         scores, failure = candidate["metrics"]["cv"] or {}, candidate.get("error")
         params = " ".join(f"{name}={_short(value)}" for name, value in candidate["params"].items())
+        params = textwrap.shorten(params, LONGEST_PARAMETERS, placeholder=" …")
         table.add_row(
             candidate["regressor"],
             *(_short(scores.get(name)) for name in ("rmse", "mae", "r2")),
@@ -168,7 +180,7 @@ def _print_model(model: "Json") -> None:
     named = f"{model['name']}:{model['version']}" if model["name"] else None
     lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
     if model["equation"]:
-        lines.append(model["equation"])
+        lines.append(textwrap.shorten(model["equation"], LONGEST_EQUATION, placeholder=" …"))
     labels = {"cv": "Cross-validated", "forward": "On the latest rows", "test": "On the test rows"}
     for kind, label in labels.items():
         if scores := model["metrics"].get(kind):

@@ -115,6 +115,14 @@ def test_a_named_model_goes_behind_an_alias(client):
     assert [each["params"]["alpha"] for each in model.leaderboard()] == [1, 1e6]
 
 
+def test_a_job_that_fails_raises_its_reason(client, server, plane):
+    with pytest.raises(FitlineError) as raised:
+        client.train(plane, "y", regressor="gradient_descent", params={"learning_rate": 1000})
+
+    error = server.get("/jobs", status="failed", limit=1)["items"][0]["error"]
+    assert (raised.value.code, str(raised.value)) == (error["code"], error["detail"])
+
+
 def test_no_service_is_a_clear_error():
     with pytest.raises(FitlineError, match="fitline serve"):
         Client(f"http://127.0.0.1:{free_port()}").model("houses")

@@ -137,7 +137,7 @@ def test_users_text_stays_text_and_fits_a_phone(page, server, tmp_path):
         press(page, "Predict")
         expect(page.locator("#try form")).not_to_have_attribute("aria-busy", "true")
         reply = run_in_shell(page.locator("#curl").text_content())
-        assert reply["predictions"] == pytest.approx([shown_prediction(page)], rel=1e-5)
+        assert reply["predictions"] == pytest.approx([shown_prediction(page)], abs=0.005)
         assert reply["warnings"] == []
     assert not (tmp_path / "ran").exists()
 

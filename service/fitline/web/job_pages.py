@@ -41,13 +41,16 @@ def job_page(request: Request, store: StoreDep, job: JobDep, paging: PagingDep) 
     if job.kind != "train":
         raise NotFound("no_page", f"This job trains no model. GET /jobs/{job.id} describes it.")
     kept = models.page(store, Paging(limit=len(job.models) or 1), job=job.id).items
+    plots = job_plots(jobs.candidates(store, job.id)) if job.has_ended else []
+    # Auto tries unlike models, not steps of one parameter, so it has no curve worth showing.
+    is_auto = job.request["regressor"] == "auto" and not job.request["compare"]
     return page(
         request,
         "job",
         job=job,
         models=sorted(kept, key=lambda model: job.models.index(model.id)) if job.models else [],
         candidates=jobs.candidate_page(store, job.id, paging),
-        plots=job_plots(jobs.candidates(store, job.id)) if job.has_ended else [],
+        plots=[kind for kind in plots if kind == "comparison" or not is_auto],
         first_rank=(paging.cursor or 0) + 1,
         has_worker=job.status != "queued" or workers.count_alive(store) > 0,
     )

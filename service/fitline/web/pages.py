@@ -1,13 +1,17 @@
 """All the pages as one router, with the first page and the static files."""
 
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
 from fitline.api.service import StoreDep
+from fitline.errors import NotFound
 from fitline.store import datasets, jobs, models
-from fitline.store.rows import Paging
+from fitline.store.models import Model
+from fitline.store.rows import Page, Paging
+from fitline.store.store import Store
 from fitline.web import dataset_pages, job_pages, login, model_pages, report, uploads
 from fitline.web.rendering import STATIC, page, page_router
 
@@ -21,7 +25,7 @@ def home_page(request: Request, store: StoreDep) -> Response:
     return page(
         request,
         "home",
-        models=models.page(store, RECENT),
+        models=_winners(store),
         jobs=jobs.page(store, RECENT, kind="train"),
         datasets=datasets.page(store, RECENT),
     )
@@ -31,6 +35,16 @@ def home_page(request: Request, store: StoreDep) -> Response:
 def static_file(name: Literal["style.css", "page.js", "icon.svg"]) -> Response:
     # Pages add a digest of these files to their addresses, so a copy never goes stale.
     return FileResponse(STATIC / name, headers={"Cache-Control": "max-age=31536000"})
+
+
+def _winners(store: Store) -> Page[Model]:
+    """The latest jobs' best models, which a comparison's other models would crowd out."""
+    latest = jobs.page(store, RECENT, status="succeeded", kind="train")
+    winners = []
+    for job in latest.items:
+        with suppress(NotFound):
+            winners.append(models.resolve(store, str(job.model)))
+    return Page(items=winners, next=latest.next)
 
 
 router = APIRouter()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Awaitable, Callable
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 FIXED_FIELDS = 100
+INITIALS = {"ae", "aic", "bic", "cv", "mae", "mape", "mse", "r2", "rmse"}
 
 
 class PageRoute(APIRoute):
@@ -95,6 +97,13 @@ def _number(value: float | None, digits: int = 4) -> str:
     return "–" if value is None else figure(value, digits)
 
 
+def _within(value: float, error: float | None) -> str:
+    """A figure to the third digit of its error, since further digits mean nothing."""
+    return figure(
+        round(float(value), max(0, 2 - math.floor(math.log10(error)))) if error else value, 12
+    )
+
+
 def _cell(value: object, digits: int = 10) -> str:
     """Any value from a table or a model, short enough to show."""
     if value is None or isinstance(value, float):
@@ -102,6 +111,12 @@ def _cell(value: object, digits: int = 10) -> str:
     if isinstance(value, bool | list | dict):
         return shortened(json.dumps(value, ensure_ascii=False))
     return shortened(str(value).removesuffix(" 00:00:00"))
+
+
+def _label(name: str, prefix: str = "") -> str:
+    """A field's name as a heading, such as `Adjusted R²` for `adjusted_r2`."""
+    text = " ".join(word.upper() if word in INITIALS else word for word in name.split("_"))
+    return prefix + (text[0].upper() + text[1:]).replace("R2", "R²")
 
 
 def _link(request: Request, **changes: object) -> str:
@@ -122,10 +137,12 @@ def _templates() -> Environment:
     templates.filters |= {
         "cell": _cell,
         "counted": counted,
+        "label": _label,
         "link": _link,
         "number": _number,
         "reference": reference,
         "short": shortened,
+        "within": _within,
     }
     static = b"".join(path.read_bytes() for path in sorted(STATIC.iterdir()))
     templates.globals["static_version"] = hashlib.sha256(static).hexdigest()[:12]

@@ -46,10 +46,11 @@ class Field:
 
 
 def typical_row(subject: Subject) -> Row:
-    """A real row with few gaps and a middling target, so that its values go together."""
+    """A real row, so that its values go together, with a middling target and prediction."""
     sample = subject.evidence.sample
-    distance = np.abs(sample.target - np.median(sample.target))
-    raws = sample.matrix[np.lexsort((distance, np.isnan(sample.matrix).sum(axis=1)))[0]]
+    middle, gaps = np.median(sample.target), np.isnan(sample.matrix).sum(axis=1)
+    distance = np.abs(sample.target - middle) + np.abs(sample.predicted - middle)
+    raws = sample.matrix[np.lexsort((distance, gaps > np.median(gaps)))[0]]
     features = subject.predictor.schema.features
     return {
         each.name: _tidy(each.value(_rounded(each, raw)))

@@ -63,7 +63,14 @@ async def upload_from_page(request: Request, service: ServiceDep) -> Response:
             )
         except BadInput as problem:
             remedies = _remedies(problem)
-            return page(request, "refused", problem, title=name, choices=choices, remedies=remedies)
+            return page(
+                request,
+                "refused",
+                problem,
+                title=upload.filename,
+                choices=choices,
+                remedies=remedies,
+            )
     return go_to(f"/ui/datasets/{dataset.id}?{urlencode(choices.query())}".rstrip("?"))
 
 

@@ -74,7 +74,11 @@ async function send(form, url, body) {
       scrollTo(0, 0);
     }
   } catch {
-    complain(form, "The service did not answer. Check that it is running, and try again.");
+    // A browser also refuses to send a file that has changed since it was chosen.
+    const again = one(".again", form);
+    if (again) again.hidden = false;
+    const advice = again ? "choose the file again" : "try again";
+    complain(form, `That did not reach the service. Check that it is running, and ${advice}.`);
   }
   form.ariaBusy = null;
 }
