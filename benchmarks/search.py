@@ -79,7 +79,7 @@ def gaussian_process(width: int) -> GaussianProcessRegressor:
     return GaussianProcessRegressor(kernel, normalize_y=True)
 
 
-ROUNDS = {"n_estimators": list(range(50, 501, 50))}
+ROUNDS = {"n_estimators": list(range(25, 301, 25))}
 ROWS = {
     "ridge": Row("ridge", lines, alphas(1e-2, 1e4), [Ridge()], 10, 1e-9),
     "lasso": Row("lasso", lines, alphas(1e-3, 10), [Lasso()], 10, 1e-5),

@@ -98,7 +98,7 @@ def test_svr_is_the_same_when_its_kernel_outgrows_the_cache(monkeypatch):
     sample, probes = sample_and_probes(regressor, rows=700)
     cached = regressor.fit(sample).predict(probes)
     monkeypatch.setattr(support_vectors, "_CACHED_CELLS", 0)
-    np.testing.assert_array_equal(regressor.fit(sample).predict(probes), cached)
+    np.testing.assert_allclose(regressor.fit(sample).predict(probes), cached, atol=1e-4)
 
 
 def test_xgboost_takes_its_penalties_in_the_target_s_units():

@@ -26,6 +26,7 @@ from fitline.inference.compiled import (
 )
 from fitline.inference.forms import KernelSum, Linear
 from fitline.inference.forms.kernels import Factor, Kernel, Product
+from fitline.learning.estimators.kernel_rows import KernelRows
 
 Singles = NDArray[np.float32]
 
@@ -58,26 +59,24 @@ class SupportVectors(RegressorMixin, BaseEstimator):
         self.max_iter = max_iter
 
     def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
-        dual = _Dual(self.plain_kernel(X.shape[1]), X, y, sample_weight)
+        dual = _Dual(self.factor(X.shape[1]), X, y, sample_weight)
         self.converged_ = dual.solve(self)
         self.support_ = np.flatnonzero(dual.weights)
         self.support_vectors_, self.dual_coef_ = X[self.support_], dual.weights[self.support_]
         self.intercept_, self.n_iter_, self.n_features_in_ = dual.intercept, dual.steps, X.shape[1]
         return self
 
-    def plain_kernel(self, width: int) -> Kernel:
+    def factor(self, width: int) -> Factor:
         if self.kernel == "rbf":
-            factor = Factor("rbf", np.full(width, np.sqrt(2 * self.gamma)))
-        elif self.kernel == "poly":
-            factor = Factor("dot", np.full(width, np.sqrt(self.gamma)), self.coef0, self.degree)
-        else:
-            factor = Factor("dot", np.ones(width))
-        return Kernel((Product(1.0, (factor,)),))
+            return Factor("rbf", np.full(width, np.sqrt(2 * self.gamma)))
+        if self.kernel == "poly":
+            return Factor("dot", np.full(width, np.sqrt(self.gamma)), self.coef0, self.degree)
+        return Factor("dot", np.ones(width))
 
     def form(self) -> KernelSum | Linear:
         if self.kernel == "linear" or not len(self.support_):
             return Linear(self.dual_coef_ @ self.support_vectors_, self.intercept_)
-        kernel = self.plain_kernel(self.n_features_in_)
+        kernel = Kernel((Product(1.0, (self.factor(self.n_features_in_),)),))
         return KernelSum(kernel, self.support_vectors_, self.dual_coef_, self.intercept_)
 
     def predict(self, X: Any) -> Floats:
@@ -88,28 +87,29 @@ def support_vector_path(
     machines: Sequence[SupportVectors], x: Floats, y: Floats, shares: Floats | None, probes: Floats
 ) -> Floats:
     """A row of predictions for each machine. They must all have the same kernel."""
-    kernel = machines[0].plain_kernel(x.shape[1])
-    dual = _Dual(kernel, x, y, shares)
+    factor = machines[0].factor(x.shape[1])
+    dual = _Dual(factor, x, y, shares)
     weights, intercepts = np.empty((len(machines), len(y))), np.empty(len(machines))
     for place in sorted(range(len(machines)), key=lambda i: (machines[i].C, -machines[i].epsilon)):
         dual.solve(machines[place])
         weights[place], intercepts[place] = dual.weights, dual.intercept
     is_used = weights.any(axis=0)
-    points, weights = x[is_used], weights[:, is_used]
-    predictions = np.empty((len(machines), len(probes)))
-    for where, block in kernel.blocks(probes, kernel.anchor(points), len(points)):
-        predictions[:, where] = weights @ block.T
-    return predictions + intercepts[:, None]
+    predictions = np.tile(intercepts[:, None], len(probes))
+    if is_used.any():
+        weights = weights[:, is_used]
+        for where, block in KernelRows(factor, x[is_used]).blocks(probes):
+            predictions[:, where] += weights @ block.T
+    return predictions
 
 
 class _Dual:
     """The dual's weights, and the residuals that they leave before the intercept."""
 
-    def __init__(self, kernel: Kernel, x: Floats, y: Floats, shares: Floats | None) -> None:
+    def __init__(self, factor: Factor, x: Floats, y: Floats, shares: Floats | None) -> None:
         self.weights, self.residuals = np.zeros(len(y)), y.copy()
         self.intercept, self.steps = 0.0, 0
         self._shares = np.ones(len(y)) if shares is None else shares
-        self._kernel, self._x, self._anchors = kernel, x, kernel.anchor(x)
+        self._kernel, self._x = KernelRows(factor, x), x
         room = min(len(y), max(_CACHED_CELLS // len(y), _WORKING_ROWS))
         self._cache: Singles = np.empty((room, len(y)), dtype=np.float32)
         self._slots, self._filled = np.full(len(y), -1), 0
@@ -147,7 +147,7 @@ class _Dual:
             self._slots[:], self._filled = -1, 0
         missing = rows[self._slots[rows] < 0]
         room = self._cache[self._filled : self._filled + len(missing)]
-        for where, block in self._kernel.blocks(self._x[missing], self._anchors, len(self._x)):
+        for where, block in self._kernel.blocks(self._x[missing]):
             room[where] = block
         self._slots[missing] = np.arange(self._filled, self._filled + len(missing))
         self._filled += len(missing)

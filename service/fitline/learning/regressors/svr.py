@@ -86,7 +86,7 @@ class Svr(Capped):
     def cost(self, size: Size) -> float:
         rows = self.rows_taken(size.rows, size.width)
         hardness = max((self.C or size.target_std) / size.target_std, 1) ** 0.5
-        kernel = rows * (rows + size.rows / 4) * (4e-9 + 2e-10 * size.width)
+        kernel = rows * (rows + size.rows / 4) * (5e-9 + 8e-11 * size.width)
         return 1e-3 + kernel + min(2e-5 * rows * hardness, 1e-6 * self.steps(rows))
 
     def steps(self, rows: int) -> int:
