@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -28,15 +29,41 @@ _FORWARD_EFFORT = 0.35
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
 _FORWARD_SCORE_ROWS = 2000
+_LESSER_EFFORTS = (1.0, 0.8, 0.6)
+# On a long table the members were sized by the time, so a refit may use whatever is left of it.
+_GREATER_EFFORTS = (1.4, 2.0)
+_LONG_ROWS = 10_000
+_EFFORT_PARAMETERS = {"forest": "n_estimators", "network": "max_iter", "process": "inducing_points"}
+
+Purpose = Literal["tested", "kept", "forward"]
+"""The model that test rows are scored by, the one refitted with them, or the forward check."""
 
 
 @dataclass(frozen=True)
 class Refit:
     trial: Trial
-    member: Member
     rows: Ints
-    purpose: str
-    seconds: float
+    purpose: Purpose
+    growth: float
+    """Its rows over a fold's."""
+    effort: float = 1.0
+
+    @property
+    def seconds(self) -> float:
+        return float(self.trial.fit_seconds * self.effort * self.growth**1.5)
+
+    @property
+    def member(self) -> Member:
+        """More rows take more rounds of boosting. More effort takes more and shorter steps."""
+        member = self.trial.member
+        given = member.regressor.model_dump()
+        if member.family == "boosting":
+            rounds = math.ceil(given["n_estimators"] * self.effort * math.sqrt(self.growth))
+            rate = min(given["learning_rate"] / self.effort, 0.5)
+            return with_params(member, n_estimators=rounds, learning_rate=rate)
+        if name := _EFFORT_PARAMETERS.get(member.family):
+            return with_params(member, **{name: math.ceil(given[name] * self.effort)})
+        return member
 
 
 class Blend:
@@ -47,7 +74,7 @@ class Blend:
         }
         self.metrics = metrics_of(self.predictions, data)
         self._data = data
-        self._refits: dict[tuple[Trial, str], list[Fitted]] = {}
+        self._refits: dict[tuple[Trial, Purpose], list[Fitted]] = {}
 
     def family_weights(self) -> dict[str, float]:
         totals: dict[str, float] = {}
@@ -60,23 +87,22 @@ class Blend:
         data, wanted = self._data, []
         fold_rows = len(data.folds.split(len(data.folds) - 1)[0])
 
-        def want(trial: Trial, rows: Ints, purpose: str, effort: float = 1.0) -> None:
-            growth = len(rows) / fold_rows
-            member = _resized(trial.member, effort * math.sqrt(growth), effort)
-            wanted.append(
-                Refit(trial, member, rows, purpose, trial.fit_seconds * effort * growth**1.5)
-            )
+        def want(trial: Trial, rows: Ints, purpose: Purpose, effort: float = 1.0) -> None:
+            wanted.append(Refit(trial, rows, purpose, len(rows) / fold_rows, effort))
 
         if split := forward_split(data):
-            before = np.cumsum([0, *self.weights.values()])
-            for trial in [
-                t for t, w in zip(self.weights, before, strict=False) if w < _FORWARD_WEIGHT
-            ]:
-                want(trial, split[0], "forward", _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1)
+            covered = 0.0
+            for trial, weight in self.weights.items():
+                if covered < _FORWARD_WEIGHT:
+                    want(
+                        trial,
+                        split[0],
+                        "forward",
+                        _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1,
+                    )
+                covered += weight
         is_refitted = data.request.test is not None and data.request.test.refit
-        for trial in sorted(
-            self.weights, key=lambda trial: trial.fit_seconds / self.weights[trial]
-        ):
+        for trial in sorted(self.weights, key=lambda each: each.fit_seconds / self.weights[each]):
             if is_refitted:
                 want(trial, np.arange(len(data.target)), "kept")
             elif fold_rows < 0.95 * len(data.training_rows):
@@ -84,20 +110,26 @@ class Blend:
         return wanted
 
     def refit(self, until: float, cores: int, width: int) -> None:
-        """Make as many of the wanted fits as there is time for, each on the least busy core."""
-        loads = [0.0] * lanes_for(self._data, cores, width)
+        """Make the wanted fits, each with the effort that there is time for."""
+        lanes, seconds = lanes_for(self._data, cores, width), until - time.time()
         chosen: list[Refit] = []
         for refit in self.wanted_refits():
-            tried = sorted([*chosen, refit], key=lambda each: -each.seconds)
-            loads = [0.0] * len(loads)
-            for each in tried:
-                loads[loads.index(min(loads))] += each.seconds
-            if refit.purpose != "tested" or time.time() + max(loads) <= until:
-                chosen = tried
+            lesser = [replace(refit, effort=refit.effort * share) for share in _LESSER_EFFORTS]
+            fitting = [each for each in lesser if _span([*chosen, each], lanes) <= seconds]
+            # A member without a refit is served by its folds' models, which never saw test rows.
+            chosen += fitting[:1] or (lesser[-1:] if refit.purpose != "tested" else [])
+        for effort in _GREATER_EFFORTS if len(self._data.training_rows) > _LONG_ROWS else ():
+            for place, refit in enumerate(chosen):
+                if refit.purpose != "forward" and refit.trial.member.family in (
+                    "network",
+                    "boosting",
+                ):
+                    tried = [*chosen[:place], replace(refit, effort=effort), *chosen[place + 1 :]]
+                    chosen = tried if _span(tried, lanes) <= 0.9 * seconds else chosen
+        chosen.sort(key=lambda each: -each.seconds)
         tasks = [partial(fit_member, each.member, each.rows, until + 0.3) for each in chosen]
-        for each, fits in zip(
-            chosen, run_uneven_tasks(tasks, self._data, cores, width), strict=True
-        ):
+        results = run_uneven_tasks(tasks, self._data, cores, width)
+        for each, fits in zip(chosen, results, strict=True):
             self._refits[each.trial, each.purpose] = fits
 
     def finding(self) -> Finding:
@@ -132,7 +164,7 @@ class Blend:
             ],
         )
 
-    def _fits(self, trial: Trial, purpose: str) -> list[Fitted]:
+    def _fits(self, trial: Trial, purpose: Purpose) -> list[Fitted]:
         """A member's share of the model: its refit, the average of its folds' models, or both."""
         folds = trial.folds if self._data.folds.method != "time" else trial.folds[-1:]
         weight = self.weights[trial] * trial.gain
@@ -181,20 +213,12 @@ def params_of(member: Member) -> Params:
     return member.regressor.given | {name: value for name, value in extras.items() if value}
 
 
-def _resized(member: Member, length: float, effort: float) -> Member:
-    """More rows take more rounds of boosting. Less `effort` takes fewer and longer steps."""
-    given = member.regressor.model_dump()
-    if member.family == "boosting":
-        rate = min(given["learning_rate"] / effort, 0.5)
-        return with_params(
-            member, n_estimators=math.ceil(given["n_estimators"] * length), learning_rate=rate
-        )
-    if member.family in ("forest", "network"):
-        name = "n_estimators" if member.family == "forest" else "max_iter"
-        return with_params(member, **{name: math.ceil(given[name] * effort)})
-    if member.family == "process" and effort < 1:
-        return with_params(member, inducing_points=given["inducing_points"] // 2)
-    return member
+def _span(refits: list[Refit], lanes: int) -> float:
+    """How long they take, where each in turn, longest first, goes to the least busy core."""
+    loads = [0.0] * lanes
+    for seconds in sorted((refit.seconds for refit in refits), reverse=True):
+        loads[loads.index(min(loads))] += seconds
+    return max(loads)
 
 
 def _weighted(fits: list[Fitted], weight: float) -> list[Fitted]:

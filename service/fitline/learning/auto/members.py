@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ from fitline.learning.style import SMOOTH, TREES, Style
 
 # Most tables are learnt once the learning rate times the rounds has reached this.
 _USUAL_DISTANCE = 45
+_WEIGHT_THAT_CALLS_FOR_MORE = 0.12
 _MOST_SMOOTH_COLUMNS = 300
 _MOST_NEIGHBOUR_COLUMNS = 40
 _MOST_EXACT_ROWS = 3500
+_MOST_PIECED_COLUMNS = 90
+_ONE_SCALE = "constant * matern"
+_SMOOTHER = "constant * matern(nu=2.5)"
+_TWO_SCALES = "constant * matern(nu=2.5) + constant(0.05) * matern(nu=0.5)"
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Roster:
         varied = {"num_leaves": max(leaves // 2, 12), "min_child_samples": 2, "subsample": 0.6}
         members = [
             *self._boosting(0.28, evened=False, colsample_bynode=0.5, reg_lambda=1, **usual),
-            *self._process(0.16, evened=True, nu=1.5),
+            *self._process(0.16, _ONE_SCALE, evened=True),
             *self._network(0.14, evened=False, pieces=8),
             *self._forest(0.1),
             *self._local(0.08, evened=True, nu=0.5, n_neighbors=32),
@@ -67,8 +73,22 @@ class Roster:
             members += self._splines(evened=True)
         return members
 
-    def more(self, family: str) -> list[Member]:
-        """Other members of a family that earned weight."""
+    def second(self, weights: dict[str, float], seconds: float, longest: float) -> list[Member]:
+        """Other members of the families that earned weight, in turns, as far as the time goes."""
+        families = [
+            name for name, weight in weights.items() if weight >= _WEIGHT_THAT_CALLS_FOR_MORE
+        ]
+        if not self._is_long and "process" not in families:
+            families.append("process")
+        chosen: list[Member] = []
+        for member in chain(*zip_longest(*map(self._more, families))):
+            if member and member.seconds <= min(
+                longest, 1.2 * seconds - sum(m.seconds for m in chosen)
+            ):
+                chosen.append(member)
+        return chosen
+
+    def _more(self, family: str) -> list[Member]:
         if family == "boosting":
             leaf = int(np.clip(self._rows // 200, 2, 20))
             stumpy = {"num_leaves": 5 if not self._is_long else 12, "min_child_samples": leaf}
@@ -80,10 +100,13 @@ class Roster:
                 ),
             ]
         if family == "process":
-            return [
-                *self._process(0.45, evened=False, nu=2.5),
-                *self._process(0.2, evened=False, nu=0.5),
-            ]
+            # A length for each stretch of a column lets it matter much in one and little in another.
+            pieces = min(_MOST_PIECED_COLUMNS // encoded_width(self._data, self._compact), 10)
+            pieced = (
+                self._process(0.2, _ONE_SCALE, evened=False, pieces=pieces) if pieces > 2 else ()
+            )
+            kernel = _SMOOTHER if self._is_long else _TWO_SCALES
+            return [*self._process(0.4, kernel, evened=False), *pieced]
         if family == "network":
             return [*self._network(0.35, evened=True, pieces=1 + 3 * self._is_long, is_wide=True)]
         if family == "local":
@@ -125,14 +148,16 @@ class Roster:
             )
             yield replace(member, trend=self._outlook.trend)
 
-    def _process(self, share: float, evened: bool, nu: float) -> Iterator[Member]:
+    def _process(
+        self, share: float, kernel: str, evened: bool, pieces: int = 1
+    ) -> Iterator[Member]:
         """Half of its time goes to the kernel's numbers, and half to as many points as fit."""
-        style = self._evened(self._compact, evened)
+        style = replace(self._evened(self._compact, evened), pieces=pieces)
         if (width := encoded_width(self._data, style)) > _MOST_SMOOTH_COLUMNS:
             return
         seconds, tunings = share * self._a_fold * self._folds, len(tuning_groups(self._data))
         tuning_rows = int(np.clip((seconds / 2 / tunings / 1.2e-6) ** 0.5, 300, 1500))
-        kernel = f"constant * matern(nu={nu}) + constant({1 / width:.3g}) * linear"
+        kernel = f"{kernel} + constant({1 / width:.3g}) * linear"
         params: dict[str, Any] = {"kernel": kernel, "tuning_rows": tuning_rows, "max_iter": 40}
         for points in (_MOST_EXACT_ROWS, 2500, 1600, 1100, 700, 400, 200):
             solving = self._cost("gaussian_process", style, inducing_points=points, optimizer=None)

@@ -33,7 +33,6 @@ from fitline.learning.style import SMOOTH
 # The first model comes from at most this many cells, so that it is there within a second.
 _FIRST_MODEL_CELLS = 600_000
 _SIMPLE_SHARE = 0.08
-_WEIGHT_THAT_CALLS_FOR_MORE = 0.12
 _STEPS = 100
 
 
@@ -127,29 +126,10 @@ class _Run:
 
         # The refit's cost is known now, so whatever it leaves goes to more of the leading families.
         refit = sum(each.seconds for each in blend.wanted_refits())
-        spare = (self._end - self._reserve() - time.time()) * self._cores - 1.15 * refit
-        spare *= share
-        leading = [
-            f
-            for f, weight in blend.family_weights().items()
-            if weight >= _WEIGHT_THAT_CALLS_FOR_MORE
-        ]
-        ranked = sorted(
-            (rank, place, member)
-            for place, family in enumerate(leading)
-            for rank, member in enumerate(roster.more(family))
-        )
-        more: list[Member] = []
-        for _, _, member in ranked:
-            if (
-                member.seconds <= spare / min(self._cores, 2) * 1.3
-                and sum(m.seconds for m in [*more, member]) <= spare * 1.2
-            ):
-                more.append(member)
+        spare = share * ((self._end - self._reserve() - time.time()) * self._cores - 1.15 * refit)
+        more = roster.second(blend.family_weights(), spare, longest=1.3 * spare / self._cores)
         if more:
-            trials += yield from self._round(
-                more, time.time() + spare / min(self._cores, len(more) + 0.5)
-            )
+            trials += yield from self._round(more, time.time() + spare / self._cores)
             blend = Blend(trials, data)
         yield self._progress([self._candidate("auto", {}, blend.predictions)])
         return blend

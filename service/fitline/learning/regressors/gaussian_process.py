@@ -97,7 +97,14 @@ class GaussianProcess(Regressor):
     def cost(self, size: Size) -> float:
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
         if self.n_neighbors is not None:
-            return 6e-5 * steps * tuned + 1e-6 * size.rows * size.width
+            return 3.5e-5 * steps * tuned + 1e-6 * size.rows * size.width
+        steps *= (
+            sum(
+                any(p.name not in ("constant", "white", "linear") for p in each)
+                for each in parse_kernel(self.kernel)
+            )
+            or 1
+        )
         points = min(self._points(size.rows) or size.rows, size.rows)
         solving = size.rows * points * (2e-8 + 3e-10 * size.width + 5e-11 * points)
         return 0.01 + steps * (5e-4 + tuned**2 * (4e-8 + 3e-11 * tuned)) + solving
