@@ -213,7 +213,7 @@ def _without_outliers(rows: Ints, target: Floats, most_z: float) -> Ints:
     if len(kept) < 2:
         raise BadInput(
             "too_few_rows",
-            f"drop_outliers of {most_z:g} leaves {len(kept)} training rows. It is a z-score: try 3.",
+            f"drop_outliers of {most_z:g} leaves {len(kept)} rows. It is a z-score: try 3.",
         )
     return kept
 

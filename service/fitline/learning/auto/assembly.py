@@ -28,6 +28,7 @@ _FORWARD_WEIGHT = 0.6
 _FORWARD_EFFORT = 0.35
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
+_MOST_AVERAGED_ROUNDS = 400
 _FORWARD_SCORE_ROWS = 2000
 _LESSER_EFFORTS = (1.0, 0.8, 0.6)
 # On a long table the members were sized by the time, so a refit may use whatever is left of it.
@@ -172,12 +173,7 @@ class Blend:
         if (refit := self._refits.get((trial, purpose))) is None:
             return _weighted(averaged, weight / len(folds))
         is_noisy = self.metrics.cv is not None and (self.metrics.cv.r2 or 0) < _NOISY_R2
-        if (
-            purpose == "tested"
-            and is_noisy
-            and len(folds) >= 4
-            and trial.member.family in ("boosting", "network")
-        ):
+        if purpose == "tested" and is_noisy and len(folds) >= 4 and _is_cheap_to_average(trial):
             return _weighted(refit, weight / 2) + _weighted(averaged, weight / 2 / len(folds))
         return _weighted(refit, weight)
 
@@ -211,6 +207,12 @@ def params_of(member: Member) -> Params:
         "after_trend": member.trend is not None or None,
     }
     return member.regressor.given | {name: value for name, value in extras.items() if value}
+
+
+def _is_cheap_to_average(trial: Trial) -> bool:
+    """Whether a member varies from fit to fit, and is quick enough to serve several times over."""
+    rounds = getattr(trial.member.regressor, "n_estimators", 0)
+    return trial.member.family in ("boosting", "network") and rounds <= _MOST_AVERAGED_ROUNDS
 
 
 def _span(refits: list[Refit], lanes: int) -> float:

@@ -100,7 +100,7 @@ class Roster:
                 ),
             ]
         if family == "process":
-            # A length for each stretch of a column lets it matter much in one and little in another.
+            # With a length for each stretch of a column, it can matter in one and not in another.
             pieces = min(_MOST_PIECED_COLUMNS // encoded_width(self._data, self._compact), 10)
             pieced = (
                 self._process(0.2, _ONE_SCALE, evened=False, pieces=pieces) if pieces > 2 else ()
