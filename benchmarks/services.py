@@ -75,6 +75,8 @@ class S3:
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp(prefix="fitline-s3-"))
+        # A young server waits 15 s before it makes a second volume.
+        (self._folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         self._ports = {
             f"{part}.port{kind}": free_port()
             for part in ("master", "volume", "filer", "s3")
@@ -100,7 +102,7 @@ class S3:
             [
                 *("weed", "server", "-dir=.", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
                 *("-master.telemetry=false", "-s3.port.iceberg=0", "-master.peers=none"),
-                *("-master.volumeSizeLimitMB=64", "-volume.max=100"),
+                *("-master.volumeSizeLimitMB=1024", "-volume.max=8"),
                 *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
                 *(f"-{name}={port}" for name, port in self._ports.items()),
             ],
@@ -118,6 +120,9 @@ class S3:
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
+        for port in self._ports.values():
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()
 
     @cached_property
     def client(self) -> Any:

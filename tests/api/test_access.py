@@ -64,6 +64,7 @@ def train_constant(server, value, name):
         ({"Host": "localhost.example.test:8000"}, "foreign_host"),
         ({"Origin": "http://example.test"}, "foreign_origin"),
         ({"Origin": "http://127.0.0.1:1"}, "foreign_origin"),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, "foreign_origin"),
         ({"Origin": "null", "Authorization": "Bearer any"}, "foreign_origin"),
     ],
 )

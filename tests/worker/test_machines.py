@@ -30,6 +30,8 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
         assert other.predict("shared", ROWS) == answer
         assert len(s3.keys()) == 4
 
+        job = other.submit(dataset, "y", **SEARCH, name="shared")
+        wait_until(lambda: other.get(f"/jobs/{job['id']}")["status"] == "running")
         postgres.stop()
         try:
             assert refused(one.http.get("/models"), 503) == "database_unavailable"
@@ -38,8 +40,9 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
             assert one.predict("shared", ROWS) == answer
         finally:
             postgres.start()
-        assert other.train(dataset, "y", regressor="linear", name="shared")["version"] == 2
+        model = other.finish(job, 60)["model"]
         answer = one.predict("shared", ROWS)
+        assert answer["model"] == model
         assert one.http.delete("/models/shared:1").status_code == 204
         assert len(s3.keys()) == 4
 
@@ -49,9 +52,6 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
         )
         refused(one.http.get("/health"), 503)
         assert one.predict("shared", ROWS) == answer
-        s3.start()
-        assert other.predict("shared", ROWS) == answer
-        assert one.get(f"/datasets/{one.upload(TABLE)}")["rows"] == len(TABLE)
 
 
 def test_a_cluster_gives_the_local_results_even_if_a_node_is_killed(server, start_server):

@@ -55,8 +55,7 @@ def admit(keyring: Keyring, path: str, headers: dict[bytes, bytes]) -> Scope | N
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     # A browser adds cookies to any site's requests, but never a key.
     if keyring.is_open or scheme.lower() != "bearer":
-        origin = headers.get(b"origin")
-        if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
+        if _is_from_another_site(headers, host):
             detail = "A page of another site may call the service only with a key."
             raise Forbidden("foreign_origin", detail)
         cookies = headers.get(b"cookie")
@@ -75,6 +74,14 @@ def is_public(path: str) -> bool:
 
 def is_page(path: str) -> bool:
     return path == "/" or path.startswith("/ui/")
+
+
+def _is_from_another_site(headers: dict[bytes, bytes], host: bytes) -> bool:
+    if (origin := headers.get(b"origin")) is not None:
+        return origin.partition(b"://")[2].lower() != host.lower()
+    # An image or a frame is fetched with no Origin. Only following a link is let through.
+    is_foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+    return is_foreign and headers.get(b"sec-fetch-dest") != b"document"
 
 
 @lru_cache(maxsize=64)

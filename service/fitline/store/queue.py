@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, case, func, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from fitline.errors import Notice
@@ -53,7 +54,7 @@ class Result:
 def claim(store: Store, longest_s: float | None = None) -> Job | None:
     """Lease the oldest job that nobody holds, or the shortest of those within `longest_s`."""
     now = store.db.now
-    free = select(jobs.c.id).where(IS_ACTIVE, jobs.c.held_until <= now).limit(1)
+    free = _free_job(now)
     if longest_s is not None:
         free = free.where(jobs.c.estimated_s <= longest_s).order_by(jobs.c.estimated_s)
     # Idle workers ask often, so they look before they lock.
@@ -125,6 +126,12 @@ def retry(store: Store, job: Job, error: Failure, step: Step | None, *, crashed:
     values = {"status": "queued", "held_until": store.db.now + pause_s, counter.name: count}
     with _holding(store, job, alone=False, **values) as connection:
         _save(store, connection, job, step)
+
+
+@lru_cache(maxsize=1)
+def _free_job(now: ColumnElement[float]) -> Select[Any]:
+    # Building the query costs an idle worker more than running it.
+    return select(jobs.c.id).where(IS_ACTIVE, jobs.c.held_until <= now).limit(1)
 
 
 def _is_held(job: Job) -> ColumnElement[bool]:

@@ -39,6 +39,8 @@ class Child:
         self._process = _forks.Process(target=_serve, args=(far_end, settings, cores))
         with far_end:
             self._process.start()
+        # Unlike `_process`, this can still reach the child if the fork server has been killed.
+        self._handle = psutil.Process(self._process.pid)
         self._newborn_bytes = self.memory_bytes()
         self.is_busy = False
 
@@ -59,7 +61,7 @@ class Child:
 
     def memory_bytes(self) -> int:
         try:
-            return psutil.Process(self._process.pid).memory_info().rss
+            return self._handle.memory_info().rss
         except psutil.Error:
             return 0
 
@@ -70,7 +72,8 @@ class Child:
         return not (self.is_busy or self._pipe.closed or self._pipe.poll())
 
     def kill(self) -> None:
-        self._process.kill()
+        with suppress(psutil.NoSuchProcess):
+            self._handle.kill()
         self._process.join()
         self._pipe.close()
 

@@ -2,9 +2,10 @@
 
 import platform
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache, partial
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Any
 
 import joblib
@@ -92,17 +93,15 @@ def _spread(task: Task, plan: Plan) -> Iterator[int]:
     if (url := task.store.settings.scheduler_url) is None:
         yield task.cores
         return
-    from distributed import Client
-
+    distributed = import_module("distributed")
     try:
-        client = Client(url, timeout=CLUSTER_PATIENCE_S)  # type: ignore[no-untyped-call]
-    except OSError as error:
-        raise Unavailable("cluster_unavailable", "The Dask scheduler does not answer.") from error
-    with client:
-        if not (cores := sum(client.nthreads().values())):  # type: ignore[no-untyped-call]
-            raise Unavailable("cluster_unavailable", "The Dask cluster has no nodes.")
-        with joblib.parallel_config(backend="dask", scatter=[plan.data]):
-            yield cores
+        with distributed.Client(url, timeout=CLUSTER_PATIENCE_S) as client:
+            client.wait_for_workers(1, timeout=CLUSTER_PATIENCE_S)
+            with joblib.parallel_config(backend="dask", scatter=[plan.data]):
+                yield sum(client.nthreads().values())
+    except (OSError, CancelledError, distributed.KilledWorker) as error:
+        detail = "The Dask cluster does not answer, has no nodes, or lost the job's fits."
+        raise Unavailable("cluster_unavailable", detail) from error
 
 
 def _put(task: Task, model: Trained) -> ModelFiles:
