@@ -16,12 +16,12 @@ def scratch_files(server):
 
 
 def test_a_form_and_a_raw_body_give_the_same_dataset(server):
-    csv = noisy_table(20_000).write_csv().encode()
+    csv = noisy_table(60_000).write_csv().encode()
     by_form = server.http.post("/datasets", files={"file": ("my table.csv", csv)})
     raw = server.http.post("/datasets?name=raw", content=iter([csv[:99], csv[99:]])).json()
     assert by_form.status_code == 201
     dataset = server.get(by_form.headers["location"])
-    assert (dataset["name"], dataset["rows"], raw["name"]) == ("my table", 20_000, "raw")
+    assert (dataset["name"], dataset["rows"], raw["name"]) == ("my table", 60_000, "raw")
     assert dataset["sha256"] == raw["sha256"] == hashlib.sha256(csv).hexdigest()
     assert dataset["columns"] == raw["columns"]
 

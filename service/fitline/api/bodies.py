@@ -1,6 +1,7 @@
 """Request bodies, within their limits. An upload goes to disk as it arrives."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ from fitline.store.store import Store
 
 JSON_BYTES = 2**20
 FORM_OVERHEAD_BYTES = 2**16
-WRITE_BYTES = 2**20
+WRITE_BYTES = 4 * 2**20
 
 
 @dataclass
@@ -65,23 +66,32 @@ async def receive_upload(request: Request, store: Store) -> AsyncIterator[Upload
         upload = Upload(path)
         is_form = media_type.lower() == b"multipart/form-data"
         form = _Form(upload, options.get(b"boundary", b"")) if is_form else None
+        body = chunks(request, limit, advice, FORM_OVERHEAD_BYTES * is_form)
         with path.open("wb") as file:
-
-            def write(pieces: list[bytes]) -> None:
-                file.writelines(form.feed(pieces) if form else pieces)
-
-            held: list[bytes] = []
-            held_bytes = 0
-            async for chunk in chunks(request, limit, advice, FORM_OVERHEAD_BYTES * is_form):
-                held.append(chunk)
-                held_bytes += len(chunk)
-                if held_bytes >= WRITE_BYTES:
-                    await run_in_threadpool(write, held)
-                    held, held_bytes = [], 0
-            await run_in_threadpool(write, held)
+            await _pour(body, lambda held: file.writelines(form.feed(held) if form else held))
         if form:
             form.check_whole()
         yield upload
+
+
+async def _pour(body: AsyncIterator[bytes], write: Callable[[list[bytes]], None]) -> None:
+    """Write each stretch of the body in a thread while the next one arrives."""
+    held: list[bytes] = []
+    held_bytes = 0
+    writing = None
+    try:
+        async for chunk in body:
+            held.append(chunk)
+            held_bytes += len(chunk)
+            if held_bytes >= WRITE_BYTES:
+                if writing:
+                    await writing
+                writing = asyncio.create_task(run_in_threadpool(write, held))
+                held, held_bytes = [], 0
+    finally:
+        if writing:
+            await writing
+    await run_in_threadpool(write, held)
 
 
 class _Form:

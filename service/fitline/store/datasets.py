@@ -119,10 +119,7 @@ def delete(store: Store, id_: str) -> None:
 
 
 def _write(frame: pl.DataFrame, path: Path) -> None:
-    # Numbers hardly compress, and Parquet's dictionaries already shrink what repeats.
-    frame.write_parquet(
-        path, compression="uncompressed", statistics=False, row_group_size=ROW_GROUP_ROWS
-    )
+    frame.write_parquet(path, compression="lz4", statistics=False, row_group_size=ROW_GROUP_ROWS)
 
 
 def _sha256(path: Path) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,6 +20,7 @@ from fitline.store.errors import OutOfSpace, Unavailable
 
 FORMAT = 1
 CHUNK_BYTES = 2**20
+LARGE_BYTES = 8 * 2**20
 # Writers in other languages report a full disk in text alone.
 DISK_FULL_TEXTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 S3_OPTIONS = {
@@ -68,7 +70,7 @@ class Files:
                 raise OutOfSpace from error
             raise
         finally:
-            path.unlink(missing_ok=True)
+            _discard(path)
 
     def put(self, maker: str, suffix: str, write: Callable[[Path], object]) -> StoredFile:
         """Durably store what `write` puts at the path that it is given."""
@@ -149,6 +151,15 @@ def _reaching_storage() -> Iterator[None]:
             raise OutOfSpace from error
         detail = f"The stored files cannot be reached ({type(error).__name__}). Try again shortly."
         raise Unavailable("storage_unavailable", detail) from error
+
+
+def _discard(path: Path) -> None:
+    """The name goes now. Freeing a large file is slow, so a thread does that, by closing it."""
+    with suppress(FileNotFoundError):
+        last_use = path.open("rb") if path.stat().st_size > LARGE_BYTES else None
+        path.unlink()
+        if last_use:
+            Thread(target=last_use.close).start()
 
 
 def _is_disk_full(error: Exception) -> bool:
