@@ -59,9 +59,9 @@ def train(
             raise BadInput("baseline_needs_test", "A baseline is scored on test rows, so add test.")
         score_baseline(baseline, plan)
     if plan.request.is_auto:
-        from fitline.learning.auto.run import run_auto
+        from fitline.learning.auto.run import AutoRun
 
-        yield from run_auto(plan, deadline, baseline, cores)
+        yield from AutoRun(plan, deadline, baseline, cores).events()
         return
 
     search = Search(plan, saved, deadline, cores)

@@ -35,7 +35,7 @@ def neighbours(form: Neighbours, x: Tensor) -> Tensor:
 def local_kernel(form: LocalKernel, x: Tensor) -> Tensor:
     """ONNX solves no equations. But eliminating K from [[K, y], [k, 0]] leaves -k K⁻¹ y."""
     graph, count = x.graph, form.count
-    _, places = _nearest(x * form._scales, graph.tensor(form.points * form._scales), count, 2)
+    _, places = _nearest(x * form.scales, graph.tensor(form.points * form.scales), count, 2)
     near = graph.op("Gather", form.points, places)
     noises, targets = (
         graph.op("Gather", each, places).op("Unsqueeze", [2])

@@ -21,17 +21,17 @@ class LocalKernel:
     count: int
 
     @cached_property
-    def _scales(self) -> Floats:
+    def scales(self) -> Floats:
         """Nearness is as the kernel's first factor measures it."""
         factors = [factor for product in self.kernel.products for factor in product.factors]
         return factors[0].scales if factors else np.ones(self.points.shape[1])
 
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self.points * self._scales, self.targets, self.noises, self.count)
+        return Neighbours(self.points * self.scales, self.targets, self.noises, self.count)
 
     def nearest(self, encoded: Floats) -> Ints:
-        return self._neighbours.nearest(encoded * self._scales)[1]
+        return self._neighbours.nearest(encoded * self.scales)[1]
 
     def clusters(self, rows: Ints) -> Ints:
         """Each of these stored rows, followed by its nearest others."""

@@ -1,0 +1,52 @@
+"""How `auto` divides its budget between cross-validation, the refit and storing the model."""
+
+import math
+import time
+
+from fitline.learning.data import Data
+from fitline.learning.finishing import forward_split
+from fitline.learning.request import AUTO_BUDGET_S
+
+_SIMPLE_MODELS_S = 0.3
+_MOST_SLOWDOWN = 4.0
+STEPS = 100
+
+
+class Timetable:
+    """Times are on the wall clock, on which the other machines of a cluster agree."""
+
+    def __init__(self, data: Data, deadline: float | None, cores: int) -> None:
+        self.budget = data.request.budget_s or AUTO_BUDGET_S
+        self.cores = cores
+        self._started, self._started_work = time.time(), time.process_time()
+        self._end = self._started + (
+            self.budget if deadline is None else deadline - time.monotonic()
+        )
+        scoring = 1e-5 * len(data.test_rows) * math.sqrt(self.budget)
+        self._storing = 0.3 + 0.015 * self.budget + scoring + 2e-8 * data.matrix.size
+        fold_share = len(data.folds.split(len(data.folds) - 1)[0]) / len(data.training_rows)
+        refits = 0.85 * (fold_share < 0.95) + 0.2 * (forward_split(data) is not None)
+        self.search_share = len(data.folds) / (len(data.folds) + refits)
+
+    @property
+    def search_core_seconds(self) -> float:
+        """From the budget and not the clock, so that a seed can give the same members."""
+        seconds = max(self.budget - self._storing - _SIMPLE_MODELS_S, 0.3)
+        return self.search_share * self.cores * seconds
+
+    @property
+    def slowdown(self) -> float:
+        """How much longer work has taken than it would on cores of its own."""
+        worked = time.process_time() - self._started_work + 1e-3
+        return min(max((time.time() - self._started) / worked, 1), _MOST_SLOWDOWN)
+
+    @property
+    def seconds_left(self) -> float:
+        """For fitting, which must leave time for the intervals, the scores and the files."""
+        return self._end - self._storing * self.slowdown - time.time()
+
+    @property
+    def steps_spent(self) -> int:
+        """The part of the budget that is spent, short of all of it."""
+        spent = 1 - (self._end - time.time()) / self.budget
+        return min(max(int(spent * STEPS), 0), STEPS - 1)
