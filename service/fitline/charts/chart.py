@@ -24,6 +24,7 @@ class Axis(BaseModel):
     scale: Literal["linear", "whole", "log", "date"] = Field(
         default="linear", description="Dates are days since 1970."
     )
+    limits: tuple[float, float] | None = Field(default=None, description="Where not all is shown.")
     shared: bool = Field(default=False, description="Whether it has one range in all its panels.")
     levels: list[str] | None = Field(
         default=None, description="On an axis of categories, the names of 0, 1, 2 and so on."

@@ -77,7 +77,8 @@ def _bulk(known: Floats) -> Floats:
     low, high = np.quantile(known[:: 1 + len(known) // 100_000], [0.005, 0.995], method="nearest")
     if not 0 < 4 * (reach := high - low) < np.ptp(known):
         return known
-    return known[(known >= low - reach / 4) & (known <= high + reach / 4)]
+    near: Floats = known[(known >= low - reach / 4) & (known <= high + reach / 4)]
+    return near
 
 
 def _histogram(column: Column, cells: pl.Series) -> Panel:

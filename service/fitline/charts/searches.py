@@ -73,7 +73,9 @@ def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
     caption = "The score on held-out rows."
     if shown[0].metrics.folds:
         caption += " A bar is one standard deviation over the folds, each way."
-    x = error_axis(f"Cross-validated {METRIC_NAMES[metric]}", numbers[0])
+    x = Axis(label=f"Cross-validated {METRIC_NAMES[metric]}", limits=_contenders_span(numbers))
+    if x.limits:
+        caption += " Scores far behind the rest run off the axis."
     return Chart(
         title=title, caption=caption, panels=[Panel(x=x, y=Axis(levels=names), series=series)]
     )
@@ -122,6 +124,17 @@ def error_axis(label: str, errors: Any) -> Axis:
     return Axis(label=label, scale="log" if is_wide else "linear")
 
 
+def _contenders_span(numbers: np.ndarray) -> tuple[float, float] | None:
+    """Where the leading scores and their bars lie, if the others would squeeze them together."""
+    scores, lows, highs = np.where(np.isnan(numbers), numbers[0], numbers)
+    behind = np.abs(scores - scores[0])
+    is_near = behind <= 4 * np.median(behind) + highs[0] - lows[0]
+    low, high = lows[is_near].min(), highs[is_near].max()
+    if len(scores) < 5 or not 0 < 2.5 * (high - low) < highs.max() - lows.min():
+        return None
+    return low - (high - low) / 20, high + (high - low) / 4
+
+
 def _curve(group: list[Candidate], name: str, metric: Metric, is_alone: bool) -> Panel:
     best_at: dict[str, Candidate] = {}
     for candidate in group:
@@ -141,10 +154,10 @@ def _curve(group: list[Candidate], name: str, metric: Metric, is_alone: bool) ->
         ]
         return Panel(x=scores, y=Axis(label=name, levels=list(map(_spelt, values))), series=series)
     # Values drawn at random each come with other parameters of their own, so no line joins them.
-    is_line = is_alone or len(shown) < len(group) / 1.5
+    is_line = is_alone or len(shown) < 0.9 * len(group)
     spread = {"low": low, "high": high} if is_line else {}
     series = [
-        Series("Training", "line" if is_line else "points", "second", x=values, y=train),
+        Series("Training", "dashes" if is_line else "points", "second", x=values, y=train),
         Series("Cross-validated", "line" if is_line else "points", x=values, y=cv, **spread),
         Series(
             "Best",

@@ -75,11 +75,15 @@ def draw_series(axes: Axes, series: Series, panel: Panel, is_small: bool) -> Art
             if len(low):
                 axes.hlines(y, low, high, color=COLOURS["ink"], linewidth=1.1)
             if not is_small:
-                _write_values(axes, x, y)
+                # Shares of one whole read best to the same last digit.
+                last = 3 - int(np.log10(np.nanmax(np.abs(x), initial=0) or 1) // 1)
+                _write_values(axes, x.round(last) if last < 300 else x, y)
         case "dots":
             if len(low):
                 axes.hlines(y, low, high, color=colour, linewidth=3.5, alpha=0.35)
-            (dots,) = axes.plot(x, y, "o", color=colour, markersize=4.5 if is_small else 6)
+            (dots,) = axes.plot(
+                x, y, "o", color=colour, markersize=4.5 if is_small else 6, zorder=5
+            )
             if not is_small and panel.y.levels:
                 _write_values(axes, x, y)
             return dots

@@ -83,6 +83,8 @@ def _share_ranges(every: list[Axes], panels: list[Panel]) -> None:
     rulers = []
     for axes, panel in zip(every, panels, strict=True):
         axes.autoscale_view()
+        if panel.x.limits:
+            axes.set_xlim(panel.x.limits)
         rulers += [axes.xaxis] * panel.x.shared + [axes.yaxis] * panel.y.shared
     ends = [end for ruler in rulers for end in ruler.get_view_interval()]
     for ruler in rulers:
