@@ -87,7 +87,7 @@ def test_a_trend_and_its_seasons_carry_on_past_the_training_dates():
     truth = 50 + 0.05 * days + 8 * np.sin(2 * np.pi * days / 365.25) + 5 * (days % 7 == 3)
     y = truth + np.random.default_rng(0).normal(size=1200)
     model = auto({"day": dates[:1080], "y": y[:1080]})
-    assert rmse(predict(model, {"day": dates[1080:]}) - truth[1080:]) < 1.2
+    assert rmse(predict(model, {"day": dates[1080:]}) - truth[1080:]) < 0.7
     assert model.summary.metrics.forward.rmse < 2
 
 

@@ -14,7 +14,7 @@ Params = dict[str, Value]
 MOST_CANDIDATES = 10_000
 AUTO_BUDGET_S = 30.0
 # With fewer training rows, `auto` chooses among the models that have an equation.
-FEWEST_ROWS_TO_BLEND = 40
+FEWEST_ROWS_TO_BLEND = 24
 
 
 class Strict(BaseModel):

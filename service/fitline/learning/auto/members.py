@@ -117,8 +117,7 @@ class Roster:
         self, share: float, evened: bool, pace: float = 1.0, **params: Any
     ) -> Iterator[Member]:
         """The slowest learning rate that the time allows."""
-        trend = self._outlook.trend
-        style = self._evened(self._trees, evened and trend is None)
+        style = self._evened(self._trees, evened and self._outlook.trend is None)
         if self._data.request.metric in ABSOLUTE_METRICS:
             params["objective"] = "huber" if not evened else "l1"
         a_round = self._cost("gradient_boosting", style, n_estimators=1000, **params) / 1000
@@ -135,7 +134,7 @@ class Roster:
             **params,
         )
         expected = min(affordable, _USUAL_DISTANCE / rate) * a_round * self._folds
-        yield replace(member, seconds=expected, trend=trend)
+        yield replace(member, seconds=expected)
 
     def _forest(self, share: float) -> Iterator[Member]:
         params = {"max_features": 0.6, "min_samples_leaf": 1 + self._rows // 6000}
@@ -143,10 +142,7 @@ class Roster:
             params["max_features"] = 0.3
         a_tree = self._cost("extra_trees", self._trees, n_estimators=100, **params) / 100
         if (trees := min(int(share * self._a_fold / a_tree), 120)) >= 12:
-            member = self._member(
-                "forest", "extra_trees", self._trees, n_estimators=trees, **params
-            )
-            yield replace(member, trend=self._outlook.trend)
+            yield self._member("forest", "extra_trees", self._trees, n_estimators=trees, **params)
 
     def _process(
         self, share: float, kernel: str, evened: bool, pieces: int = 1
@@ -217,7 +213,8 @@ class Roster:
 
     def _member(self, family: str, name: str, style: Style, **params: Any) -> Member:
         seconds = self._cost(name, style, **params) * self._folds
-        return Member(family, REGRESSORS[name].model_validate(params), style, seconds)
+        trend = None if family == "splines" or style.target_transform else self._outlook.trend
+        return Member(family, REGRESSORS[name].model_validate(params), style, seconds, trend)
 
     def _cost(self, name: str, style: Style, **params: Any) -> float:
         size = Size(self._rows, encoded_width(self._data, style), 1.0)

@@ -13,6 +13,7 @@ from fitline.learning.metrics import Scorer
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import CrossValidation, Transform
 from fitline.learning.seasons import strongest_cycle
+from fitline.learning.steps import CALENDAR
 from fitline.learning.style import Style
 
 # One core-second is enough for the members to learn from this many cells, or to do justice to one
@@ -25,7 +26,8 @@ _MOST_HELD_OUT_ROWS = 20_000
 _LOOK_ROWS = 20_000
 _MOST_FEATURES_WITH_CYCLES = 30
 _SKEWED = 0.9
-_TREND_R2 = 0.3
+_PROMINENT = 60
+_CYCLE_R2, _TREND_R2 = 0.15, 0.3
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class Outlook:
     periods: tuple[tuple[int, float], ...]
     """Cycles of the target along number features."""
     trend: Style | None
-    """Where time alone says much of the target, how to fit that part. Trees cannot carry a trend
-    past their training rows, so they then learn only what it leaves."""
+    """Where time alone says much of the target, how to fit that part. Few members can carry a
+    trend past their training rows, so they then learn only what it leaves."""
     evener: Transform | None
     """A transform that makes a skewed target more even."""
 
@@ -89,7 +91,10 @@ def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
     for place, feature in enumerate(data.schema.features[:_MOST_FEATURES_WITH_CYCLES]):
         if feature.type in ("number", "datetime") and feature.name not in data.request.transforms:
             cycle = strongest_cycle(data.matrix[rows, place], data.target[rows])
-            if cycle and cycle.prominence > 60 and cycle.explained > 0.15:
+            if cycle is None or cycle.prominence < _PROMINENT or cycle.explained < _CYCLE_R2:
+                continue
+            calendar = CALENDAR.values() if feature.type == "datetime" else ()
+            if all(abs(cycle.period / period - 1) > 0.1 for period in calendar):
                 periods.append((place, cycle.period))
     return tuple(periods)
 

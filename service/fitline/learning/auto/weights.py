@@ -14,7 +14,7 @@ from fitline.learning.data import Data
 from fitline.learning.metrics import ABSOLUTE_METRICS
 
 # Weights are drawn towards being equal, as if by this many rows on which all members tie.
-_SHRINKAGE_ROWS = 60
+_SHRINKAGE_ROWS = 30
 _LEAST_WEIGHT = 0.025
 _REWEIGHTINGS = 8
 _PARTS = 5
