@@ -91,7 +91,7 @@ def test_all_leaves_out_what_does_not_suit_and_says_why():
     assert {"exponential", "svr", "mean"} <= names and names.isdisjoint(
         {"power", "logarithmic", "auto"}
     )
-    assert sum("not positive" in notice.detail for notice in planned.warnings) == 2
+    assert sum("not positive" in notice.detail for notice in planned.unsuited) == 2
 
 
 def test_one_failing_candidate_does_not_fail_the_job():

@@ -27,6 +27,8 @@ class Plan:
     test: Table
     """The test rows with all their columns, for a baseline model with other features."""
     warnings: list[Notice]
+    unsuited: tuple[Notice, ...] = ()
+    """Why regressors were left out of a comparison, which is news of the job and of no model."""
 
     @property
     def request(self) -> TrainingRequest:
@@ -46,7 +48,7 @@ def plan_training(request: TrainingRequest, table: Table, test: Table | None = N
     warnings += data_notices(data)
     if request.compare == "all":
         contests, unsuited = _suitable_contests(data)
-        return Plan(data, contests, test_rows, warnings + unsuited)
+        return Plan(data, contests, test_rows, warnings, tuple(unsuited))
 
     if request.is_auto and data.folds.method == "loo" and len(data.folds) >= FEWEST_ROWS_TO_BLEND:
         raise BadInput(

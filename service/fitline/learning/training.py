@@ -93,7 +93,7 @@ def train(
 def _outcome(results: list[Trained | Failure], search: Search, plan: Plan, final: bool) -> Outcome:
     models = [each for each in results if isinstance(each, Trained)]
     failures = search.failures + [each for each in results if isinstance(each, Failure)]
-    notices = list(models[0].summary.warnings if models else plan.warnings)
+    notices = [*(models[0].summary.warnings if models else plan.warnings), *plan.unsuited]
     if failures:
         detail = f"{len(failures)} of the candidates failed. The first: {failures[0].detail}"
         notices.append(Notice(code="candidates_failed", detail=detail))
