@@ -188,3 +188,10 @@ def test_columns_of_very_different_sizes():
 def test_a_polynomial_with_millions_of_terms_is_refused_with_a_way_out():
     with pytest.raises(BadInput, match=re.escape("30,045,014 terms") + ".*degree of 3 or less"):
         plan(numbers(30, 20), regressor="polynomial", params={"degree": 10})
+
+
+def test_a_polynomial_does_not_count_powers_of_a_categorys_columns():
+    x, shops = np.linspace(0, 1, 1500), np.arange(1500) % 150
+    columns = {"x": x, "shop": shops.astype(str), "y": x**2 + shops * x}
+    model = run(columns, regressor="polynomial", params={"degree": 2}, cv={"folds": 2})
+    assert len(model.summary.coefficients) == 1 + 2 + 2 * 149

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fitline.errors import BadInput, quoted, suggest
 from fitline.inference.warps import TargetScale
 from fitline.learning.data import Data
-from fitline.learning.encoding import encoded_width
+from fitline.learning.encoding import encoded_width, indicator_counts
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.base import Regressor, Size
 from fitline.learning.request import MOST_CANDIDATES, Contender, Params, Range, Space, Strategy
@@ -111,6 +111,7 @@ def _size(data: Data, candidate: Regressor) -> Size:
         width=encoded_width(data, style),
         target_std=float(spread) or 1.0,
         features=tuple(feature.name for feature in data.schema.features),
+        indicators=indicator_counts(data, style),
         mean_weight=1.0 if data.weights is None else float(data.weights[data.training_rows].mean()),
     )
 

@@ -82,16 +82,23 @@ def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool 
 
 def encoded_width(data: Data, style: Style) -> int:
     """About how many columns `encode` makes, without encoding anything."""
-    width = 0
+    width = sum(indicator_counts(data, style)) + style.flags_gaps * int(data.has_gaps.sum())
     for feature in data.schema.features:
         if feature.has_levels:
-            is_spread = _has_separate_levels(data, len(feature.levels), style)
-            width += (
-                max(len(feature.levels) - (style.categories == "reference"), 1) if is_spread else 1
-            )
-        else:
+            width += not _has_separate_levels(data, len(feature.levels), style)
+        elif feature.type != "boolean":
             width += style.pieces + 3 * (feature.type == "datetime" and style.calendar != "none")
-    return width + style.flags_gaps * int(data.has_gaps.sum())
+    return width
+
+
+def indicator_counts(data: Data, style: Style) -> tuple[int, ...]:
+    """How many 0/1 columns each boolean makes, and each category that has a column a level."""
+    return tuple(
+        max(len(feature.levels) - (style.categories == "reference"), 1)
+        for feature in data.schema.features
+        if feature.type == "boolean"
+        or (feature.has_levels and _has_separate_levels(data, len(feature.levels), style))
+    )
 
 
 def _terms(

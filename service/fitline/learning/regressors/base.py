@@ -37,6 +37,8 @@ class Size:
     target_std: float
     """On the scale that the regressor sees."""
     features: tuple[str, ...] = ()
+    indicators: tuple[int, ...] = ()
+    """The 0/1 columns, of those in `width`, that each category or boolean makes."""
     mean_weight: float = 1.0
 
 

@@ -153,14 +153,13 @@ def rounding_of(sample: Sample) -> float:
 
 def count_terms(size: Size, degree: int, interaction_only: bool = False) -> int:
     """How many terms `monomials` makes, without making them."""
-    indicators = getattr(size, "indicators", ())
-    numbers = size.width - sum(indicators)
+    numbers = size.width - sum(size.indicators)
     # `ways[k]` products have degree k. A term takes at most one of a category's 0/1 columns.
     ways = [
         math.comb(numbers if interaction_only else max(numbers + k - 1, 0), k)
         for k in range(degree + 1)
     ]
-    for columns in indicators:
+    for columns in size.indicators:
         ways[1:] = [own + columns * lower for lower, own in pairwise(ways)]
     return sum(ways[1:])
 

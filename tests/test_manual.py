@@ -1,0 +1,43 @@
+"""The manual's examples that no other test runs, and its links."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page, jobs", [("validation.md", 2), ("auto.md", 1)])
+def test_the_example_jobs_succeed(server, page, jobs):
+    script = "\necho\n".join(blocks(page, "sh")).replace(":8000", f":{server.port}")
+    run = subprocess.run(["bash", "-euc", script], cwd=ROOT, capture_output=True, check=True)
+    replies = [server.finish(json.loads(line)) for line in run.stdout.splitlines() if line]
+    assert [reply["status"] for reply in replies] == ["succeeded"] * jobs
+
+
+def test_the_example_regressor_works_as_one_more_file(tmp_path):
+    (tmp_path / "bayesian.py").write_text(blocks("architecture.md", "python")[0])
+    script = f"""
+import importlib
+from fitline.learning import regressors
+regressors.__path__.append({str(tmp_path)!r})
+importlib.import_module("fitline.learning.regressors.bayesian")
+importlib.reload(regressors)
+from tests.regressors.jobs import numbers, run
+print(run(numbers(50, 2), regressor="bayesian_ridge").summary.metrics.cv.r2)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) > 0.8
+
+
+def test_every_link_leads_to_a_file():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name} links to {link}"
