@@ -16,12 +16,14 @@ import joblib
 import numpy as np
 import polars as pl
 from sklearn.datasets import make_friedman1
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Server, print_table, running_server, wait_until
 from benchmarks.serving_load import SERVER_CORE, load
 from benchmarks.serving_peers import PEERS, Peer, Rows, serving
+from fitline.inference.encoder import CENTRE, SCALE
 
 X, Y = make_friedman1(21_000, noise=1, random_state=0)
 COLUMNS = [f"x{place}" for place in range(X.shape[1])]
@@ -63,9 +65,16 @@ def train(server: Server, dataset: str, regressor: str) -> str:
 
 
 def plain_pipeline(server: Server, model: str) -> Any:
-    """The model's own fitted estimator, behind scikit-learn's scaler."""
+    """The same model in scikit-learn's own classes: the very trees, or ridge fitted again."""
+    if server.get(f"/models/{model}")["regressor"] == "ridge":
+        return make_pipeline(StandardScaler(), Ridge(**MODELS["ridge"])).fit(X[1000:], Y[1000:])
     downloaded = joblib.load(io.BytesIO(server.http.get(f"/models/{model}/download").content))
-    return make_pipeline(StandardScaler().fit(X[1000:]), downloaded[-1])
+    forest, target = downloaded[-1].regressor, downloaded[-1].target
+    for tree in forest:
+        tree.tree_.value[:] = target.undo(tree.tree_.value)
+    scaler, steps = StandardScaler().fit(X), downloaded["encode"].encoder.steps
+    scaler.mean_, scaler.scale_ = steps[:, CENTRE], steps[:, SCALE]
+    return make_pipeline(scaler, forest.set_params(n_jobs=None))
 
 
 @contextmanager

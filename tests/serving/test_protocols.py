@@ -36,6 +36,7 @@ def test_mlflow_forms(server, plane, body):
         "[[3, 7]]",
         '{"inputs": [[3, 7]], "instances": [[3, 7]]}',
         '{"inputs": [[3]]}',
+        '{"dataframe_records": {"a": 3, "b": 7}}',
         '{"inputs": [[3, Infinity]]}',
         '{"inputs": [[NaN, 1e999]]}',
         '{"dataframe_split": {"data": [[3, 7]], "other": 1}}',

@@ -118,6 +118,8 @@ def _read(schema: Schema, asked: Invocation) -> Raw:
         is_named = split.columns and split.columns != list(range(len(split.columns)))
         names = list(map(str, split.columns or ())) if is_named else schema.names
         return from_lists(schema, names, as_array(split.data, "data"))
+    if asked.dataframe_records is not None:
+        return from_records(schema, as_array(asked.dataframe_records, "dataframe_records"))
     value = getattr(asked, given[0])
     if isinstance(value, dict):
         columns = [

@@ -1,6 +1,5 @@
 """Each form as ONNX operators: encoded rows in, one column of fitted values out."""
 
-
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
