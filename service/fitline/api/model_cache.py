@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, cached_property
@@ -49,7 +50,7 @@ class Loaded:
 
     def seconds_for(self, rows: int, with_interval: bool) -> float:
         first_s, each_s = self._paces[with_interval]
-        return first_s + rows * each_s
+        return first_s + (rows - 1) * each_s
 
     def is_cut_short(self) -> bool:
         """Reading a mapped file past its end would kill the process. A removed file stays whole."""
@@ -81,6 +82,15 @@ class ModelCache:
     def wait_for(self, model: Model) -> Loaded:
         """`get` for code that is not on the event loop."""
         return self._known(model) or self._start(model).result()
+
+    def ids(self) -> list[str]:
+        with self._lock:
+            return list(self._ready)
+
+    def forget(self, ids: Iterable[str]) -> None:
+        with self._lock:
+            for id_ in ids:
+                self._ready.pop(id_, None)
 
     def _known(self, model: Model) -> Loaded | None:
         with self._lock:
@@ -118,7 +128,7 @@ def cache_of(store: Store) -> ModelCache:
 
 
 def _pace(predictor: Predictor, interval: float | None) -> tuple[float, float]:
-    """The seconds that one row takes, and each further row."""
+    """The seconds that one row takes, and at most each further row."""
     rows = _trial_rows(predictor.schema)
 
     def timed(count: int) -> float:
@@ -127,8 +137,8 @@ def _pace(predictor: Predictor, interval: float | None) -> tuple[float, float]:
             predictor.answer(rows[:count], interval)
         return thread_time() - started
 
-    first_s = min(timed(1), timed(1))
-    return first_s, max(min(timed(TRIAL_ROWS), timed(TRIAL_ROWS)) - first_s, 0) / TRIAL_ROWS
+    each_s = min(timed(TRIAL_ROWS), timed(TRIAL_ROWS)) / TRIAL_ROWS
+    return timed(1), each_s
 
 
 def _trial_rows(schema: Schema) -> Floats:
