@@ -3,7 +3,7 @@
 import asyncio
 import pkgutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
@@ -15,12 +15,15 @@ from starlette.exceptions import HTTPException
 
 from fitline.api import routes
 from fitline.api.access import check_scope
+from fitline.api.model_cache import cache_of
 from fitline.api.problems import handle
 from fitline.api.service import Service
 from fitline.errors import Problem
+from fitline.store import models
+from fitline.store.errors import Unavailable
 from fitline.store.sweep import sweep_machine
 
-SWEEP_EVERY_S = 60
+SWEEP_EVERY_S = 30
 
 
 def build_app(*more: APIRouter) -> FastAPI:
@@ -64,5 +67,11 @@ async def _chores(app: FastAPI) -> AsyncIterator[None]:
 
 async def _keep_tidy(service: Service) -> None:
     while True:
-        await run_in_threadpool(sweep_machine, service.store)
         await asyncio.sleep(SWEEP_EVERY_S)
+        with suppress(Unavailable, OSError):
+            await run_in_threadpool(sweep_machine, service.store)
+            # A deleted model's memory, and its disk too, is held for as long as it is loaded.
+            cache = cache_of(service.store)
+            deleted = await run_in_threadpool(models.deleted, service.store, cache.ids())
+            service.lookups.forget(deleted)
+            await run_in_threadpool(cache.forget, deleted)

@@ -60,6 +60,9 @@ class Lookups:
         self._models[ref] = revision, model
         return model
 
+    def forget(self, ids: set[str]) -> None:
+        self._models = {ref: each for ref, each in self._models.items() if each[1].id not in ids}
+
     async def refresh(self) -> None:
         """Start the next check, and wait for it only if the last one is too old to trust."""
         arrived = monotonic()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -128,6 +128,12 @@ def page(
             dataset=dataset,
             job=job,
         )
+
+
+def deleted(store: Store, ids: Collection[str]) -> set[str]:
+    """Those of the ids that no longer name a model."""
+    with store.db.read() as connection:
+        return set(ids) - set(connection.scalars(select(models.c.id).where(models.c.id.in_(ids))))
 
 
 def delete(store: Store, ref: str) -> None:

@@ -21,7 +21,7 @@ from fitline.worker.attempt import Attempt
 from fitline.worker.child import Child
 from fitline.worker.machine import usable_cores, usable_memory
 
-POLL_S = 0.02
+POLL_S = 0.015
 SWEEP_EVERY_S = 600
 MEMORY_SHARE = 0.75
 # A child keeps what it has allocated, so one that has grown by this much is replaced.

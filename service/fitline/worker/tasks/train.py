@@ -16,6 +16,7 @@ from fitline.learning import training
 from fitline.learning.events import Progress, Trained
 from fitline.learning.plan import Plan, plan_training
 from fitline.learning.request import TrainingRequest
+from fitline.settings import Settings
 from fitline.store import datasets, jobs, models
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
@@ -42,6 +43,8 @@ CLUSTER_PATIENCE_S = 5
 def warm_up() -> None:
     training.warm_up()
     _versions()
+    if Settings().scheduler_url:
+        import_module("distributed")
 
 
 def run(task: Task) -> Iterator[Step | Result]:
