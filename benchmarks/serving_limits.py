@@ -112,7 +112,7 @@ def with_two_processes(one: Server, two: Server, forest: str) -> Iterator[Result
         for server in (one, *[two] * 12):
             httpx.post(f"{server.url}/predict", json=body, trust_env=False).raise_for_status()
         single, double = (load(f"{each.url}/predict", body, connections=32) for each in (one, two))
-        what = f"A forest on {count} rows with `--processes 2`, against 1"
+        what = f"A forest, {count} at a time, with `--processes 2` against 1"
         yield what, double, single, f"{double.per_second / single.per_second:.2f}×"
 
 
