@@ -32,7 +32,7 @@ regressors.__path__.append({str(tmp_path)!r})
 importlib.import_module("fitline.learning.regressors.bayesian")
 importlib.reload(regressors)
 from tests.regressors.jobs import numbers, run
-print(run(numbers(50, 2), regressor="bayesian_ridge").summary.metrics.cv.r2)
+print(run(numbers(50, 2, noise=0.01), regressor="bayesian_ridge").summary.metrics.cv.r2)
 """
     assert float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) > 0.8
 

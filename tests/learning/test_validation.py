@@ -171,3 +171,9 @@ def test_fold_and_weight_columns_are_not_features_but_time_is():
             columns, regressor="mean", weights="w", cv={"method": method, "column": "t"}
         ).data
         assert [feature.name for feature in data.schema.features] == features
+
+
+@pytest.mark.parametrize("regressor", ["gradient_boosting", "xgboost", "decision_tree", "knn"])
+def test_an_unseen_level_is_never_taken_for_an_extreme_one(regressor):
+    model = run({"size": ["s", "m", "l"] * 5, "y": [1.0, 4.0, 13.0] * 5}, regressor=regressor)
+    assert predict(model, {"size": ["xl"]}) == pytest.approx([4], abs=0.1)

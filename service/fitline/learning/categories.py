@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
 
-GAP_SLOT, FIRST_LEVEL_SLOT = 0, 2
+GAP_SLOT, UNSEEN_SLOT, FIRST_LEVEL_SLOT = range(3)
 # With more levels than this, a row's own target would show in its level's mean.
 MOST_LEVELS_UNCROSSED = 16
 CROSS_FITS = 5
@@ -41,6 +41,16 @@ def level_means(
         smoothing = _smoothing(counts, sums, float(weights @ np.square(target - mean)))
     means: Floats = mean + sums / np.where(counts > 0, counts + smoothing, 1)
     return means
+
+
+def with_typical_unseen(means: Floats, slots: Ints) -> Floats:
+    """Give unseen levels the mean of the level nearest the overall one.
+
+    A tree may split anywhere between two levels, and so send the overall mean to the farther.
+    """
+    is_seen = np.bincount(slots, minlength=len(means)) > 0
+    seen = means[is_seen]
+    return np.where(is_seen, means, seen[np.abs(seen - means[UNSEEN_SLOT]).argmin()])
 
 
 def crossed_means(slots: Ints, target: Floats, weights: Floats, size: int, seed: int) -> Floats:

@@ -113,6 +113,8 @@ def _terms(
                 yield from level_terms(feature, source, counts, style.categories == "reference")
             else:
                 table = categories.level_means(slots, y, shares, size)
+                if style.is_single_precision and not _needs_crossing(table):
+                    table = categories.with_typical_unseen(table, slots)
                 yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
             continue
         transform = data.request.transforms.get(feature.name)
