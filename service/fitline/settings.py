@@ -1,10 +1,12 @@
 """What an operator can set, through `FITLINE_*` environment variables."""
 
+import re
+from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ByteSize, Field, SecretStr
+from pydantic import ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -31,6 +33,36 @@ class Settings(BaseSettings):
     lease_s: float = Field(default=10, gt=0)
     model_cache_bytes: ByteSize = ByteSize(2 * 2**30)
     file_cache_bytes: ByteSize = ByteSize(10 * 2**30)
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(
+            r"(sqlite|postgres|postgresql(\+psycopg)?)://", url.get_secret_value()
+        ):
+            raise ValueError("give postgresql://user:password@host/database or sqlite:///path")
+        return url
+
+    @field_validator("storage_url")
+    @classmethod
+    def _check_storage(cls, url: str | None) -> str | None:
+        if url and url.startswith("s3://"):
+            _require("s3fs", extra="s3")
+        elif url and "://" in url.removeprefix("file://"):
+            raise ValueError("give a folder or s3://bucket/prefix")
+        return url
+
+    @field_validator("scheduler_url")
+    @classmethod
+    def _check_scheduler(cls, url: str | None) -> str | None:
+        if url:
+            _require("distributed", extra="dask")
+        return url
+
+
+def _require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise ValueError(f"this needs fitline installed with its extra '{extra}'")
 
 
 def is_loopback(host: str) -> bool:

@@ -99,6 +99,9 @@ class Files:
                 with self.scratch() as draft:
                     self._system.get_file(f"{self._root}/{file.key}", str(draft))
                     self._place(draft, file.key)
+            if not path.exists():
+                detail = f"The stored file {file.key} is missing. Mount its disk, or restore it."
+                raise Unavailable("storage_unavailable", detail)
             if _is_intact(path, file):
                 return path
         detail = f"The stored file {file.key} fails its checksum. Restore it from a backup."
