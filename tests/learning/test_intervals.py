@@ -77,3 +77,11 @@ def test_rows_dated_after_training_use_the_forward_errors():
     assert np.all((after.lower <= y[500:]) & (y[500:] <= after.upper))
     assert (after.upper - after.lower).min() > 3 * (before.upper - before.lower).max()
     assert [notice.code for notice in after.warnings] == ["after_training_dates"]
+
+
+def test_a_gaussian_process_widens_its_interval_beyond_the_data():
+    x = np.linspace(0, 10, 80)
+    y = np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 80)
+    model = run({"x": x, "y": y}, regressor="gaussian_process", params={"kernel": "constant * rbf"})
+    got = answer(model, {"x": [5.0, 30.0]})
+    assert (got.upper - got.lower) / 2 == pytest.approx([0.082, 1.645 * got.std[1]], rel=0.25)

@@ -27,7 +27,7 @@ MOST_TREE_COLUMNS = 12
 _LEAF_POINTS = 64
 _SCAN_ROWS, _SCAN_POINTS, _SIFTED_AT_ONCE = 256, 1024, 32
 # Multiplying by this and taking away the excess rounds a double to 36 bits.
-_SPLITTER = 2.0**17 + 1
+SPLITTER = 2.0**17 + 1
 _NEARLY = 1 + 1e-10
 _NO_PLACE = np.iinfo(np.int64).max
 _inlined = numba.njit(inline="always")
@@ -84,7 +84,7 @@ class Scan:
 
 @_inlined
 def _rounded(power: float) -> float:
-    spread = min(power, 1e300) * _SPLITTER
+    spread = min(power, 1e300) * SPLITTER
     return spread - (spread - min(power, 1e300))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -80,8 +81,13 @@ class Predictor:
         answer = Answer(values, self.schema.range_notices(matrix, first_row))
         if interval is not None:
             lower, upper = self.bounds(matrix, values, interval)
-            answer.lower, answer.upper = _finite(lower, first_row), _finite(upper, first_row)
             answer.std = self.parts[0].std(matrix) if len(self.parts) == 1 else None
+            if answer.std is not None:
+                # Held-out errors say nothing of rows beyond the data, and the posterior does.
+                reach = NormalDist().inv_cdf((1 + interval) / 2) * answer.std
+                reach *= self.schema.is_beyond_training(matrix)
+                lower, upper = np.minimum(lower, values - reach), np.maximum(upper, values + reach)
+            answer.lower, answer.upper = _finite(lower, first_row), _finite(upper, first_row)
         return answer
 
     def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import Notice, listed, quoted
-from fitline.inference.compiled import MATRIX, VECTOR, Floats, Ints, compiled
+from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, Ints, compiled
 from fitline.inference.plain import plain
 from fitline.tables.columns import Column, ColumnType, category_key
 
@@ -117,9 +117,18 @@ class Schema:
         return pl.DataFrame(named).to_numpy(order="c"), notices
 
     @cached_property
+    def _training_range(self) -> tuple[Floats, Floats]:
+        lows, highs = np.array([(feature.low, feature.high) for feature in self.features]).T
+        return lows, highs
+
+    def is_beyond_training(self, matrix: Floats) -> Flags:
+        lows, highs = self._training_range
+        is_beyond: Flags = np.any((matrix < lows) | (matrix > highs), axis=1)
+        return is_beyond
+
+    @cached_property
     def _usual_range(self) -> tuple[Floats, Floats]:
-        lows = np.array([feature.low for feature in self.features])
-        highs = np.array([feature.high for feature in self.features])
+        lows, highs = self._training_range
         margins = FAR_WIDTHS * (highs - lows)
         is_date = np.array([feature.type == "datetime" for feature in self.features])
         return lows - margins, highs + np.where(is_date, 0, margins)

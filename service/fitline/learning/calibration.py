@@ -80,7 +80,7 @@ def _coverage(values: Floats, scores: Floats, halves: tuple[Ints, Ints]) -> dict
             for intervals, rows in judged:
                 lower, upper = intervals.bounds(values[rows, None], values[rows], level)
                 actual = values[rows] + scores[rows]
-                inside += np.count_nonzero((lower <= actual) & (actual <= upper))
+                inside += int(np.count_nonzero((lower <= actual) & (actual <= upper)))
         except BadInput:
             break
         coverage[f"{level:g}"] = inside / len(values)

@@ -218,7 +218,7 @@ def _moments(x: Floats) -> tuple[Floats, Floats]:
 
 
 def _without_outliers(rows: Ints, target: Floats, most_z: float) -> Ints:
-    kept = rows[np.abs(target - target.mean()) <= most_z * target.std()]
+    kept: Ints = rows[np.abs(target - target.mean()) <= most_z * target.std()]
     if len(kept) < 2:
         raise BadInput(
             "too_few_rows",

@@ -92,7 +92,7 @@ def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
         description=description,
         metrics=winner.candidate.metrics.model_copy(update={"train": train}),
         calibration=made.get("calibration"),
-        predictions=made.get("predictions", winner.predictions),
+        predictions=made["predictions"] if winner.predictions is None else winner.predictions,
         witness=witness,
         forward=made.get("forward"),
     )

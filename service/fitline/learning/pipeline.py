@@ -68,7 +68,7 @@ class Blend(RegressorMixin, _Frozen):
         self.weights = weights
 
     def predict(self, X: Floats) -> Floats:
-        return np.array(self.weights) @ np.array([member.predict(X) for member in self.members])
+        return np.asarray(np.dot(self.weights, [member.predict(X) for member in self.members]))
 
 
 def make_pipeline(schema: Schema, fits: Sequence[Fitted]) -> Pipeline:

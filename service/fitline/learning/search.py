@@ -12,7 +12,7 @@ from fitline.learning.parallel import run_tasks
 from fitline.learning.plan import Plan
 from fitline.learning.regressors.base import Regressor
 from fitline.learning.results import Candidate, Failure
-from fitline.learning.scoring import Batch, Scored, unscored
+from fitline.learning.scoring import Batch, FoldResults, Scored, unscored
 from fitline.learning.strategies import STRATEGIES, planned_trials
 
 # Bounds the memory that one sweep's held-out predictions take.
@@ -110,7 +110,8 @@ class Search:
         tasks = [batch.tasks(data) for batch in batches]
         stream = run_tasks(list(itertools.chain(*tasks)), data, self._cores, seconds, width)
         for batch, own_tasks in zip(batches, tasks, strict=True):
-            fits, results = len(batch.regressors) * len(data.folds), []
+            fits = len(batch.regressors) * len(data.folds)
+            results: list[FoldResults] = []
             for _ in own_tasks:
                 if results and seconds > 1:
                     yield Progress(self._done + fits * len(results) // len(own_tasks), self._total)

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 from fitline.inference.export.graph import Tensor
 from fitline.inference.forms import KernelSum, LocalKernel, Neighbours
 from fitline.inference.forms.kernels import Factor, Kernel
-from fitline.inference.nearest import _SPLITTER
+from fitline.inference.nearest import SPLITTER
 
 
 def kernel_sum(form: KernelSum, x: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def _piece(block: Tensor, rows: tuple[int, int], columns: tuple[int, int]) -> Te
 def _nearest(rows: Tensor, points: Tensor, count: int, p: float) -> list[Tensor]:
     """As in serving, distances that differ only by rounding tie, and the earlier point wins."""
     powers = _summed_gaps(rows, points, p)
-    spread = powers * _SPLITTER
+    spread = powers * SPLITTER
     return rows.graph.op_with_outputs(2, "TopK", spread - (spread - powers), [count], largest=0)
 
 

@@ -1,5 +1,6 @@
 """Weighted sums of a kernel over stored points: support vectors and Gaussian processes."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from typing import Literal
@@ -90,7 +91,7 @@ class Kernel:
             total = np.zeros((len(some), points))
             for product, laid_out in zip(self.products, anchors, strict=True):
                 values = map(Factor.between, product.factors, [some] * len(laid_out), laid_out)
-                total += reduce(np.multiply, values, np.float64(product.variance))
+                total += math.prod(values, start=product.variance)
             yield slice(start, start + step), total
 
     def between(self, rows: Floats, points: Floats) -> Floats:
@@ -103,7 +104,7 @@ class Kernel:
         total = np.zeros((*rows.shape[:-1], rows.shape[-2]))
         for product in self.products:
             values = (factor.within(rows) for factor in product.factors)
-            total += reduce(np.multiply, values, np.float64(product.variance))
+            total += math.prod(values, start=product.variance)
         return total
 
     def diagonal(self, rows: Floats) -> Floats:
@@ -140,7 +141,8 @@ class KernelSum:
         explained = np.square(self.kernel.between(encoded, self.points) @ self.explained).sum(
             axis=1
         )
-        return np.sqrt(np.maximum(self.kernel.diagonal(encoded) - explained, 0) + self.noise)
+        variances: Floats = np.maximum(self.kernel.diagonal(encoded) - explained, 0) + self.noise
+        return np.sqrt(variances)
 
 
 def squares_within(rows: Floats) -> Floats:

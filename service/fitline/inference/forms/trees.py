@@ -1,6 +1,6 @@
 """Decision trees of any library, as one array of 16-byte nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +10,15 @@ from fitline.inference.plain import plain
 
 
 class Tree(NamedTuple):
-    """One tree, rooted at node 0. A row goes right where its value is above the threshold."""
+    """One tree, or several end to end. A row goes right where its value is above the threshold."""
 
     left: Ints  # negative at a leaf
     right: Ints
     feature: Ints
     threshold: Floats
     value: Floats
+    starts: Sequence[int] | Ints = (0,)
+    """Each tree's first node, which is its root."""
 
 
 @plain
@@ -41,11 +43,12 @@ class Trees:
         votes: Floats | None = None,
         precision: Literal["double", "single"] = "double",
     ) -> "Trees":
-        blocks, roots = [], [0]
+        blocks, roots, first = [], [], 0
         for tree in trees:
-            blocks.append(_nodes(tree, roots[-1]))
-            roots.append(roots[-1] + len(tree.left))
-        return cls(np.concatenate(blocks), np.array(roots[:-1]), base, votes, precision)
+            blocks.append(_nodes(tree, first))
+            roots.append(first + np.asarray(tree.starts))
+            first += len(tree.left)
+        return cls(np.concatenate(blocks), np.concatenate(roots), base, votes, precision)
 
     def predict(self, encoded: Floats) -> Floats:
         if self.votes is None:
@@ -67,15 +70,17 @@ def single_precision_threshold(threshold: Floats) -> Floats:
     return np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
 
 
-def _nodes(tree: Tree, root: int) -> Floats:
+def _nodes(tree: Tree, first: int) -> Floats:
     is_split = tree.left >= 0
-    lefts = 1 + 2 * np.arange(np.count_nonzero(is_split))
-    place = np.zeros(len(is_split), dtype=np.int64)
+    splits = np.flatnonzero(is_split)
+    # Before a split's children come the roots so far, and two children for each earlier split.
+    lefts = np.searchsorted(tree.starts, splits, side="right") + 2 * np.arange(len(splits))
+    place = np.arange(len(is_split))
     place[tree.left[is_split]], place[tree.right[is_split]] = lefts, lefts + 1
     nodes = np.empty((len(place), 2))
     links = nodes.view(np.uint32)
     links[place, 0] = np.where(is_split, tree.feature, 0)
-    links[place, 1] = root + np.where(is_split, place[tree.left], place)
+    links[place, 1] = first + np.where(is_split, place[tree.left], place)
     nodes[place, 1] = np.where(is_split, tree.threshold, tree.value)
     return nodes
 

@@ -1,6 +1,6 @@
 """LightGBM's boosters as plain trees."""
 
-from collections.abc import Iterator
+import re
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ def booster_settings(sample: Sample) -> dict[str, Any]:
 
 
 def booster_trees(booster: lightgbm.Booster) -> Trees:
-    return Trees.of(_parse(booster.model_to_string()))
+    return _parse(booster.model_to_string())
 
 
 class GrowingBooster:
@@ -61,7 +61,7 @@ class GrowingBooster:
     def fitted(self, rounds: int) -> Fitted:
         """The first `rounds` rounds, without the rows and buffers that growing needs."""
         text = self._booster.model_to_string(num_iteration=rounds)
-        return Fitted(Part(self._encoder, Trees.of(_parse(text)), self._target), SavedBooster(text))
+        return Fitted(Part(self._encoder, _parse(text), self._target), SavedBooster(text))
 
 
 class SavedBooster:
@@ -99,21 +99,23 @@ def fit_small_gamma_booster(sample: Sample) -> Trees:
     return booster_trees(lightgbm.train(settings, lightgbm.Dataset(sample.x, sample.y), rounds))
 
 
-def _parse(model: str) -> Iterator[Tree]:
+def _parse(model: str) -> Trees:
     """Read the text form, which is several times quicker to get than the JSON one."""
-    for block in model.partition("end of trees")[0].split("\nTree=")[1:]:
-        lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        values, thresholds = (np.fromstring(lines[n], sep=" ") for n in ("leaf_value", "threshold"))
-        left, right, features = (
-            np.fromstring(lines[name], dtype=np.int64, sep=" ")
-            for name in ("left_child", "right_child", "split_feature")
-        )
-        # Splits come first, then the leaves. LightGBM writes a child that is leaf `i` as `~i`.
-        splits, leaves = len(thresholds), np.full(len(values), -1)
-        yield Tree(
-            left=np.concatenate([np.where(left < 0, splits + ~left, left), leaves]),
-            right=np.concatenate([np.where(right < 0, splits + ~right, right), leaves]),
-            feature=np.concatenate([features, leaves]),
-            threshold=np.concatenate([thresholds, values]),
-            value=np.concatenate([thresholds, values]),
-        )
+
+    def every(name: str, dtype: type = np.int64) -> Any:
+        return np.fromstring(" ".join(re.findall(f"\n{name}=(.*)", model)).strip(), dtype, sep=" ")
+
+    # In each tree the splits come first, then the leaves. A child that is leaf `i` is written `~i`.
+    splits = every("num_leaves") - 1
+    sizes = 2 * splits + 1
+    starts = np.cumsum(sizes) - sizes
+    is_split = np.arange(sizes.sum()) < np.repeat(starts + splits, sizes)
+    roots, first_leaves = np.repeat(starts, splits), np.repeat(starts + splits, splits)
+    left, right, feature = np.full((3, len(is_split)), -1)
+    for side, name in ((left, "left_child"), (right, "right_child")):
+        children = every(name)
+        side[is_split] = np.where(children < 0, first_leaves + ~children, roots + children)
+    feature[is_split] = every("split_feature")
+    numbers = np.empty(len(is_split))
+    numbers[is_split], numbers[~is_split] = every("threshold", float), every("leaf_value", float)
+    return Trees.of([Tree(left, right, feature, numbers, numbers, starts)])

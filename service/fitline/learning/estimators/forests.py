@@ -24,7 +24,7 @@ def cut_forests(forest: Any, shapes: Sequence[tuple[int, int]], probes: Floats) 
     depths = np.unique([depth for _, depth in shapes])
     totals, predictions = np.zeros((len(probes), len(depths))), np.empty((len(shapes), len(probes)))
     for size, estimator in enumerate(forest, start=1):
-        arrays: list[Any] = [np.ascontiguousarray(each) for each in plain_tree(estimator)]
+        arrays: list[Any] = [np.ascontiguousarray(each) for each in plain_tree(estimator)[:-1]]
         totals += _values_at(probes, depths, *arrays)
         for place, (trees, depth) in enumerate(shapes):
             if trees == size:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.capped import Capped
 from fitline.learning.request import Space
+from fitline.learning.style import SMOOTH, Style
 
 _USUAL_NEIGHBOURS = 5
 # Up to this many columns a search tree rules out nearly all rows, however many there are.
@@ -40,6 +42,9 @@ class Knn(Capped):
     @classmethod
     def default_search(cls, size: Size) -> Space:
         return {"n_neighbors": [1, 2, 3, 5, 8, 12, 20, 35], "weights": ["uniform", "distance"]}
+
+    def style(self) -> Style:
+        return replace(SMOOTH, categories="means")
 
     def usual_rows(self, width: int) -> int:
         return 2_000_000 if width <= _FEW_COLUMNS else 100_000
