@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _read_only(dtype: Any, dimensions: int) -> Any:
-    return types.Array(dtype, dimensions, "C", readonly=True)  # type: ignore[no-untyped-call]
+    return types.Array(dtype, dimensions, "C", readonly=True)
 
 
 # Inputs are declared read-only, so that one compilation serves mapped and ordinary arrays.

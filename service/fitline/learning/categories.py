@@ -35,8 +35,8 @@ def level_means(
 ) -> Floats:
     """Each slot's mean target, drawn towards the overall mean as if by `smoothing` more rows."""
     mean = np.average(target, weights=weights)
-    counts = np.bincount(slots, weights, size)
-    sums = np.bincount(slots, weights * (target - mean), size)
+    counts = np.bincount(slots, weights, size).astype(np.float64)
+    sums = np.bincount(slots, weights * (target - mean), size).astype(np.float64)
     if smoothing is None:
         smoothing = _smoothing(counts, sums, float(weights @ np.square(target - mean)))
     means: Floats = mean + sums / np.where(counts > 0, counts + smoothing, 1)

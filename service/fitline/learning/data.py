@@ -34,7 +34,8 @@ class Data:
     @cached_property
     def has_gaps(self) -> Flags:
         """For each feature, whether any row lacks it."""
-        return np.isnan(self.matrix.sum(axis=0))
+        has_gaps: Flags = np.isnan(self.matrix.sum(axis=0))
+        return has_gaps
 
     def weights_of(self, rows: Ints) -> Floats | None:
         return None if self.weights is None else self.weights[rows]

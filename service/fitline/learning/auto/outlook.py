@@ -108,7 +108,8 @@ def _trend(data: Data, rows: Ints, periods: tuple[tuple[int, float], ...]) -> St
         or (cv.method == "time" and feature.name == cv.column)
         or place in dict(periods)
     )
-    if not times:
+    # What a trend leaves is negative as often as not, so the user's transform could not take it.
+    if not times or data.request.target in data.request.transforms:
         return None
     style = Style(calendar="waves", periods=periods, only=times, ignores_scale=True)
     part = fit_rows(REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, style).part

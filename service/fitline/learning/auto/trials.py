@@ -90,14 +90,7 @@ def _prepared(
                 REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, member.trend
             )
         ]
-        request = data.request
-        transforms = {
-            name: how for name, how in request.transforms.items() if name != request.target
-        }
-        left = data.target - weighted_sum([trend[0].part], data.matrix)
-        data = replace(
-            data, target=left, request=request.model_copy(update={"transforms": transforms})
-        )
+        data = replace(data, target=data.target - weighted_sum([trend[0].part], data.matrix))
     return trend, replace(encode(data, rows, member.style, threads), is_served=False, until=until)
 
 
