@@ -4,8 +4,9 @@ import os
 import tempfile
 from pathlib import Path
 
-import fitline
 from benchmarks.harness import running_server
+
+import fitline
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 HOUSE = {"area": 120, "rooms": 4, "age": 20, "district": "north", "garden": True}
