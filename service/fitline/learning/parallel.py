@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import joblib
-from threadpoolctl import threadpool_limits
+from threadpoolctl import get_cached_controller
 
 from fitline.learning.data import Data
 
@@ -58,7 +58,7 @@ def lanes_for(data: Data, cores: int, width: int) -> int:
 
 def limit_threads(threads: int, blas_too: bool = False) -> None:
     """NumPy and SciPy each have BLAS threads that spin as they wait, and so slow a short fit."""
-    threadpool_limits({"openmp": threads, "blas": threads if blas_too else 1})
+    get_cached_controller().limit(limits={"openmp": threads, "blas": threads if blas_too else 1})
 
 
 def _is_on_a_cluster() -> bool:
