@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -40,7 +41,7 @@ def wait_until(check: Callable[[], T], timeout_s: float = 60, every_s: float = 0
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain((header, ["---"] * len(header)), rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
