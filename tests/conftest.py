@@ -1,7 +1,7 @@
 """Fixtures for the whole suite.
 
 FITLINE_TEST_DATA names a folder of real tables. FITLINE_TEST_DATABASE=postgres runs every store
-and server on a Postgres that is started here.
+and server on a Postgres that is started here. FITLINE_TEST_NO_SKIPS makes a skip a failure.
 """
 
 import os
@@ -13,6 +13,14 @@ from benchmarks.harness import Server
 from benchmarks.services import Postgres
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("FITLINE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Conformal intervals from out-of-fold errors, and how often they cover."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from fitline.inference.warps import TargetScale, Warp
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import encode
 from fitline.learning.request import TrainingRequest
+from fitline.learning.results import Metrics
 from fitline.learning.style import TREES
 
 REPORTED_LEVELS = (0.8, 0.9, 0.95)
@@ -22,6 +24,8 @@ _MOST_SPREAD_ROWS = 4000
 _MOST_SPREAD_FEATURES = 12
 _ERRORS_A_BAND = 400
 _MOST_BANDS = 10
+_FEWEST_ROWS_TO_NARROW = 2000
+_CURABLE_SHARE, _MOST_ADDED_SHARE = 0.35, 0.2
 
 Calibration = tuple[Conformal, dict[str, float]]
 
@@ -42,6 +46,21 @@ def calibrate(predictions: Floats, data: Data) -> Calibration:
         spread, spreads = _fit_spread(data, rows, values, np.abs(errors), halves)
     scores = errors / spreads
     return replace(_banded(values, scores), spread=spread), _coverage(values, scores, halves)
+
+
+def for_the_refit(intervals: Conformal, metrics: Metrics, data: Data) -> Conformal:
+    """Narrowed by a few per cent at most, since the stored model saw more rows than any fold's.
+
+    About half of the gap between held-out and training error is the kind that falls in proportion
+    to the rows. Less than that is counted on, to err on the wide side.
+    """
+    rows, train, cv = len(data.training_rows), metrics.train, metrics.cv
+    if not data.folds.is_shuffled or rows < _FEWEST_ROWS_TO_NARROW or not (train and cv and cv.mse):
+        return intervals
+    gap = max(1 - (train.mse or 0) / cv.mse, 0)
+    added = min(1 - data.folds.fewest_training_rows / rows, _MOST_ADDED_SHARE)
+    share = math.sqrt(1 - _CURABLE_SHARE * gap * added)
+    return replace(intervals, bands=tuple(share * band for band in intervals.bands))
 
 
 def exact_coverage(exact: Exact, part: Part, predictions: Floats, data: Data) -> dict[str, float]:

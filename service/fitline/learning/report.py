@@ -17,6 +17,7 @@ from fitline.learning.calibration import (
     Calibration,
     calibrate,
     exact_coverage,
+    for_the_refit,
 )
 from fitline.learning.data import Data, some_of
 from fitline.learning.events import Trained
@@ -143,7 +144,8 @@ def _intervals(finding: Finding, data: Data) -> tuple[Conformal | Exact, dict[st
     is_few = len(data.training_rows) < FEWEST_ROWS_FOR_A_SPREAD
     if exact is not None and is_few and data.folds.is_shuffled and data.weights is None:
         return exact, exact_coverage(exact, finding.fits[0].part, finding.predictions, data)
-    return finding.calibration or calibrate(finding.predictions, data)
+    intervals, coverage = finding.calibration or calibrate(finding.predictions, data)
+    return for_the_refit(intervals, finding.metrics, data), coverage
 
 
 def _few(data: Data, rows: Ints) -> Ints:

@@ -112,10 +112,8 @@ class GaussianProcess(Regressor):
     def build(self, sample: Sample) -> Estimator:
         from fitline.learning.estimators.gaussian_process import GaussianProcess
 
-        names = {piece.name for product in parse_kernel(self.kernel) for piece in product}
-        needs_noise = self.alpha is None and "white" not in names
         return GaussianProcess(
-            f"({self.kernel.strip()}\n) + white" if needs_noise else self.kernel,
+            self._with_noise(),
             sample.terms,
             alpha=self.alpha or 0.0,
             max_iter=self.max_iter if self.optimizer else 0,
@@ -150,6 +148,22 @@ class GaussianProcess(Regressor):
             )
             description.warnings.append(Notice(code="inducing_points", detail=detail))
         return description
+
+    def _with_noise(self) -> str:
+        """The kernel, with noise added where the user gave none.
+
+        A series wanders as well as jitters. Without a term for that, the trend shortens its length
+        to follow the wandering, and then turns back soon after the last row.
+        """
+        pieces = {piece.name: piece for each in parse_kernel(self.kernel) for piece in each}
+        if self.alpha is not None or "white" in pieces:
+            return self.kernel
+        noise = "white"
+        if "periodic" in pieces and self.optimizer:
+            column = pieces["periodic"].arguments.get("column")
+            along = f", column={column!r}" if column else ""
+            noise += f" + constant(0.01) * matern(nu=0.5{along})"
+        return f"({self.kernel.strip()}\n) + {noise}"
 
     def _points(self, rows: int) -> int | None:
         return self.inducing_points or (INDUCING_POINTS if rows > MOST_EXACT_ROWS else None)
