@@ -12,7 +12,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.learning.auto.members import Member
 from fitline.learning.auto.trials import Trial, fit_member, predict, with_params
 from fitline.learning.auto.weights import blend
-from fitline.learning.data import Data
+from fitline.learning.data import Data, some_of
 from fitline.learning.finishing import forward_split
 from fitline.learning.fitting import Fitted
 from fitline.learning.parallel import lanes_for, run_uneven_tasks
@@ -26,6 +26,7 @@ from fitline.learning.scoring import scorer_for
 # The forward error is measured on the leading members alone, and on quicker versions of them.
 _FORWARD_WEIGHT = 0.6
 _FORWARD_EFFORT = 0.35
+_MOST_FORWARD_ROWS = 30_000
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
 _MOST_AVERAGED_ROUNDS = 400
@@ -50,8 +51,12 @@ class Refit:
     effort: float = 1.0
 
     @property
+    def _lengthening(self) -> float:
+        return math.sqrt(max(self.growth, 1))
+
+    @property
     def seconds(self) -> float:
-        return float(self.trial.fit_seconds * self.effort * self.growth**1.5)
+        return float(self.trial.fit_seconds * self.effort * self.growth * self._lengthening)
 
     @property
     def member(self) -> Member:
@@ -59,7 +64,7 @@ class Refit:
         member = self.trial.member
         given = member.regressor.model_dump()
         if member.family == "boosting":
-            rounds = math.ceil(given["n_estimators"] * self.effort * math.sqrt(self.growth))
+            rounds = math.ceil(given["n_estimators"] * self.effort * self._lengthening)
             rate = min(given["learning_rate"] / self.effort, 0.5)
             return with_params(member, n_estimators=rounds, learning_rate=rate)
         if name := _EFFORT_PARAMETERS.get(member.family):
@@ -92,12 +97,12 @@ class Blend:
             wanted.append(Refit(trial, rows, purpose, len(rows) / fold_rows, effort))
 
         if split := forward_split(data):
-            covered = 0.0
+            covered, earlier = 0.0, some_of(split[0], _MOST_FORWARD_ROWS)
             for trial, weight in self.weights.items():
                 if covered < _FORWARD_WEIGHT:
                     want(
                         trial,
-                        split[0],
+                        earlier,
                         "forward",
                         _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1,
                     )

@@ -205,8 +205,9 @@ class Roster:
     def _splines(self, evened: bool) -> Iterator[Member]:
         style = replace(self._evened(self._smooth, evened), pieces=6)
         member = self._member("splines", "ridge", style)
-        if member.seconds < 0.05 * self._a_fold * self._folds:
-            yield member
+        # Its penalty is searched before it is fitted, and most of the work is encoding, twice.
+        if (seconds := 4 * member.seconds) < 0.15 * self._a_fold * self._folds:
+            yield replace(member, seconds=seconds)
 
     def _evened(self, style: Style, evened: bool) -> Style:
         return replace(style, target_transform=self._outlook.evener) if evened else style

@@ -18,7 +18,7 @@ from fitline.learning.style import Style
 
 # One core-second is enough for the members to learn from this many cells, or to do justice to one
 # fold of this many.
-_CELLS_A_SECOND = 400_000
+_CELLS_A_SECOND = 200_000
 _FOLD_CELLS_A_SECOND = 25_000
 # Blend weights and intervals gain little from more held-out rows than this.
 _ENOUGH_HELD_OUT_ROWS = 5000
