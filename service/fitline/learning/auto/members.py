@@ -17,6 +17,8 @@ from fitline.learning.style import SMOOTH, TREES, Style
 
 # Most tables are learnt once the learning rate times the rounds has reached this.
 _USUAL_DISTANCE = 45
+# More would gain little, and every round is a tree to walk for each row served.
+_MOST_ROUNDS = 2500
 _WEIGHT_THAT_CALLS_FOR_MORE = 0.12
 _MOST_SMOOTH_COLUMNS = 300
 _MOST_NEIGHBOUR_COLUMNS = 40
@@ -124,7 +126,7 @@ class Roster:
         affordable = share * self._a_fold / a_round
         slowest = pace * float(np.clip(1.5 / self._a_fold / self._folds, 0.015, 0.04))
         rate = float(f"{np.clip(_USUAL_DISTANCE / affordable, slowest, 0.25):.2g}")
-        rounds = int(min(150 / rate, 5000))
+        rounds = int(min(150 / rate, _MOST_ROUNDS))
         member = self._member(
             "boosting",
             "gradient_boosting",
