@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
