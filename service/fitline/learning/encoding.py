@@ -46,6 +46,11 @@ class Sample:
     def seed(self) -> int:
         return self.data.request.seed
 
+    @property
+    def unit_weights(self) -> Floats | None:
+        """With a mean of 1, for libraries that do not split rows whose weights are all tiny."""
+        return None if self.weights is None else self.weights / self.weights.mean()
+
 
 def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool = True) -> Sample:
     """Encode these rows, learning from them alone.

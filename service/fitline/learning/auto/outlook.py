@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.inference.compiled import Ints
 from fitline.learning.data import Data, some_of
-from fitline.learning.fitting import fit_rows
+from fitline.learning.fitting import Fitted, fit_rows
 from fitline.learning.folds import Folds
 from fitline.learning.metrics import Scorer
 from fitline.learning.regressors import REGRESSORS
@@ -85,6 +85,10 @@ def look_at(data: Data) -> Outlook:
     return Outlook(periods, _trend(data, rows, periods), _evener(data, rows))
 
 
+def fit_trend(style: Style, rows: Ints, data: Data) -> Fitted:
+    return fit_rows(REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, style)
+
+
 def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
     """Only cycles far beyond chance count, so finding them on all rows flatters no score."""
     periods = []
@@ -112,7 +116,7 @@ def _trend(data: Data, rows: Ints, periods: tuple[tuple[int, float], ...]) -> St
     if not times or data.request.target in data.request.transforms:
         return None
     style = Style(calendar="waves", periods=periods, only=times, ignores_scale=True)
-    part = fit_rows(REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, style).part
+    part = fit_trend(style, rows, data).part
     r2 = Scorer(data.target[rows])(part.predict(data.matrix[rows])).r2
     return style if (r2 or 0) > _TREND_R2 else None
 

@@ -10,13 +10,13 @@ import numpy as np
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.part import weighted_sum
 from fitline.learning.auto.members import Member, tuning_groups
+from fitline.learning.auto.outlook import fit_trend
 from fitline.learning.auto.weights import nested_choice
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import Sample, encode
 from fitline.learning.estimators.boosting import GrowingBooster
-from fitline.learning.fitting import Fitted, fit_rows, fit_sample
+from fitline.learning.fitting import Fitted, fit_sample
 from fitline.learning.metrics import ABSOLUTE_METRICS
-from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.gradient_boosting import GradientBoosting
 
 _ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000)
@@ -85,11 +85,7 @@ def _prepared(
     """The member's trend, if it has one, and the rows that it is to learn from."""
     trend = []
     if member.trend is not None:
-        trend = [
-            fit_rows(
-                REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, member.trend
-            )
-        ]
+        trend = [fit_trend(member.trend, rows, data)]
         data = replace(data, target=data.target - weighted_sum([trend[0].part], data.matrix))
     return trend, replace(encode(data, rows, member.style, threads), is_served=False, until=until)
 

@@ -36,7 +36,7 @@ class GrowingBooster:
     def __init__(self, settings: dict[str, Any], sample: Sample, watched: Floats | None = None):
         self.rounds = 0
         self._encoder, self._target = sample.encoder, sample.target
-        rows = lightgbm.Dataset(sample.x, sample.y, weight=unit_weights(sample), params=settings)
+        rows = lightgbm.Dataset(sample.x, sample.y, weight=sample.unit_weights, params=settings)
         self._booster = lightgbm.Booster(settings | {"metric": "None"}, rows)
         if watched is not None:
             encoded = sample.encoder.apply(watched)
@@ -76,11 +76,6 @@ class SavedBooster:
 
     def predict(self, X: Floats) -> Floats:
         return np.asarray(self.booster_.predict(X))
-
-
-def unit_weights(sample: Sample) -> Floats | None:
-    """LightGBM does not split rows whose weights are all tiny."""
-    return None if sample.weights is None else sample.weights / sample.weights.mean()
 
 
 def fit_small_gamma_booster(sample: Sample) -> Trees:

@@ -87,9 +87,7 @@ class GradientBoosting(Regressor):
         return LGBMRegressor(n_estimators=self.n_estimators, **self.settings(sample))
 
     def fit(self, sample: Sample) -> Estimator:
-        from fitline.learning.estimators.boosting import unit_weights
-
-        return self.build(sample).fit(sample.x, sample.y, sample_weight=unit_weights(sample))
+        return self.build(sample).fit(sample.x, sample.y, sample_weight=sample.unit_weights)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.boosting import booster_trees

@@ -11,7 +11,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
-from fitline.learning.regressors.parameters import Count, Penalty, Share, count_of, mean_weight
+from fitline.learning.regressors.parameters import Count, Penalty, Share, count_of
 from fitline.learning.request import Space
 from fitline.learning.rules import tree_rules
 from fitline.learning.style import TREES, Style
@@ -162,8 +162,7 @@ class RandomForest(Grown):
         return getattr(ensemble, self.estimator_name)(**settings, n_jobs=threads)
 
     def fit(self, sample: Sample) -> Estimator:
-        weights = None if sample.weights is None else sample.weights / mean_weight(sample)
-        return super().fit(replace(sample, weights=weights)).set_params(n_jobs=None)
+        return super().fit(replace(sample, weights=sample.unit_weights)).set_params(n_jobs=None)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.forests import plain_tree

@@ -85,8 +85,7 @@ class XGBoost(Regressor):
         )
 
     def fit(self, sample: Sample) -> Estimator:
-        weights = None if sample.weights is None else sample.weights / mean_weight(sample)
-        return self.build(sample).fit(sample.x, sample.y, sample_weight=weights)
+        return self.build(sample).fit(sample.x, sample.y, sample_weight=sample.unit_weights)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.xgboost_trees import xgboost_trees
