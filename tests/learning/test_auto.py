@@ -9,6 +9,7 @@ from tests.regressors.jobs import numbers, plan, predict
 
 from fitline.inference.plain import pack, unpack
 from fitline.inference.predictor import Predictor
+from fitline.learning.auto.outlook import fit_trend, look_at
 from fitline.learning.auto.weights import blend, nested_choice
 from fitline.learning.events import Outcome
 from fitline.learning.seasons import strongest_cycle
@@ -114,3 +115,12 @@ def test_a_cycle_is_found_in_uneven_values_and_none_in_noise():
     cycle = strongest_cycle(x, x + 2 * np.sin(2 * np.pi * x / 3.7) + noise)
     assert cycle.period == pytest.approx(3.7, rel=2e-3) and cycle.prominence > 60
     assert strongest_cycle(x, x + noise).prominence < 25
+
+
+@pytest.mark.parametrize("weight", [1e-9, 1.0, 1e6])
+def test_the_trend_is_found_whatever_the_unit_of_the_weights(weight):
+    days = np.arange(200)
+    dates = np.datetime64("2020-01-01", "us") + days * np.timedelta64(1, "D")
+    data = plan({"day": dates, "w": np.full(200, weight), "y": 2.0 * days}, weights="w").data
+    trend = fit_trend(look_at(data).trend, data.training_rows, data)
+    assert trend.part.predict(data.matrix) == pytest.approx(data.target, abs=1.5)

@@ -86,7 +86,9 @@ def look_at(data: Data) -> Outlook:
 
 
 def fit_trend(style: Style, rows: Ints, data: Data) -> Fitted:
-    return fit_rows(REGRESSORS["ridge"].model_validate({"alpha": 1.0}), rows, data, 1, style)
+    """The penalty is that of one row of average weight."""
+    alpha = 1.0 if data.weights is None else float(data.weights[rows].mean())
+    return fit_rows(REGRESSORS["ridge"].model_validate({"alpha": alpha}), rows, data, 1, style)
 
 
 def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
