@@ -9,6 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -24,6 +25,7 @@ VECTOR = _read_only(types.float64, 1)
 MATRIX = _read_only(types.float64, 2)
 STACK = _read_only(types.float64, 3)
 INDEXES = _read_only(types.int64, 1)
+OUTPUT = types.float64[:, ::1]
 NUMBER, WHOLE, FLAG = types.float64, types.int64, types.boolean
 
 

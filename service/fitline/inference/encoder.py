@@ -2,10 +2,11 @@
 
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from fitline.inference.compiled import MATRIX, VECTOR, Floats, compiled
+from fitline.inference.compiled import MATRIX, OUTPUT, VECTOR, Floats, compiled
 from fitline.inference.plain import plain
 from fitline.inference.warps import warp_one
 
@@ -44,39 +45,45 @@ class Encoder:
     tables: Floats
 
     def apply(self, matrix: Floats) -> Floats:
-        encoded, row, source = _encode(matrix, self.steps, self.tables)
-        if row >= 0:
-            raise OutOfDomain(row, source)
+        # NumPy asks for huge pages and Numba does not, which halves the time for a long table.
+        encoded = np.empty((len(matrix), len(self.steps)))
+        if (row := _encode(matrix, self.steps, self.tables, encoded)) >= 0:
+            raise OutOfDomain(row, int(self.steps[np.isfinite(encoded[row]).argmin(), SOURCE]))
         return encoded
 
 
-@compiled(MATRIX, MATRIX, VECTOR)
-def _encode(matrix: Floats, steps: Floats, tables: Floats) -> tuple[Floats, int, int]:
-    encoded = np.empty((len(matrix), len(steps)))
+@compiled(MATRIX, MATRIX, VECTOR, OUTPUT)
+def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> int:
+    """The first row that is not finite, or -1. Most columns need only the two plain loops."""
     sources, ops = steps[:, SOURCE].astype(np.uint32), steps[:, OP].astype(np.int64)
+    worked: Any = np.flatnonzero(ops).astype(np.uint32)
+    fills, centres, scales = steps[:, FILL].copy(), steps[:, CENTRE].copy(), steps[:, SCALE].copy()
     for row in range(len(matrix)):
         for place in range(len(steps)):
-            op, x = ops[place], matrix[row, sources[place]]
-            is_gap = math.isnan(x)
-            x = steps[place, FILL] if is_gap else x
-            if op != Op.COPY:
-                a, b = steps[place, A], steps[place, B]
-                if op == Op.LOOKUP:
-                    x = tables[int(a + (0 if is_gap else 2 + x if x < b else 1))]
-                elif op == Op.GAP:
-                    x = 1.0 if is_gap else 0.0
-                elif op == Op.CLIP:
-                    x = min(max(x, a), b)
-                elif op == Op.SOFTEN:
-                    x = math.asinh((x - a) / b)
-                elif op == Op.CYCLE:
-                    x = (x + b) % a
-                elif op == Op.WAVE:
-                    x = math.sin(2 * math.pi * x / a + b)
-                else:
-                    x = warp_one(int(a), b, x)
-            x = (x - steps[place, CENTRE]) / steps[place, SCALE]
-            if not math.isfinite(x):
-                return encoded, row, int(sources[place])
+            x = matrix[row, sources[place]]
+            encoded[row, place] = fills[place] if math.isnan(x) else x
+        for place in worked:
+            op, a, b, x = ops[place], steps[place, A], steps[place, B], encoded[row, place]
+            is_gap = math.isnan(matrix[row, sources[place]])
+            if op == Op.LOOKUP:
+                x = tables[np.uint32(a + (0 if is_gap else 2 + x if x < b else 1))]
+            elif op == Op.GAP:
+                x = 1.0 if is_gap else 0.0
+            elif op == Op.CLIP:
+                x = min(max(x, a), b)
+            elif op == Op.SOFTEN:
+                x = math.asinh((x - a) / b)
+            elif op == Op.CYCLE:
+                x = (x + b) % a
+            elif op == Op.WAVE:
+                x = math.sin(2 * math.pi * x / a + b)
+            else:
+                x = warp_one(int(a), b, x)
             encoded[row, place] = x
-    return encoded, -1, -1
+        is_finite = True
+        for place in range(len(steps)):
+            encoded[row, place] = x = (encoded[row, place] - centres[place]) / scales[place]
+            is_finite &= math.isfinite(x)
+        if not is_finite:
+            return row
+    return -1

@@ -41,15 +41,16 @@ class Feature:
         return self.type in ("category", "text")
 
     @cached_property
-    def _codes(self) -> dict[str, float]:
-        return {category_key(level): float(code) for code, level in enumerate(self.levels)}
+    def exact_codes(self) -> dict[str, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
 
     @cached_property
-    def exact_codes(self) -> dict[str, float]:
-        return {level: self.code(level) for level in self.levels}
+    def _loose_codes(self) -> dict[str, float]:
+        return {category_key(level): code for level, code in self.exact_codes.items()}
 
     def code(self, level: str) -> float:
-        return self._codes.get(category_key(level), UNSEEN)
+        exact = self.exact_codes.get(level)
+        return self._loose_codes.get(category_key(level), UNSEEN) if exact is None else exact
 
     def raw(self, cells: pl.Series) -> pl.Series:
         """A typed column as raw values, with null for a gap."""
@@ -57,7 +58,7 @@ class Feature:
         cells = cells.alias("")
         if self.has_levels:
             present = cells.drop_nulls().unique()
-            codes = pl.Series([self.code(level) for level in present], dtype=pl.Float64)
+            codes = pl.Series(list(map(self.code, present.to_list())), dtype=pl.Float64)
             return cells.replace_strict(present, codes, default=None, return_dtype=pl.Float64)
         if self.type == "datetime":
             return pl.Series(cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)

@@ -20,7 +20,8 @@ def most_separate_levels(rows: int) -> int:
 
 
 def slots_of(codes: Floats) -> Ints:
-    return np.where(np.isnan(codes), GAP_SLOT, codes + FIRST_LEVEL_SLOT).astype(np.int64)
+    # Where the sum is NaN, `fmax` gives the gap's slot.
+    return np.fmax(codes + FIRST_LEVEL_SLOT, GAP_SLOT).astype(np.int64)
 
 
 def indicator(counts: Floats, slot: int) -> Floats:
@@ -30,17 +31,10 @@ def indicator(counts: Floats, slot: int) -> Floats:
     return table
 
 
-def level_means(
-    slots: Ints, target: Floats, weights: Floats, size: int, smoothing: float | None = None
-) -> Floats:
-    """Each slot's mean target, drawn towards the overall mean as if by `smoothing` more rows."""
-    mean = np.average(target, weights=weights)
-    counts = np.bincount(slots, weights, size).astype(np.float64)
-    sums = np.bincount(slots, weights * (target - mean), size).astype(np.float64)
-    if smoothing is None:
-        smoothing = _smoothing(counts, sums, float(weights @ np.square(target - mean)))
-    means: Floats = mean + sums / np.where(counts > 0, counts + smoothing, 1)
-    return means
+def level_means(slots: Ints, target: Floats, weights: Floats, size: int) -> Floats:
+    """Each slot's mean target, drawn towards the overall mean by as much as its noise calls for."""
+    mean = float(weights @ target / weights.sum())
+    return mean + _shrunk(_totals(slots, target - mean, weights, size))
 
 
 def with_typical_unseen(means: Floats, slots: Ints) -> Floats:
@@ -56,13 +50,28 @@ def with_typical_unseen(means: Floats, slots: Ints) -> Floats:
 def crossed_means(slots: Ints, target: Floats, weights: Floats, size: int, seed: int) -> Floats:
     """Each training row's level mean, worked out without that row."""
     parts = np.random.default_rng(seed).permutation(len(slots)) % CROSS_FITS
-    means = np.empty(len(slots))
-    for part in range(CROSS_FITS):
-        inside = parts == part
-        if (others := weights * ~inside).any():
-            means[inside] = level_means(slots, target, others, size)[slots[inside]]
-        else:
-            means[inside] = target.mean()
+    mean, cells = float(weights @ target / weights.sum()), parts * size + slots
+    totals = _totals(cells, target - mean, weights, CROSS_FITS * size).reshape(3, CROSS_FITS, size)
+    others = (np.delete(totals, part, axis=1).sum(axis=1) for part in range(CROSS_FITS))
+    means: Floats = mean + np.concatenate(list(map(_shrunk, others)))[cells]
+    return means
+
+
+def _totals(slots: Ints, offsets: Floats, weights: Floats, size: int) -> Floats:
+    """For each slot: its weight, and its weighted sums of the offsets and of their squares."""
+    weighted = weights * offsets
+    sums = (np.bincount(slots, each, size) for each in (weights, weighted, weighted * offsets))
+    return np.array(list(sums))
+
+
+def _shrunk(totals: Floats) -> Floats:
+    counts, sums, squares = totals
+    if not counts.any():
+        return np.zeros(len(counts))
+    mean = sums.sum() / counts.sum()
+    sums = sums - counts * mean
+    smoothing = _smoothing(counts, sums, max(squares.sum() - counts.sum() * mean**2, 0))
+    means: Floats = mean + sums / np.where(counts > 0, counts + smoothing, 1)
     return means
 
 

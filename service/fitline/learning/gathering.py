@@ -139,7 +139,7 @@ def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
         return feature
     levels: dict[str, str] = {}
     for cells in (training, test):
-        for level in cells.alias("").drop_nulls().unique().sort():
+        for level in cells.alias("").drop_nulls().unique().sort().to_list():
             levels.setdefault(category_key(level), level)
     return replace(feature, levels=tuple(levels.values()))
 

@@ -16,7 +16,7 @@ Task = Callable[[Data, int], T]
 _WORTH_A_POOL_S = 0.03
 _WORTH_BLAS_THREADS_S = 2.0
 # Fits that run together may hold about this much in encoded rows.
-_MOST_BYTES_AT_ONCE = 1.5e9
+_MOST_BYTES_AT_ONCE = 1.8e9
 
 
 def run_tasks(
@@ -52,7 +52,7 @@ def lanes_for(data: Data, cores: int, width: int) -> int:
     """How many fits may run at once."""
     if _is_on_a_cluster():
         return cores
-    task_bytes = data.matrix.nbytes + 16 * len(data.matrix) * width
+    task_bytes = data.matrix.nbytes + 11 * len(data.matrix) * width
     return max(1, min(cores, int(_MOST_BYTES_AT_ONCE // task_bytes)))
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fitline.errors import BadInput, Notice, quoted
-from fitline.inference.compiled import Flags, Floats
+from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, compiled
 from fitline.learning.categories import slots_of
 from fitline.learning.data import Data, some_of
 from fitline.learning.request import Transform
@@ -23,6 +24,7 @@ _LEAK_SAMPLE_ROWS = 1000
 _FEWEST_ROWS_TO_JUDGE = 20
 _TOO_UNLIKE_R2, _GIVEAWAY_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
 _FLATTERING_SHARE_OF_REPEATS = 0.02
+_ODD_AND_IRREGULAR = np.uint64(0x9E3779B97F4A7C15)
 
 
 def check_domains(data: Data, style: Style, regressor: str) -> None:
@@ -70,20 +72,25 @@ def _zero_targets(data: Data) -> Iterator[Notice]:
 def _repeated_rows(data: Data) -> Iterator[Notice]:
     if not data.folds.is_shuffled:
         return
-    # Only rows that share their target can be repeats, and in most tables few do.
-    suspects = np.flatnonzero(pl.Series(data.target).is_duplicated().to_numpy())
-    if len(suspects) < _FLATTERING_SHARE_OF_REPEATS * len(data.target):
-        return
-    hashes = pl.Series(data.target[suspects]).hash().to_numpy()
-    for values in data.matrix.T:
-        hashes = hashes * np.uint64(31) + pl.Series(values[suspects]).hash().to_numpy()
-    repeats = len(suspects) - pl.Series(hashes).n_unique()
+    repeats = len(data.target) - pl.Series(_row_hashes(data.matrix, data.target)).n_unique()
     if repeats >= _FLATTERING_SHARE_OF_REPEATS * len(data.target):
         yield Notice(
             code="duplicate_rows",
             detail=f"{repeats} rows repeat others exactly. A copy in the training rows can flatter "
             "the score on a held-out row. If they are one record, remove them or use group folds.",
         )
+
+
+@compiled(MATRIX, VECTOR)
+def _row_hashes(matrix: Floats, target: Floats) -> NDArray[np.uint64]:
+    cells, hashes = matrix.view(np.uint64), target.view(np.uint64).copy()
+    for row in range(len(cells)):
+        mixed = hashes[row]
+        for cell in cells[row]:
+            # A round number has only its top bits set, and the shift carries them down.
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD_AND_IRREGULAR + cell
+        hashes[row] = mixed
+    return hashes
 
 
 def _giveaways(data: Data) -> Iterator[Notice]:
