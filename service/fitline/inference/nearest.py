@@ -10,20 +10,21 @@ import math
 import numba
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 
 from fitline.inference.compiled import (
     INDEXES,
     MATRIX,
     NUMBER,
+    OUTPUT,
     VECTOR,
     WHOLE,
     Floats,
     Ints,
+    Singles,
     compiled,
 )
 
-MOST_TREE_COLUMNS = 12
+MOST_TREE_DIMENSIONS = 12.0
 _LEAF_POINTS = 64
 _SCAN_ROWS, _SCAN_POINTS, _SIFTED_AT_ONCE = 256, 1024, 32
 # Multiplying by this and taking away the excess rounds a double to 36 bits.
@@ -34,7 +35,10 @@ _inlined = numba.njit(inline="always")
 
 
 def index_for(points: Floats, p: float) -> "BoxTree | Scan":
-    return Scan(points) if p == 2 and points.shape[1] > MOST_TREE_COLUMNS else BoxTree(points, p)
+    """A column that varies little beside the others counts as only a part of a dimension."""
+    spreads = points[:: 1 + len(points) // 1000].std(axis=0)
+    has_many_dimensions = spreads.sum() ** 2 > MOST_TREE_DIMENSIONS * (spreads @ spreads)
+    return Scan(points) if p == 2 and has_many_dimensions else BoxTree(points, p)
 
 
 class BoxTree:
@@ -74,7 +78,7 @@ class Scan:
                     _sift(bounds, self._unit**-2, self._points, first, *asked)
         return powers, places
 
-    def _lift(self, rows: Floats) -> NDArray[np.float32]:
+    def _lift(self, rows: Floats) -> Singles:
         """The rows near the origin, with their squared length as one more column."""
         lifted = np.empty((len(rows), rows.shape[1] + 1), dtype=np.float32)
         lifted[:, :-1] = moved = (rows - self._centre) / self._unit
@@ -228,11 +232,11 @@ def _squared_distance(rows: Floats, row: int, points: Floats, place: int) -> flo
     WHOLE,
     MATRIX,
     VECTOR,
-    types.float64[:, ::1],
+    OUTPUT,
     types.int64[:, ::1],
 )
 def _sift(
-    bounds: NDArray[np.float32],
+    bounds: Singles,
     per_unit: float,
     points: Floats,
     first: int,

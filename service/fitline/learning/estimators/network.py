@@ -10,14 +10,12 @@ from typing import Any, Self, get_args
 
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from fitline.errors import BadInput
-from fitline.inference.compiled import INDEXES, NUMBER, WHOLE, Floats, Ints, compiled
+from fitline.inference.compiled import INDEXES, NUMBER, WHOLE, Floats, Ints, Singles, compiled
 from fitline.inference.forms.dense import Activation, Dense
 
-Singles = NDArray[np.float32]
 _SINGLES: Any = types.float32
 _RELU, _TANH, _LOGISTIC = (get_args(Activation).index(n) for n in ("relu", "tanh", "logistic"))
 _VALIDATION_SHARE = 0.1

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from fitline.inference.compiled import (
@@ -22,13 +21,12 @@ from fitline.inference.compiled import (
     WHOLE,
     Floats,
     Ints,
+    Singles,
     compiled,
 )
 from fitline.inference.forms import KernelSum, Linear
 from fitline.inference.forms.kernels import Factor, Kernel, Product
 from fitline.learning.estimators.kernel_rows import KernelRows
-
-Singles = NDArray[np.float32]
 
 _WORKING_ROWS = 256
 _STEPS_A_ROW = 10

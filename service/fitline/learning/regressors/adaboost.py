@@ -12,8 +12,8 @@ from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.capped import Capped
-from fitline.learning.regressors.parameters import Count
-from fitline.learning.regressors.trees import growing_cost
+from fitline.learning.regressors.parameters import Count, columns_tried
+from fitline.learning.regressors.trees import growing_cost, usual_columns
 from fitline.learning.request import Space
 from fitline.learning.style import TREES, Style
 
@@ -46,7 +46,7 @@ class AdaBoost(Capped):
         }
         if size.width <= 10:
             return space
-        return space | {"max_features": [min(size.width // 2 + 1, 16 + int(size.width**0.5))]}
+        return space | {"max_features": [usual_columns(size.width, 0.5)]}
 
     def style(self) -> Style:
         return TREES
@@ -56,15 +56,18 @@ class AdaBoost(Capped):
 
     def cost(self, size: Size) -> float:
         rows = self.rows_taken(size.rows, size.width)
-        columns = min(self.max_features or size.width, size.width)
-        return self.n_estimators * (1e-3 + growing_cost(rows, columns, self.max_depth))
+        tried = columns_tried(self.max_features, size.width)
+        return self.n_estimators * (
+            1e-3 + 2 * growing_cost(rows, size.width, tried, self.max_depth)
+        )
 
     def build(self, sample: Sample) -> Estimator:
         from sklearn.ensemble import AdaBoostRegressor
-        from sklearn.tree import DecisionTreeRegressor
+
+        from fitline.learning.estimators.growing import PresortedTree
 
         return AdaBoostRegressor(
-            DecisionTreeRegressor(max_depth=self.max_depth, max_features=self.max_features),
+            PresortedTree(max_depth=self.max_depth, max_features=self.max_features),
             n_estimators=self.n_estimators,
             learning_rate=self.learning_rate,
             loss=self.loss,

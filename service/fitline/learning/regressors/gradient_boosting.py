@@ -14,6 +14,13 @@ from fitline.learning.regressors.base import Description, Estimator, Regressor, 
 from fitline.learning.request import Space
 from fitline.learning.style import TREES, Style
 
+_WIDE = 300
+
+
+def fewer_bins(size: Size) -> Space:
+    """For a booster's default search. On a wide table, a round's time is columns times bins."""
+    return {"max_bin": [31 if size.rows < 5000 else 127]} if size.width >= _WIDE else {}
+
 
 class GradientBoosting(Regressor):
     """Many small trees, each mending the errors of those before it. Strong on most large tables."""
@@ -49,7 +56,10 @@ class GradientBoosting(Regressor):
     @classmethod
     def default_search(cls, size: Size) -> Space:
         leaves = [4, 16] if size.rows < 2000 else [6, 31] if size.rows < 100_000 else [63]
-        return {"num_leaves": [*leaves], "n_estimators": [10, 25, 50, 100, 200, 400]}
+        space: Space = {"num_leaves": [*leaves], "n_estimators": [10, 25, 50, 100, 200, 400]}
+        return (
+            space | fewer_bins(size) | ({"colsample_bytree": [0.3]} if size.width >= _WIDE else {})
+        )
 
     def style(self) -> Style:
         return TREES
@@ -57,9 +67,8 @@ class GradientBoosting(Regressor):
     def cost(self, size: Size) -> float:
         leaves = min(self.num_leaves, 1 + size.rows / 5)
         cells = size.width * self.colsample_bytree
-        a_round = (
-            4e-5 + 1e-9 * size.rows * (cells + 8) * np.log2(leaves) + 1.5e-6 * leaves * (cells + 4)
-        )
+        bins = leaves * (cells + 4) * (0.1 + 0.9 * min(self.max_bin / 255, 1))
+        a_round = 4e-5 + 1e-9 * size.rows * (cells + 8) * np.log2(leaves) + 1.5e-6 * bins
         return float(5e-3 + 1e-7 * size.rows * size.width + self.n_estimators * a_round)
 
     def settings(self, sample: Sample) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Kinds of parameter, and reports, that several regressors share."""
 
+import math
 from typing import Annotated
 
 import numpy as np
@@ -25,6 +26,15 @@ def rounded(value: float) -> float:
 def count_of(amount: float, total: int) -> int:
     """scikit-learn's rule: a whole number is a count, and a float is a share of the total."""
     return min(amount, total) if isinstance(amount, int) else max(round(amount * total), 1)
+
+
+def columns_tried(max_features: float | str | None, width: int) -> int:
+    """How many columns a tree's split chooses from, by scikit-learn's rule."""
+    if isinstance(max_features, str):
+        return max(math.isqrt(width) if max_features == "sqrt" else int(math.log2(width)), 1)
+    if isinstance(max_features, float):
+        return max(int(max_features * width), 1)
+    return min(max_features or width, width)
 
 
 def mean_weight(sample: Sample) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,7 +10,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
-from fitline.learning.regressors.parameters import Count, Penalty, Share, count_of
+from fitline.learning.regressors.parameters import Count, Penalty, Share, columns_tried, count_of
 from fitline.learning.request import Space
 from fitline.learning.rules import tree_rules
 from fitline.learning.style import TREES, Style
@@ -25,10 +24,15 @@ Several = Annotated[int, Field(ge=2, le=10_000_000)]
 Part = Annotated[float, Field(gt=0, lt=1)]
 
 
-def growing_cost(rows: int, columns: int, depth: int | None) -> float:
-    """Of one tree that sorts so many columns at each node."""
-    levels = math.log2(rows + 1)
-    return 7e-4 + 3e-9 * rows * (columns + 1) * levels * min(depth or _ANY_DEPTH, levels)
+def growing_cost(rows: int, ordered: int, tried: int, depth: int | None = None) -> float:
+    """Of one tree that keeps so many columns in order, and tries so many at each split."""
+    levels = min(depth or _ANY_DEPTH, math.log2(rows + 1))
+    return 4e-4 + rows * (3e-7 + levels * (1.5e-9 * ordered + 4e-9 * tried))
+
+
+def usual_columns(width: int, share: float) -> int:
+    """How many a split tries in a default search: this share of them, or less of a wide table."""
+    return min(math.ceil(width * share), 16 + width // 6)
 
 
 class Grown(Regressor):
@@ -48,11 +52,6 @@ class Grown(Regressor):
 
     def style(self) -> Style:
         return TREES
-
-    def columns_tried(self, width: int) -> int:
-        if isinstance(self.max_features, str):
-            return math.isqrt(width)
-        return count_of(self.max_features or 1.0, width)
 
     def settings(self, sample: Sample, rows_a_tree: int) -> dict[str, Any]:
         leaf = self.min_samples_leaf or math.ceil(rows_a_tree / _ROWS_FOR_SINGLE_LEAVES)
@@ -79,19 +78,20 @@ class DecisionTree(Grown):
     def default_search(cls, size: Size) -> Space:
         leaves = [1, 3, 8, 20, 50, 120, 300]
         usable = [leaf for leaf in leaves if size.rows / 20_000 < leaf <= max(size.rows / 8, 1)]
-        affordable = max(int(5 / growing_cost(size.rows, size.width, None)), 1)
+        affordable = max(int(2 / growing_cost(size.rows, size.width, size.width)), 1)
         return {"min_samples_leaf": [*usable[:5][-affordable:]] or [size.rows // 20_000]}
 
     def cost(self, size: Size) -> float:
-        return growing_cost(size.rows, self.columns_tried(size.width), self.max_depth)
+        tried = columns_tried(self.max_features, size.width)
+        return 1.5 * growing_cost(size.rows, size.width, tried, self.max_depth)
 
     def build(self, sample: Sample) -> Estimator:
-        from sklearn.tree import DecisionTreeRegressor
+        from fitline.learning.estimators.growing import PresortedTree
 
         settings = self.settings(sample, len(sample.y))
         settings["ccp_alpha"] /= sample.target.scale**2
         # Rounding can make rows with equal targets look worth splitting.
-        return DecisionTreeRegressor(**settings, min_impurity_decrease=1e-14)
+        return PresortedTree(**settings, min_impurity_decrease=1e-14)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.forests import plain_tree
@@ -116,7 +116,7 @@ class RandomForest(Grown):
     swept = frozenset({"n_estimators", "max_depth"})
     estimator_name: ClassVar[str] = "RandomForestRegressor"
     usual_share_of_columns: ClassVar[float] = 0.5
-    relative_cost: ClassVar[float] = 0.6
+    orders_columns: ClassVar[bool] = True
 
     n_estimators: Count = Field(default=100, description="The number of trees.")
     bootstrap: bool = Field(default=True, description="Grow each tree on a resample of the rows.")
@@ -134,8 +134,8 @@ class RandomForest(Grown):
     @classmethod
     def default_search(cls, size: Size) -> Space:
         """Tuning gains a forest little, so only a small table gets more than one candidate."""
-        columns = math.ceil(size.width * cls.usual_share_of_columns) if size.width > 3 else 3
-        space: Space = {"max_features": [min(columns, size.width, 16 + math.isqrt(size.width))]}
+        columns = usual_columns(size.width, cls.usual_share_of_columns if size.width > 3 else 1)
+        space: Space = {"max_features": [columns]}
         if size.width > 3 and size.rows * size.width < 8000:
             space["max_features"] = [columns, size.width]
         if size.rows > 25_000:
@@ -149,20 +149,28 @@ class RandomForest(Grown):
 
     def cost(self, size: Size) -> float:
         rows = count_of(self.max_samples or 1.0, size.rows)
-        tree = growing_cost(rows, self.columns_tried(size.width), self.max_depth)
-        return self.n_estimators * (self.relative_cost * tree + 5e-4 + 2e-8 * size.rows)
+        # A resample holds about two thirds of the rows that it might.
+        rows = 2 * rows // 3 if self.bootstrap else rows
+        ordered, tried = (
+            size.width * self.orders_columns,
+            columns_tried(self.max_features, size.width),
+        )
+        tree = growing_cost(rows, ordered, tried, self.max_depth)
+        return self.n_estimators * (tree + size.rows * (1e-8 + 5e-10 * ordered))
 
     def build(self, sample: Sample) -> Estimator:
         from sklearn import ensemble
 
         rows = count_of(self.max_samples or 1.0, len(sample.y))
         settings = self.settings(sample, rows) | {"max_samples": self.max_samples and rows}
-        # On few rows a tree is mostly Python, and threads would only wait for each other.
-        threads = sample.threads if sample.x.size > 2000 else 1
-        return getattr(ensemble, self.estimator_name)(**settings, n_jobs=threads)
+        return getattr(ensemble, self.estimator_name)(**settings)
 
     def fit(self, sample: Sample) -> Estimator:
-        return super().fit(replace(sample, weights=sample.unit_weights)).set_params(n_jobs=None)
+        from fitline.learning.estimators.growing import grow_forest
+
+        # On few rows a tree is mostly Python, and threads would only wait for each other.
+        threads = sample.threads if sample.x.size > 5000 else 1
+        return grow_forest(self.build(sample), sample.x, sample.y, sample.unit_weights, threads)
 
     def form(self, estimator: Estimator) -> Trees:
         from fitline.learning.estimators.forests import plain_tree
@@ -186,6 +194,6 @@ class ExtraTrees(RandomForest):
     name = "extra_trees"
     estimator_name = "ExtraTreesRegressor"
     usual_share_of_columns = 0.8
-    relative_cost = 0.3
+    orders_columns = False
 
     bootstrap: bool = Field(default=False, description="Grow each tree on a resample of the rows.")

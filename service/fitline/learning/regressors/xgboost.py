@@ -10,6 +10,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Estimator, Regressor, Size
+from fitline.learning.regressors.gradient_boosting import fewer_bins
 from fitline.learning.regressors.parameters import Count, Penalty, Share, mean_weight
 from fitline.learning.request import Space
 from fitline.learning.style import TREES, Style
@@ -46,13 +47,15 @@ class XGBoost(Regressor):
     @classmethod
     def default_search(cls, size: Size) -> Space:
         is_large = size.rows * size.width > 1_000_000
-        return {
+        depth = 3 if size.rows < 5000 else 5 if size.rows <= 50_000 else 8
+        space: Space = {
             "learning_rate": [0.15 if is_large else 0.08],
-            "max_depth": [8 if size.rows > 50_000 else 5] if is_large else [3, 6],
+            "max_depth": [depth] if is_large else [3, 6],
             "n_estimators": [25, 50, 100, 200] if is_large else [25, 50, 100, 200, 300],
             "subsample": [0.8 if size.rows >= 50 else 1.0],
-            "colsample_bytree": [1.0 if size.width < 10 else 0.6 if size.width < 300 else 0.2],
+            "colsample_bytree": [1.0 if size.width < 10 else 0.6],
         }
+        return space | fewer_bins(size)
 
     def style(self) -> Style:
         return TREES
@@ -61,7 +64,7 @@ class XGBoost(Regressor):
         columns = size.width * self.colsample_bytree + 5
         nodes = min(2**self.max_depth, size.rows / 4)
         return self.n_estimators * (
-            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 5e-7 * nodes)
+            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 1e-8 * self.max_bin * nodes)
         )
 
     def build(self, sample: Sample) -> Estimator:
