@@ -16,9 +16,10 @@ import numpy as np
 import orjson
 import simdjson
 
-from fitline.errors import BadInput, TooLarge
+from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.json_outline import FLAT, PIECE_BYTES, UNEVEN, outline
+from fitline.tables.limits import Limits
 
 # Stands for a long array while the rest is parsed. No sender can guess it.
 _MARK = secrets.token_hex(16)
@@ -62,10 +63,7 @@ def loads(body: bytes, most_nesting: int, allows_nan: bool = False) -> Any:
         return _parse(body, allows_nan)
     is_too_deep, arrays, cuts = outline(np.frombuffer(body, np.uint8), most_nesting)
     if is_too_deep:
-        raise TooLarge(
-            "json_too_deep",
-            f"The JSON is nested more than the limit of {most_nesting} deep. Flatten it.",
-        )
+        raise Limits(json_nesting=most_nesting).too_deep()
     long_arrays, rest, done = {}, [], 0
     for start, end, width, first_cut, last_cut in arrays.tolist():
         inside = cuts[first_cut:last_cut].tolist()

@@ -43,6 +43,10 @@ class Limits:
                 " Remove the stray cells or the rare columns.",
             )
 
+    def too_deep(self) -> TooLarge:
+        detail = f"The JSON is nested more than the limit of {self.json_nesting} deep. Flatten it."
+        return TooLarge("json_too_deep", detail)
+
     def long_cell(self, place: str) -> TooLarge:
         return TooLarge(
             "cell_too_long",

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
+import orjson
 import polars as pl
 
-from fitline.errors import BadInput, TooLarge
+from fitline.errors import BadInput
 from fitline.tables.body import grid_cells
 from fitline.tables.encoding import open_text
 from fitline.tables.limits import Limits
@@ -20,8 +22,10 @@ START = re.compile(
     r"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""
     r"""(?:\{\s*(?:["'}]|//)|\[\s*(?:[\[{\]]|//|(?:"[^"\n]*"|[-\d.]+)\s*(?:,|\]\s*\Z)))"""
 )
-RECORDS_AT_ONCE = 5_000
+RECORDS_AT_ONCE, CHARACTERS_AT_ONCE = 1_000, 2**17
+_RECORD_END = re.compile(r"\}(?=,?\s*\{)")
 _BETWEEN = re.compile(r"(?:[\s,]+|(?://|```)[^\n]*)*+")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _DECODER = json.JSONDecoder()
 
 
@@ -54,16 +58,23 @@ def _skip(text: str, at: int) -> int:
 
 
 def _values(text: str, at: int, in_array: bool, limits: Limits) -> Iterator[Any]:
+    singly_until = 0
     try:
         while (at := _skip(text, at)) < len(text) or in_array:
             if in_array and text.startswith("]", at):
                 if (at := _skip(text, at + 1)) < len(text):
                     raise json.JSONDecodeError("More follows the end of the array", text, at)
                 return
+            if at >= singly_until:
+                records, singly_until = _run_of_records(text, at)
+                if records:
+                    at = singly_until
+                    yield from records
+                    continue
             value, at = _DECODER.raw_decode(text, at)
             yield value
     except RecursionError:
-        raise _too_deep(limits) from None
+        raise limits.too_deep() from None
     except ValueError as error:
         detail = (
             f"The file starts as JSON, but is not valid JSON: {error}. Mend it or export it again."
@@ -71,9 +82,16 @@ def _values(text: str, at: int, in_array: bool, limits: Limits) -> Iterator[Any]
         raise BadInput("invalid_json", detail) from None
 
 
-def _too_deep(limits: Limits) -> TooLarge:
-    detail = f"The JSON is nested more than the limit of {limits.json_nesting} deep. Flatten it."
-    return TooLarge("json_too_deep", detail)
+def _run_of_records(text: str, at: int) -> tuple[list[Any], int]:
+    """Many records in one quick call, and their end. There are none where they need more care."""
+    if not (cut := _RECORD_END.search(text, at + CHARACTERS_AT_ONCE)):
+        return [], len(text)
+    run = b"[%b]" % text[at : cut.end()].encode().replace(b"}\n{", b"},{")
+    # orjson would round a whole number this long, which may be a code.
+    if b":" + b"0" * 19 not in run.translate(_DIGITS_AS_ZERO, delete=b" -"):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(run), cut.end()
+    return [], cut.end()
 
 
 def _as_columns(document: dict[str, Any], limits: Limits) -> dict[str, list[Any]] | None:
@@ -83,9 +101,7 @@ def _as_columns(document: dict[str, Any], limits: Limits) -> dict[str, list[Any]
         limits.check_columns(len(names))
         if len(set(map(str, names))) < len(names):
             raise BadInput("invalid_json", "Two of the names in `columns` are the same.")
-        if (
-            at := next((at for at, r in enumerate(rows) if len(r) != len(names)), None)
-        ) is not None:
+        for at in (at for at, row in enumerate(rows) if len(row) != len(names)):
             detail = f"Row {at} of `data` has {len(rows[at])} values for {len(names)} columns."
             raise BadInput("ragged_rows", detail)
         return {str(name): [row[at] for row in rows] for at, name in enumerate(names)}
@@ -124,9 +140,7 @@ def _from_records(records: Iterator[Any], limits: Limits, size: int) -> Cells:
     parts: dict[str, list[pl.Series]] = {}
     rows = 0
     while batch := list(islice(records, RECORDS_AT_ONCE)):
-        if (
-            at := next((at for at, r in enumerate(batch) if type(r) is not dict), None)
-        ) is not None:
+        for at in (at for at, record in enumerate(batch) if type(record) is not dict):
             raise BadInput("invalid_json", f"Row {rows + at} is not an object, as the first is.")
         if dict in set(map(type, chain.from_iterable(map(dict.values, batch)))):
             batch = [dict(_flatten(record, "", limits, 1)) for record in batch]
@@ -134,7 +148,9 @@ def _from_records(records: Iterator[Any], limits: Limits, size: int) -> Cells:
         limits.check_shape(rows + len(batch), len(names), size)
         for name in names:
             cells = _series(list(map(dict.get, batch, repeat(name))), limits)
-            parts.setdefault(name, [pl.Series("", [], pl.Null).clear(rows)]).append(cells)
+            if name not in parts:
+                parts[name] = [pl.Series("", [], pl.Null).clear(rows)]
+            parts[name].append(cells)
         rows += len(batch)
     return Cells(list(parts), trimmed([_joined(series) for series in parts.values()]))
 
@@ -143,7 +159,7 @@ def _flatten(
     record: dict[str, Any], prefix: str, limits: Limits, depth: int
 ) -> Iterator[tuple[str, Any]]:
     if depth > limits.json_nesting:
-        raise _too_deep(limits)
+        raise limits.too_deep()
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.", limits, depth + 1)
@@ -172,7 +188,7 @@ def _text(value: Any, limits: Limits) -> str | None:
         )
         if not (level := list(chain.from_iterable(nested))):
             return beside_text(json.dumps(value, ensure_ascii=False))
-    raise _too_deep(limits)
+    raise limits.too_deep()
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
