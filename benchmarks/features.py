@@ -1,8 +1,13 @@
-"""Each upload format, way of predicting, explanation and picture, on a small and a long table."""
+"""Each upload format, way of predicting, explanation and picture, on a small and a long table.
+
+Each is a first call on its table, after one pass over another has woken the server's helpers.
+Beside it is the same work in this process, with pandas or with the pipeline of plain_uses.py.
+"""
 
 import gzip
 import io
-import time
+import json
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -11,10 +16,13 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.harness import Server, print_table, running_server
+from benchmarks.measure import measured
+from benchmarks.plain_uses import PlainModel
 from benchmarks.tables import mixed_table
+from fitline.client import Client
 
 SIZES = (100, 50_000)
-# Workbooks take the test's own writer minutes at the full size.
+# Workbooks take the benchmark's own writer minutes at the full size.
 MOST_WORKBOOK_ROWS = 5000
 
 Work = Callable[[], object]
@@ -56,57 +64,94 @@ def uploads(server: Server, table: pl.DataFrame) -> Iterator[Case]:
         )
 
 
-def uses(server: Server, table: pl.DataFrame) -> Iterator[Case]:
-    def call(method: str, path: str, **options: Any) -> Work:
-        return lambda: server.http.request(method, path, **options).raise_for_status()
+def call(server: Server, method: str, path: str, **options: Any) -> Work:
+    return lambda: server.http.request(method, path, **options).raise_for_status()
 
-    dataset, csv = server.upload(table), table.write_csv()
-    model = server.train(dataset, "y", regressor="gradient_boosting", params={})
-    ref, row = (
-        f"/models/{model['id']}",
-        table.drop("y").head(1).with_columns(pl.col("day").cast(pl.String)).to_dicts(),
+
+def predictions(
+    server: Server, model: Any, table: pl.DataFrame, plain: PlainModel
+) -> Iterator[Case]:
+    ref, post = f"/models/{model['id']}", partial(call, server, "POST")
+    typed = table.drop("y").with_columns(pl.col("day").cast(pl.String))
+    rows, csv, parquet = typed.to_dicts(), typed.write_csv(), plain.table.to_parquet()
+    one, first = {"model": model["id"], "rows": rows[:1]}, plain.table.head(1)
+    yield "One row, which loads the model", post("/predict", json=one), partial(plain.load, first)
+    bounded, explained = one | {"interval": 0.9}, one | {"explain": True}
+    yield "One row with an interval", post("/predict", json=bounded), partial(plain.predict, first)
+    yield "One row explained", post("/predict", json=explained), partial(plain.explain, first)
+
+    def from_json(body: str, frame: Callable[[Any], pd.DataFrame]) -> Work:
+        return lambda: json.dumps(plain.predict(frame(json.loads(body)))["prediction"].tolist())
+
+    body = json.dumps({"model": model["id"], "rows": rows})
+    theirs = from_json(body, lambda sent: pd.DataFrame(sent["rows"]))
+    yield "All rows as JSON objects", post("/predict", content=body), theirs
+    body = json.dumps({"dataframe_split": {"columns": typed.columns, "data": typed.rows()}})
+    theirs = from_json(body, lambda sent: pd.DataFrame(**sent["dataframe_split"]))
+    yield "All rows, MLflow's call", post(f"{ref}/invocations", content=body), theirs
+    tensors = [
+        {"name": name, "shape": [len(cells)], "data": cells}
+        | {"datatype": "FP64" if typed[name].dtype.is_numeric() else "BYTES"}
+        for name, cells in typed.to_dict(as_series=False).items()
+    ]
+    body = json.dumps({"inputs": tensors})
+    theirs = from_json(
+        body, lambda sent: pd.DataFrame({t["name"]: t["data"] for t in sent["inputs"]})
     )
-    body = {"model": model["id"], "rows": row}
-    yield "One row, which loads the model", call("POST", "/predict", json=body), None
-    yield "One row with an interval", call("POST", "/predict", json=body | {"interval": 0.9}), None
-    yield "One row explained", call("POST", "/predict", json=body | {"explain": True}), None
-    yield (
-        "One row, MLflow's call",
-        call("POST", f"{ref}/invocations", json={"dataframe_records": row}),
-        None,
-    )
+    yield "All rows, the Open Inference call", post(f"/v2{ref}/infer", content=body), theirs
     yield (
         "All rows as CSV, with intervals",
-        call("POST", f"/predict?model={model['id']}&interval=0.9", content=csv),
-        None,
+        post(
+            f"/predict?model={model['id']}&interval=0.9",
+            content=csv,
+            headers={"Accept": "text/csv"},
+        ),
+        lambda: plain.predict(pd.read_csv(io.StringIO(csv))).to_csv(),
     )
-    yield "A batch job", call("POST", f"{ref}/batches?wait=60", json={"dataset": dataset}), None
-    for path in ("importance", "download?format=onnx", "report"):
-        yield f"/{path}", call("GET", f"{ref}/{path}"), None
-    for owner in (f"/datasets/{dataset}", ref):
+    by_client = partial(Client(server.url).model(model["id"]).predict, plain.table)
+    yield "All rows from pandas, by the client", by_client, partial(plain.predict, plain.table)
+    yield (
+        "A batch job, with its drift report",
+        post(f"{ref}/batches?wait=60", json={"dataset": model["dataset"]}),
+        lambda: plain.predict(pd.read_parquet(io.BytesIO(parquet))).to_parquet(),
+    )
+
+
+def explanations(server: Server, model: Any, plain: PlainModel) -> Iterator[Case]:
+    ref, get, pictures = f"/models/{model['id']}", partial(call, server, "GET"), plain.pictures()
+    yield "Importance", get(f"{ref}/importance"), plain.importance
+    yield "ONNX download", get(f"{ref}/download?format=onnx"), None
+    yield "Report, with its pictures", get(f"{ref}/report"), None
+    for owner, query in ((f"/datasets/{model['dataset']}", "?target=y"), (ref, "")):
         for plot in server.get(f"{owner}/plots")["items"]:
-            options = {"params": {"target": "y"}} if owner != ref else {}
-            yield (
-                f"Picture: {plot['kind']}",
-                call("GET", f"{owner}/plots/{plot['kind']}.png", **options),
-                None,
-            )
+            yield f"Picture: `{plot['kind']}`", get(plot["png"] + query), pictures.get(plot["kind"])
 
 
-def milliseconds(work: Work | None) -> str:
+def cases(server: Server, table: pl.DataFrame) -> Iterator[Case]:
+    yield from uploads(server, table)
+    model = server.train(server.upload(table), "y", regressor="gradient_boosting", params={})
+    plain = PlainModel(table.to_pandas())
+    yield from predictions(server, model, table, plain)
+    yield from explanations(server, model, plain)
+
+
+def timed(work: Work | None, pid: int) -> tuple[str, str]:
     if work is None:
-        return ""
-    start = time.perf_counter()
-    work()
-    return f"{1000 * (time.perf_counter() - start):,.0f}"
+        return "", ""
+    with measured(pid) as cost:
+        work()
+    return f"{1000 * cost.seconds:,.0f}", f"{cost.megabytes:,.0f}"
 
 
 if __name__ == "__main__":
-    times: dict[str, list[str]] = {}
+    lines: dict[str, list[str]] = {}
     with running_server() as running:
+        for _, ours, theirs in cases(running, mixed_table(200, seed=1)):
+            ours(), theirs and theirs()
         for rows in SIZES:
-            for part in (uploads, uses):
-                for label, ours, theirs in part(running, mixed_table(rows)):
-                    times.setdefault(label, []).extend(map(milliseconds, (ours, theirs)))
-    header = [f"{rows:,} rows{whose}, ms" for rows in SIZES for whose in ("", ", pandas")]
-    print_table(["First call", *header], ([label, *each] for label, each in times.items()))
+            for label, ours, theirs in cases(running, mixed_table(rows)):
+                milliseconds, peak = timed(ours, running.process.pid)
+                line = lines.setdefault(label, [label])
+                line += [milliseconds, timed(theirs, os.getpid())[0], *[peak] * (rows == SIZES[-1])]
+    header = [name for rows in SIZES for name in (f"{rows:,} rows, ms", "Script")]
+    print_table(["Call", *header, "Peak MB"], lines.values())

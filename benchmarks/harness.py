@@ -145,6 +145,10 @@ class Server(Command):
             raise
         return self
 
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+        self.stop()
+
     def upload(self, table: Any, **options: Any) -> str:
         """The id of a new dataset, made from a path, text, bytes, or a Polars or pandas frame."""
         if isinstance(table, Path):
@@ -153,6 +157,8 @@ class Server(Command):
             buffer = io.BytesIO()
             (table.to_parquet if hasattr(table, "to_parquet") else table.write_parquet)(buffer)
             table = buffer.getvalue()
+        # httpx copies what is left of a body at each write, so a large one must go in pieces.
+        table = io.BytesIO(table) if isinstance(table, bytes) else table
         return str(_json(self.http.post("/datasets", content=table, params=options))["id"])
 
     def submit(self, dataset: str, target: str, wait: float = 0, **request: Any) -> Any:

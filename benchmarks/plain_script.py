@@ -2,7 +2,7 @@
 
     python -m benchmarks.plain_script TABLE.parquet < candidates-and-cv.json
 
-Prints its seconds, without the imports, and the best cross-validated RMSE.
+Prints a line once its imports are done, and then its seconds and the best cross-validated RMSE.
 """
 
 import json
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
 from sklearn import ensemble, linear_model, model_selection, preprocessing
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.impute import SimpleImputer
@@ -33,6 +33,8 @@ ESTIMATORS: dict[str, Any] = {
     "linear": LINE,
     "polynomial": make_pipeline(preprocessing.PolynomialFeatures(), LINE),
     "exponential": TransformedTargetRegressor(LINE, **LOG_TARGET),
+    "logarithmic": LINE,
+    "power": TransformedTargetRegressor(LINE, **LOG_TARGET),
     "ridge": linear_model.Ridge(),
     "lasso": linear_model.Lasso(),
     "elastic_net": linear_model.ElasticNet(),
@@ -43,12 +45,15 @@ ESTIMATORS: dict[str, Any] = {
     "decision_tree": DecisionTreeRegressor(),
     "random_forest": ensemble.RandomForestRegressor(),
     "extra_trees": ensemble.ExtraTreesRegressor(),
-    "adaboost": ensemble.AdaBoostRegressor(),
+    "adaboost": ensemble.AdaBoostRegressor(DecisionTreeRegressor()),
     "gradient_boosting": LGBMRegressor(verbose=-1, n_jobs=1),
     "xgboost": XGBRegressor(n_jobs=1),
     "svr": SVR(),
     "gaussian_process": GaussianProcessRegressor(1.0 * kernels.Matern() + kernels.WhiteKernel()),
-    "neural_network": MLPRegressor((64, 64)),
+    "neural_network": TransformedTargetRegressor(
+        MLPRegressor(hidden_layer_sizes=(64, 64), early_stopping=True),
+        transformer=preprocessing.StandardScaler(),
+    ),
     "knn": KNeighborsRegressor(),
     "mean": DummyRegressor(),
 }
@@ -69,32 +74,47 @@ def settable(estimator: Any, params: dict[str, Any]) -> dict[str, list[Any]]:
     return {"model": [estimator], **point}
 
 
-def main(path: str, candidates: list[tuple[str, dict[str, Any]]], cv: dict[str, str]) -> None:
-    start = time.perf_counter()
-    table = pd.read_parquet(path)
-    groups = table.pop(cv["column"]) if cv["method"] in ("group", "column") else None
-    for name in table.select_dtypes(["datetime", "bool"]):
-        table[name] = table[name].astype("int64")
-    numbers = make_pipeline(SimpleImputer(strategy="median"), preprocessing.StandardScaler())
-    levels = preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=50)
-    encode = ColumnTransformer(
-        [("numbers", numbers, make_column_selector(dtype_include="number"))],
-        remainder=levels,
+def with_dates_as_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    dates = {name: table[name].astype("int64") for name in table.select_dtypes("datetime")}
+    return table.assign(**dates)
+
+
+def encoder(table: pd.DataFrame, takes_logs: bool = False) -> ColumnTransformer:
+    """A column a level for a small category, and the target's mean for a large one."""
+    numbers = list(table.select_dtypes("number"))
+    large = [name for name in table.drop(columns=numbers) if table[name].nunique() > 20]
+    logs = [preprocessing.FunctionTransformer(np.log)] * takes_logs
+    scaled = make_pipeline(SimpleImputer(strategy="median"), *logs, preprocessing.StandardScaler())
+    return ColumnTransformer(
+        [
+            ("numbers", scaled, numbers),
+            ("large", preprocessing.TargetEncoder(target_type="continuous"), large),
+        ],
+        remainder=preprocessing.OneHotEncoder(handle_unknown="ignore"),
         sparse_threshold=0,
     )
+
+
+def main(path: str, candidates: list[tuple[str, dict[str, Any]]], cv: dict[str, str]) -> None:
+    start = time.perf_counter()
+    table = with_dates_as_numbers(pd.read_parquet(path))
+    target = table.pop("y")
+    groups = table.pop(cv["column"]) if cv["method"] in ("group", "column") else None
+    encode = encoder(table, takes_logs=candidates[0][0] in ("logarithmic", "power"))
     search = model_selection.GridSearchCV(
         Pipeline([("encode", encode), ("model", LINE)]),
-        [settable(ESTIMATORS[name], params) for name, params in candidates if name in ESTIMATORS],
+        [settable(ESTIMATORS[name], params) for name, params in candidates],
         scoring="neg_mean_squared_error",
         cv=SPLITTERS[cv["method"]],
         n_jobs=2,
     )
     with joblib.parallel_config(backend="multiprocessing"):
-        search.fit(table.drop(columns="y"), table["y"], groups=groups)
+        search.fit(table, target, groups=groups)
     joblib.dump(search.best_estimator_, f"{path}.joblib")
     print(time.perf_counter() - start, np.sqrt(-search.best_score_))
 
 
 if sys.argv[1:] and __name__ == "__main__":
     warnings.simplefilter("ignore")
+    print("imported", flush=True)
     main(sys.argv[1], **json.load(sys.stdin))

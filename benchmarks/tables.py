@@ -1,14 +1,14 @@
-"""Generated tables of awkward shapes, and the memory that a server takes over them."""
-
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+"""Generated tables of awkward shapes."""
 
 import numpy as np
 import polars as pl
-import psutil
 
-from benchmarks.harness import Server, noisy_table
+from benchmarks.harness import noisy_table
+
+
+def positive_table(rows: int, columns: int = 8) -> pl.DataFrame:
+    """Numbers that the trend curves can take the logarithm of."""
+    return noisy_table(rows, columns).with_columns(pl.all() + 40)
 
 
 def mixed_table(rows: int, seed: int = 0) -> pl.DataFrame:
@@ -33,34 +33,16 @@ def mixed_table(rows: int, seed: int = 0) -> pl.DataFrame:
 
 def half_empty(table: pl.DataFrame) -> pl.DataFrame:
     random = np.random.default_rng(1)
-    features = [name for name in table.columns if name != "y"]
     return table.with_columns(
-        pl.when(random.random(len(table)) < 0.5).then(name).alias(name) for name in features
+        pl.when(pl.Series(random.random(len(table)) < 0.5)).then(name).alias(name)
+        for name in table.drop("y").columns
     )
 
 
-class Peak:
-    megabytes = 0.0
-
-
-@contextmanager
-def peak_memory(server: Server) -> Iterator[Peak]:
-    """The most that the server's processes hold together. Forked pages count once a process."""
-    peak, is_done = Peak(), threading.Event()
-
-    def watch() -> None:
-        while True:
-            with suppress(psutil.Error):
-                infos = [process.memory_info() for process in server.family()]
-                own = sum(info.rss - info.shared for info in infos)
-                peak.megabytes = max(peak.megabytes, (own + max(i.shared for i in infos)) / 1e6)
-            if is_done.wait(0.1):
-                return
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield peak
-    finally:
-        is_done.set()
-        watcher.join()
+def many_levels(rows: int, levels: int) -> pl.DataFrame:
+    random = np.random.default_rng(2)
+    codes = random.integers(levels, size=rows)
+    return noisy_table(rows, 4).with_columns(
+        shop=pl.Series(codes).cast(pl.String) + " High Street",
+        y=pl.col("y") + pl.Series(random.normal(0, 2, levels)[codes]),
+    )

@@ -27,6 +27,8 @@ from fitline.learning.style import Style
 _ROWS_FOR_A_SEARCH = 9000
 # Past this many, most of the time goes into predicting the held-out rows.
 _ROWS_FOR_FEWER_VECTORS = 200_000
+# The last three digits of the solution change no score, and past this many rows they take minutes.
+_ROWS_TO_POLISH = 4000
 
 
 class Svr(Capped):
@@ -85,9 +87,9 @@ class Svr(Capped):
 
     def cost(self, size: Size) -> float:
         rows = self.rows_taken(size.rows, size.width)
-        hardness = max((self.C or size.target_std) / size.target_std, 1) ** 0.5
+        hardness = max((self.C or size.target_std) / size.target_std, 1)
         kernel = rows * (rows + size.rows / 4) * (5e-9 + 8e-11 * size.width)
-        return 1e-3 + kernel + min(2e-5 * rows * hardness, 1e-6 * self.steps(rows))
+        return 1e-3 + kernel + min(5e-9 * rows * (rows + 4000) * hardness, 1e-6 * self.steps(rows))
 
     def steps(self, rows: int) -> int:
         return self.max_iter or 3_000_000 + 1000 * rows
@@ -106,7 +108,8 @@ class Svr(Capped):
             gamma=gamma,
             degree=self.degree,
             coef0=1.0 if self.coef0 is None else self.coef0,
-            tol=self.tol or spread * (1e-6 if sample.is_served else 1e-3),
+            tol=self.tol
+            or spread * (1e-6 if sample.is_served and len(sample.y) <= _ROWS_TO_POLISH else 1e-3),
             max_iter=self.steps(len(sample.y)),
         )
 
@@ -123,10 +126,8 @@ class Svr(Capped):
         }
         if self.kernel == "linear":
             units = Units(sample, Linear(**vars(self.form(estimator))))
-            description.equation, description.coefficients = (
-                units.equation(),
-                units.coefficients(True),
-            )
+            description.equation = units.equation()
+            description.coefficients = units.coefficients(fit_intercept=True)
             description.details |= units.notes()
         else:
             description.details["gamma"] = estimator.gamma
