@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from examples import make_tables
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,6 +23,22 @@ def test_the_example_jobs_succeed(server, page, jobs):
     run = subprocess.run(["bash", "-euc", script], cwd=ROOT, capture_output=True, check=True)
     replies = [server.finish(json.loads(line)) for line in run.stdout.splitlines() if line]
     assert [reply["status"] for reply in replies] == ["succeeded"] * jobs
+
+
+def test_the_three_tasks_give_what_the_example_tables_were_made_from(server, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    script = "".join(blocks("tasks.md", "sh")).replace(":8000", f":{server.port}")
+    command = ["bash", "-euo", "pipefail", "-c", f"({script}) | jq --slurp"]
+    replies = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    _, scores, _, house, _, retrained, _, assay, _, _, forecast = replies
+
+    assert scores["error"] == retrained["live"] < retrained["new"]
+    assert house["lower"][0] < 333_000 < house["upper"][0]
+    assert {7, 19, 26} <= set(assay["outliers"]) and len(assay["outliers"]) <= 4
+    fitted = server.predict("assay", [{"concentration": 7}])["predictions"]
+    assert fitted == pytest.approx([make_tables.absorbance(7)], abs=0.005)
+    expected = make_tables.expected_visitors(np.array([120, 126]))
+    assert forecast["predictions"] == pytest.approx(expected, rel=0.04)
 
 
 def test_the_example_regressor_works_as_one_more_file(tmp_path):

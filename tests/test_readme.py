@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# By the rule in examples/make_houses.py.
+# By the rule in examples/make_tables.py.
 TRUE_PRICE = 50_000 + 2_100 * 120 + 6_000 * 4 - 550 * 20 + 18_000
 
 

@@ -3,9 +3,10 @@ import time
 import numpy as np
 import polars as pl
 import pytest
+from examples.make_tables import absorbance, calibration
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
-from tests.regressors.jobs import numbers, plan, predict
+from tests.regressors.jobs import numbers, plan, predict, warnings_of
 
 from fitline.inference.plain import pack, unpack
 from fitline.inference.predictor import Predictor
@@ -58,6 +59,25 @@ def test_a_few_points_of_a_curve_give_that_curve():
     assert auto({"x": x, "y": 3 * np.exp(0.4 * x)}).summary.regressor == "exponential"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curve_with_spoilt_readings_is_fitted_to_the_others(seed):
+    model = auto(calibration(seed).head(23).rename({"absorbance": "y"}).to_dict())
+    standards = np.arange(0.0, 11)
+    assert predict(model, {"concentration": standards}) == pytest.approx(
+        absorbance(standards), abs=0.01
+    )
+    assert (
+        model.summary.regressor == "ransac" and "Rows 7, 19 make" in warnings_of(model)["outliers"]
+    )
+
+
+def test_clean_calibrations_keep_least_squares():
+    x = np.arange(14.0)
+    for seed in range(15):
+        model = auto({"x": x, "y": 2 * x - 5 + np.random.default_rng(seed).normal(size=14)})
+        assert model.summary.regressor != "ransac" and not model.summary.warnings
+
+
 def test_a_linear_table_gives_its_equation():
     assert auto(numbers(300, 4), 2).summary.regressor == "linear"
 
@@ -90,6 +110,14 @@ def test_a_trend_and_its_seasons_carry_on_past_the_training_dates():
     model = auto({"day": dates[:1080], "y": y[:1080]})
     assert rmse(predict(model, {"day": dates[1080:]}) - truth[1080:]) < 0.7
     assert model.summary.metrics.forward.rmse < 2
+
+
+@pytest.mark.parametrize(("grows", "transform"), [(np.exp, "log"), (lambda x: 1 + 3 * x, None)])
+def test_a_trend_is_fitted_on_the_log_only_where_it_compounds(grows, transform):
+    months = np.arange(120)
+    dates = (np.datetime64("2010-01") + months).astype("datetime64[us]")
+    y = grows(months / 80 + 0.1 * np.sin(months * np.pi / 6)) + 0.01 * (-1) ** months
+    assert look_at(plan({"month": dates, "y": y}).data).trend.target_transform == transform
 
 
 def test_the_metric_the_weights_and_the_groups_are_respected():

@@ -26,12 +26,15 @@ class Conformal:
     bands: tuple[Floats, ...]
     centres: Floats
     spread: Part | None = None
+    is_even: bool = False
+    is_never_negative: bool = False
+    """Of the target, so that a row like the training rows needs no bound below zero."""
 
     def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
         bands = self.bands
         if min(map(len, bands)) * (1 - level) / 2 < _ERRORS_A_TAIL:
             bands = (np.sort(np.concatenate(bands)),) * len(bands)
-        lows, highs = np.array([_ends(errors, level) for errors in bands]).T
+        lows, highs = np.array([_ends(errors, level, self.is_even) for errors in bands]).T
         spread = self.spreads(matrix, values)
         below = np.minimum(np.interp(values, self.centres, lows), 0)
         above = np.maximum(np.interp(values, self.centres, highs), 0)
@@ -82,9 +85,9 @@ def error_size(errors: Floats, level: float) -> float:
     return float(np.sort(np.abs(errors))[max(rank, 1) - 1])
 
 
-def _ends(errors: Floats, level: float) -> tuple[float, float]:
+def _ends(errors: Floats, level: float, is_even: bool) -> tuple[float, float]:
     tail = math.floor((len(errors) + 1) * (1 - level) / 2 + 1e-9)
-    if tail < _ERRORS_A_TAIL:
+    if is_even or tail < _ERRORS_A_TAIL:
         size = error_size(errors, level)
         return -size, size
     return errors[tail - 1], errors[-tail]

@@ -97,6 +97,8 @@ class Predictor:
             lower, upper = self.intervals.bounds(self.parts[0], matrix, level)
         else:
             lower, upper = self.intervals.bounds(matrix, values, level)
+            if self.intervals.is_never_negative and (is_negative := lower < 0).any():
+                lower[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
         if self.forward_errors is None:
             return lower, upper
         is_later = np.zeros(len(matrix), dtype=bool)

@@ -1,6 +1,7 @@
 """Conformal intervals from out-of-fold errors, and how often they cover."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,7 @@ _MOST_SPREAD_ROWS = 4000
 _MOST_SPREAD_FEATURES = 12
 _ERRORS_A_BAND = 400
 _MOST_BANDS = 10
+_SHARE_BETWEEN_FOLDS = 0.05
 _FEWEST_ROWS_TO_NARROW = 2000
 _CURABLE_SHARE, _MOST_ADDED_SHARE = 0.35, 0.2
 
@@ -45,7 +47,13 @@ def calibrate(predictions: Floats, data: Data) -> Calibration:
     if min(map(len, halves)) >= FEWEST_ROWS_FOR_A_SPREAD / 2 and errors.any():
         spread, spreads = _fit_spread(data, rows, values, np.abs(errors), halves)
     scores = errors / spreads
-    return replace(_banded(values, scores), spread=spread), _coverage(values, scores, halves)
+    make = _even if not data.folds.is_shuffled and _folds_lean_apart(scores, labels) else _banded
+    return replace(make(values, scores), spread=spread), _coverage(make, values, scores, halves)
+
+
+def is_never_negative(data: Data) -> bool:
+    target = data.target[data.training_rows]
+    return len(target) >= FEWEST_ROWS_FOR_A_SPREAD and bool(target.min() >= 0)
 
 
 def for_the_refit(intervals: Conformal, metrics: Metrics, data: Data) -> Conformal:
@@ -77,6 +85,17 @@ def exact_coverage(exact: Exact, part: Part, predictions: Floats, data: Data) ->
     return coverage
 
 
+def _folds_lean_apart(scores: Floats, labels: Ints) -> bool:
+    """Where a whole period or group errs one way, its lean says nothing of the next one's."""
+    counts, offsets = np.bincount(labels), scores - scores.mean()
+    between = (np.square(np.bincount(labels, offsets)) / np.maximum(counts, 1)).sum()
+    return bool(between > _SHARE_BETWEEN_FOLDS * (offsets @ offsets))
+
+
+def _even(values: Floats, scores: Floats) -> Conformal:
+    return Conformal((np.sort(scores),), np.zeros(1), is_even=True)
+
+
 def _banded(values: Floats, scores: Floats) -> Conformal:
     count = int(np.clip(len(values) // _ERRORS_A_BAND, 1, _MOST_BANDS))
     edges = np.unique(np.quantile(values, np.linspace(0, 1, count + 1)[1:-1]))
@@ -88,11 +107,16 @@ def _banded(values: Floats, scores: Floats) -> Conformal:
     return Conformal(tuple(np.sort(scores[band]) for band in bands), centres)
 
 
-def _coverage(values: Floats, scores: Floats, halves: tuple[Ints, Ints]) -> dict[str, float]:
+def _coverage(
+    make: Callable[[Floats, Floats], Conformal],
+    values: Floats,
+    scores: Floats,
+    halves: tuple[Ints, Ints],
+) -> dict[str, float]:
     if not min(map(len, halves)):
         return {}
     coverage = {}
-    judged = [(_banded(values[own], scores[own]), other) for own, other in (halves, halves[::-1])]
+    judged = [(make(values[own], scores[own]), other) for own, other in (halves, halves[::-1])]
     for level in REPORTED_LEVELS:
         try:
             inside = 0

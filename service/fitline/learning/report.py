@@ -1,11 +1,10 @@
 """From fitted parts to the model that is stored: its scores, intervals, evidence and warnings."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.errors import BadInput, Notice
+from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.intervals import Conformal, Exact
@@ -18,8 +17,10 @@ from fitline.learning.calibration import (
     calibrate,
     exact_coverage,
     for_the_refit,
+    is_never_negative,
 )
 from fitline.learning.data import Data, some_of
+from fitline.learning.doubts import doubts
 from fitline.learning.events import Trained
 from fitline.learning.evidence import Evidence, Rows
 from fitline.learning.fitting import Fitted
@@ -97,7 +98,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         warnings=[
             *plan.warnings,
             *description.warnings,
-            *_doubts(finding.regressor, metrics, data),
+            *doubts(finding.regressor, metrics, finding.predictions, data),
         ],
     )
     return Trained(
@@ -145,7 +146,8 @@ def _intervals(finding: Finding, data: Data) -> tuple[Conformal | Exact, dict[st
     if exact is not None and is_few and data.folds.is_shuffled and data.weights is None:
         return exact, exact_coverage(exact, finding.fits[0].part, finding.predictions, data)
     intervals, coverage = finding.calibration or calibrate(finding.predictions, data)
-    return for_the_refit(intervals, finding.metrics, data), coverage
+    intervals = for_the_refit(intervals, finding.metrics, data)
+    return replace(intervals, is_never_negative=is_never_negative(data)), coverage
 
 
 def _few(data: Data, rows: Ints) -> Ints:
@@ -168,29 +170,3 @@ def _evidence(
         held_out=rows_of(held_rows[held], predicted[held]),
         fold_parts=witness,
     )
-
-
-def _doubts(regressor: str, metrics: Metrics, data: Data) -> Iterator[Notice]:
-    """Signs that the model is less good than one of its scores suggests."""
-    train, cv, forward = metrics.train, metrics.cv, metrics.forward
-    if regressor == "mean" or train is None or cv is None or cv.r2 is None or cv.rmse is None:
-        return
-    if cv.r2 <= 0.01:
-        yield Notice(
-            code="no_better_than_mean",
-            detail="The model predicts no better than the target's mean: "
-            f"its cross-validated R² is {cv.r2:.3g}.",
-        )
-    if train.r2 is not None and train.r2 - cv.r2 > 0.3 and cv.rmse > 2 * (train.rmse or 0):
-        yield Notice(
-            code="overfitting",
-            detail=f"The model overfits: R² is {train.r2:.3g} on its training rows and {cv.r2:.3g} "
-            "on held-out ones. Expect the second. A simpler model or more rows may do better.",
-        )
-    rounding = 1e-9 * float(np.abs(data.target).max())
-    if forward is not None and (forward.rmse or 0) > 2 * cv.rmse + rounding:
-        yield Notice(
-            code="worse_forward",
-            detail=f"On later dates than it was fitted on, the model's RMSE is {forward.rmse:.4g}, "
-            f"against {cv.rmse:.4g} in cross-validation. For a forecast, expect the first.",
-        )

@@ -137,4 +137,8 @@ class TrainingRequest(Contender):
     @property
     def budget_s(self) -> float | None:
         """The time budget in force."""
-        return self.time_budget_s or (AUTO_BUDGET_S if self.is_auto else None)
+        return self.auto_budget_s if self.is_auto else self.time_budget_s
+
+    @property
+    def auto_budget_s(self) -> float:
+        return self.time_budget_s or AUTO_BUDGET_S

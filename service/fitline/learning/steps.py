@@ -18,7 +18,7 @@ from fitline.learning.style import Style
 
 CALENDAR = {"time_of_day": 1.0, "day_of_week": 7.0, "day_of_year": 365.2425}
 _DAYS_FROM_MONDAY_TO_EPOCH = 3
-_HARMONICS = 2
+_PIECED_HARMONICS = 4
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
 _BELL_RANGE = 7
@@ -125,7 +125,7 @@ def _cycle_terms(
             shift = _DAYS_FROM_MONDAY_TO_EPOCH if cycle == "day_of_week" else 0
             yield Term(name, source, "derived", Op.CYCLE, fill, period, shift)
             continue
-        for harmonic in range(1, 1 + (_HARMONICS * 2 if style.pieces > 1 else 1)):
+        for harmonic in range(1, 1 + (_PIECED_HARMONICS if style.pieces > 1 else style.harmonics)):
             for wave, phase in (("sin", 0.0), ("cos", math.pi / 2)):
                 label = f"{wave}{harmonic if harmonic > 1 else ''}_{name}"
                 yield Term(label, source, "derived", Op.WAVE, fill, period / harmonic, phase)

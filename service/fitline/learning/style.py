@@ -34,6 +34,9 @@ class Style:
     pieces: int = 1
     """Cut each number into this many ranges, so that a linear fit can bend between them."""
 
+    harmonics: int = 1
+    """How many sines and cosines a cycle gets, each a whole number of times as fast."""
+
     periods: tuple[tuple[int, float], ...] = ()
     """(feature's place, period) of cycles found in the data, beyond the calendar's."""
 

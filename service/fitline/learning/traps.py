@@ -23,7 +23,8 @@ _OUTSIDE_DOMAIN: dict[Transform, tuple[Callable[[Floats], Flags], str]] = {
 _LEAK_SAMPLE_ROWS = 1000
 _FEWEST_ROWS_TO_JUDGE = 20
 _TOO_UNLIKE_R2, _GIVEAWAY_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
-_FLATTERING_SHARE_OF_REPEATS = 0.02
+# Two measurements of one thing may well agree.
+_FLATTERING_SHARE_OF_REPEATS, _FEWEST_REPEATS = 0.02, 3
 _ODD_AND_IRREGULAR = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -48,11 +49,15 @@ def check_domains(data: Data, style: Style, regressor: str) -> None:
         if len(rows := np.flatnonzero(is_outside(values))):
             asker = "transforms" if name in transforms else f"'{regressor}'"
             counted = "1 row that is" if len(rows) == 1 else f"{len(rows)} rows that are"
+            way_out = (
+                "The transform yeo_johnson takes any number."
+                if name in transforms
+                else "Choose another regressor, such as polynomial."
+            )
             raise BadInput(
                 "transform_out_of_domain",
                 f"{asker} takes the {transform} of {quoted(name)}, which has {counted} {what}, "
-                f"first row {data.row_numbers[rows[0]]}. "
-                "The transform yeo_johnson takes any number.",
+                f"first row {data.row_numbers[rows[0]]}. {way_out}",
             )
 
 
@@ -73,7 +78,7 @@ def _repeated_rows(data: Data) -> Iterator[Notice]:
     if not data.folds.is_shuffled:
         return
     repeats = len(data.target) - pl.Series(_row_hashes(data.matrix, data.target)).n_unique()
-    if repeats >= _FLATTERING_SHARE_OF_REPEATS * len(data.target):
+    if repeats >= max(_FLATTERING_SHARE_OF_REPEATS * len(data.target), _FEWEST_REPEATS):
         yield Notice(
             code="duplicate_rows",
             detail=f"{repeats} rows repeat others exactly. A copy in the training rows can flatter "

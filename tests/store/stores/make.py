@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from benchmarks.harness import running_server
-from examples.make_houses import houses
+from examples.make_tables import houses
 
 # Between them, these use every form of model, and every kind of column and interval.
 MODELS = {

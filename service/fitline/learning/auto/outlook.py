@@ -7,8 +7,9 @@ import numpy as np
 
 from fitline.inference.compiled import Ints
 from fitline.learning.data import Data, some_of
+from fitline.learning.finishing import FORWARD_SHARE
 from fitline.learning.fitting import Fitted, fit_rows
-from fitline.learning.folds import Folds
+from fitline.learning.folds import Folds, latest_rows
 from fitline.learning.metrics import Scorer
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import CrossValidation, Transform
@@ -28,6 +29,9 @@ _MOST_FEATURES_WITH_CYCLES = 30
 _SKEWED = 0.9
 _PROMINENT = 60
 _CYCLE_R2, _TREND_R2 = 0.15, 0.3
+_TREND_HARMONICS, _ROWS_A_HARMONIC = 3, 24
+_FEWEST_ROWS_TO_FORECAST = 6
+_FAR_BETTER = 0.7
 
 
 @dataclass(frozen=True)
@@ -117,10 +121,32 @@ def _trend(data: Data, rows: Ints, periods: tuple[tuple[int, float], ...]) -> St
     # What a trend leaves is negative as often as not, so the user's transform could not take it.
     if not times or data.request.target in data.request.transforms:
         return None
-    style = Style(calendar="waves", periods=periods, only=times, ignores_scale=True)
+    harmonics = int(np.clip(len(rows) // _ROWS_A_HARMONIC, 1, _TREND_HARMONICS))
+    style = Style(
+        calendar="waves", harmonics=harmonics, periods=periods, only=times, ignores_scale=True
+    )
     part = fit_trend(style, rows, data).part
     r2 = Scorer(data.target[rows])(part.predict(data.matrix[rows])).r2
-    return style if (r2 or 0) > _TREND_R2 else None
+    by_chance = len(part.encoder.steps) / len(rows)
+    if (r2 or 0) <= _TREND_R2 + by_chance * (1 - _TREND_R2):
+        return None
+    # Growth and seasons that go with the target's size are straight and steady on its log.
+    growing = replace(style, target_transform="log")
+    may_grow = data.target.min() > 0
+    return growing if may_grow and _forecasts_far_better(growing, style, rows, data) else style
+
+
+def _forecasts_far_better(style: Style, rival: Style, rows: Ints, data: Data) -> bool:
+    assert style.only
+    is_late = latest_rows(data.matrix[rows, style.only[0]], math.ceil(FORWARD_SHARE * len(rows)))
+    if min(is_late.sum(), (~is_late).sum()) < _FEWEST_ROWS_TO_FORECAST:
+        return False
+    late, score = data.matrix[rows[is_late]], Scorer(data.target[rows[is_late]])
+    own, other = (
+        score(fit_trend(each, rows[~is_late], data).part.predict(late)).mse or math.inf
+        for each in (style, rival)
+    )
+    return own < _FAR_BETTER * other
 
 
 def _evener(data: Data, rows: Ints) -> Transform | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from fitline.errors import BadInput, Notice
@@ -11,7 +12,13 @@ from fitline.learning.auto.assembly import Blend, metrics_of, params_of
 from fitline.learning.auto.members import Member, Roster
 from fitline.learning.auto.outlook import look_at, thinned, within_reach
 from fitline.learning.auto.rounds import try_members
-from fitline.learning.auto.simple import is_as_good, simple_plan, simplest_good
+from fitline.learning.auto.simple import (
+    is_as_good,
+    is_truer,
+    robust_plans,
+    simple_plan,
+    simplest_good,
+)
 from fitline.learning.auto.timetable import STEPS, Timetable
 from fitline.learning.auto.trials import Trial
 from fitline.learning.contests import make_contest
@@ -22,7 +29,7 @@ from fitline.learning.finishing import finish
 from fitline.learning.metrics import loss_of
 from fitline.learning.plan import Plan
 from fitline.learning.report import report
-from fitline.learning.request import AUTO_BUDGET_S, FEWEST_ROWS_TO_BLEND, Contender, Params
+from fitline.learning.request import FEWEST_ROWS_TO_BLEND, Contender, Params
 from fitline.learning.results import Candidate, Failure
 from fitline.learning.results import Member as MemberSummary
 from fitline.learning.scoring import Scored, candidate_key
@@ -39,7 +46,7 @@ _WORRYING_SLOWDOWN = 1.1
 class AutoRun:
     def __init__(self, plan: Plan, deadline: float | None, baseline: Predictor | None, cores: int):
         self._whole, self._baseline, self._cores = plan, baseline, cores
-        self._data = within_reach(plan.data, (plan.request.budget_s or AUTO_BUDGET_S) * cores)
+        self._data = within_reach(plan.data, plan.request.auto_budget_s * cores)
         self._time = Timetable(self._data, deadline, cores)
         self._width = encoded_width(self._data, SMOOTH)
 
@@ -47,6 +54,10 @@ class AutoRun:
         few = thinned(self._data, max(_FIRST_MODEL_CELLS // (self._width + 40), 500))
         plan = self._simple_plan(few)
         simple = yield from self._search(plan)
+        for robust_plan in robust_plans(plan, simple):
+            with suppress(BadInput):
+                if is_truer(robust := (yield from self._search(robust_plan)), simple, few):
+                    simple, plan = robust, robust_plan
         model = self._simple_model(simple, plan)
         if len(few.training_rows) >= FEWEST_ROWS_TO_BLEND:
             yield _outcome(model, final=False)

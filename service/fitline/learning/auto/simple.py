@@ -1,5 +1,7 @@
 """The models with an equation, which `auto` prefers wherever one is as good as the rest."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,9 @@ from fitline.inference.compiled import Floats
 from fitline.learning.auto.weights import row_losses
 from fitline.learning.contests import Contest, make_contest
 from fitline.learning.data import Data
+from fitline.learning.doubts import has_far_errors
 from fitline.learning.plan import Plan
+from fitline.learning.regressors.least_squares import count_terms
 from fitline.learning.request import Contender
 from fitline.learning.scoring import Scored
 
@@ -25,6 +29,10 @@ _CONTENDERS = (
 )
 _FOR_ANY_WIDTH = ("mean", "linear", "ridge")
 _MOST_CURVE_FEATURES = 3
+_MOST_ROBUST_FEATURES, _MOST_ROBUST_ROWS = 10, 2000
+# In median errors. Outliers pull a plain fit, so they stand out less from it.
+_SUSPECT = 5
+_FAR_NEARER = 0.6
 # A loss this much higher is as good whatever the noise.
 _NEGLIGIBLE = 0.004
 
@@ -48,12 +56,43 @@ def simple_plan(plan: Plan, core_seconds: float) -> Plan:
 def simplest_good(leaders: list[Scored], data: Data) -> Scored:
     """The simplest model whose error is within the noise of the best one's."""
     best = min(leaders, key=lambda leader: leader.loss)
+    if len(leaders) == 1:
+        return best
     order = [contender.regressor for contender in _CONTENDERS]
     for leader in sorted(leaders, key=lambda leader: order.index(leader.regressor.name)):
         assert leader.predictions is not None and best.predictions is not None
         if is_as_good(leader.predictions, best.predictions, data):
             return leader
     return best
+
+
+def robust_plans(plan: Plan, plain: Scored) -> Iterator[Plan]:
+    """RANSAC's line and curves, where a small table has rows that are far from its `plain` fit."""
+    data, cv = plan.data, plain.candidate.metrics.cv
+    features = len(data.schema.features)
+    is_small = features <= _MOST_ROBUST_FEATURES and len(data.training_rows) <= _MOST_ROBUST_ROWS
+    if is_small and cv is not None and has_far_errors(cv, _SUSPECT):
+        for degree in (1, 2, 3) if features <= _MOST_CURVE_FEATURES else (1,):
+            contender = Contender(regressor="ransac", params={"degree": degree})
+            with suppress(BadInput):
+                contest = make_contest(contender, data)
+                if contest.size.rows >= 3 * (count_terms(contest.size, degree) + 1):
+                    yield replace(plan, contests=[contest])
+
+
+def is_truer(robust: Scored, chosen: Scored, data: Data) -> bool:
+    """Whether a robust fit is as good by the job's metric, and far nearer to the usual row.
+
+    Outliers make most of any fit's squared error, so that alone cannot tell the fits apart.
+    """
+    own, other = robust.candidate.metrics.cv, chosen.candidate.metrics.cv
+    assert own and other and robust.predictions is not None and chosen.predictions is not None
+    is_nearer = (own.median_ae or 0) < _FAR_NEARER * (other.median_ae or 0)
+    return (
+        is_nearer
+        and has_far_errors(own)
+        and is_as_good(robust.predictions, chosen.predictions, data)
+    )
 
 
 def is_as_good(simple: Floats, other: Floats, data: Data) -> bool:

@@ -5,7 +5,6 @@ import time
 
 from fitline.learning.data import Data
 from fitline.learning.finishing import forward_split
-from fitline.learning.request import AUTO_BUDGET_S
 
 _SIMPLE_MODELS_S = 0.3
 _MOST_SLOWDOWN = 4.0
@@ -16,7 +15,7 @@ class Timetable:
     """Times are on the wall clock, on which the other machines of a cluster agree."""
 
     def __init__(self, data: Data, deadline: float | None, cores: int) -> None:
-        self.budget = data.request.budget_s or AUTO_BUDGET_S
+        self.budget = data.request.auto_budget_s
         self.cores = cores
         self._started, self._started_work = time.time(), time.process_time()
         self._end = self._started + (

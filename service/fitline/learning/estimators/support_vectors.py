@@ -110,7 +110,9 @@ class _Dual:
         self._kernel, self._x = KernelRows(factor, x), x
         room = min(len(y), max(_CACHED_CELLS // len(y), _WORKING_ROWS))
         self._cache: Singles = np.empty((room, len(y)), dtype=np.float32)
-        self._slots, self._filled = np.full(len(y), -1), 0
+        # An empty slot belongs to one more row than there are.
+        self._slots, self._owners = np.full(len(y) + 1, -1), np.full(room, len(y))
+        self._last_used, self._round = np.zeros(room, np.int64), 0
 
     def solve(self, machine: SupportVectors) -> bool:
         """Go on from the present weights, which must be within `C`. Returns if it converged."""
@@ -140,15 +142,17 @@ class _Dual:
         return bool(gap <= machine.tol)
 
     def _cached(self, rows: Ints) -> Ints:
-        """Where these rows of the kernel matrix are in the cache, which is emptied when full."""
-        if self._filled + np.count_nonzero(self._slots[rows] < 0) > len(self._cache):
-            self._slots[:], self._filled = -1, 0
-        missing = rows[self._slots[rows] < 0]
-        room = self._cache[self._filled : self._filled + len(missing)]
-        for where, block in self._kernel.blocks(self._x[missing]):
-            room[where] = block
-        self._slots[missing] = np.arange(self._filled, self._filled + len(missing))
-        self._filled += len(missing)
+        """Where these rows of the kernel matrix are in the cache. The longest unused make room."""
+        self._round += 1
+        is_missing = self._slots[rows] < 0
+        self._last_used[self._slots[rows[~is_missing]]] = self._round
+        if len(missing := rows[is_missing]):
+            taken = np.argpartition(self._last_used, len(missing) - 1)[: len(missing)]
+            self._slots[self._owners[taken]] = -1
+            self._slots[missing], self._owners[taken] = taken, missing
+            self._last_used[taken] = self._round
+            for where, block in self._kernel.blocks(self._x[missing]):
+                self._cache[taken[where]] = block
         return self._slots[rows]
 
 

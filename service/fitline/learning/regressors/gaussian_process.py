@@ -9,6 +9,7 @@ from fitline.inference.forms import KernelSum, LocalKernel
 from fitline.learning.encoding import Sample
 from fitline.learning.kernel_text import parse_kernel
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.steps import CALENDAR
 from fitline.learning.style import Style
 
 MOST_EXACT_ROWS = 3000
@@ -68,8 +69,15 @@ class GaussianProcess(Regressor):
         return kernel
 
     def style(self) -> Style:
+        """A written kernel has a date as one column, unless it is a fitted one that is sent back."""
+        has_seasons = "kernel" not in self.model_fields_set or any(
+            f"sin_{cycle}(" in self.kernel for cycle in CALENDAR
+        )
         return Style(
-            categories="means", flags_gaps=True, target="standard" if self.normalize_y else "own"
+            categories="means",
+            calendar="waves" if has_seasons else "none",
+            flags_gaps=True,
+            target="standard" if self.normalize_y else "own",
         )
 
     def check(self, size: Size) -> None:

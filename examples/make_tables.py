@@ -1,0 +1,51 @@
+"""Write the example tables. They are invented: each follows a known rule, plus noise."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+DISTRICTS = {"centre": 60_000, "harbour": 35_000, "north": 0, "south": -15_000}
+
+
+def houses(count: int = 300, seed: int = 0) -> pl.DataFrame:
+    random = np.random.default_rng(seed)
+    area = random.integers(35, 220, count)
+    rooms = np.clip(np.round(area / 35 + random.normal(0, 0.8, count)), 1, 8).astype(int)
+    age = random.integers(0, 90, count)
+    district = random.choice(list(DISTRICTS), count)
+    garden = random.random(count) < 0.4
+    price = 50_000 + 2_100 * area + 6_000 * rooms - 550 * age + 18_000 * garden
+    price = price + [DISTRICTS[name] for name in district] + random.normal(0, 15_000, count)
+    columns = {"area": area, "rooms": rooms, "age": age, "district": district, "garden": garden}
+    return pl.DataFrame({**columns, "price": price.round(-2).astype(int)})
+
+
+def absorbance(concentration: np.ndarray) -> np.ndarray:
+    return 0.012 + 0.083 * concentration - 0.0011 * concentration**2
+
+
+def calibration(seed: int = 0) -> pl.DataFrame:
+    """Three readings of each standard. Rows 7, 19 and 26 are spoilt."""
+    concentration = np.repeat([0, 0.5, 1, 2, 4, 6, 8, 10, 12, 15], 3)
+    readings = absorbance(concentration) + np.random.default_rng(seed).normal(0, 0.004, 30)
+    readings[[7, 19, 26]] += [0.25, -0.3, 0.35]
+    return pl.DataFrame({"concentration": concentration, "absorbance": readings.round(4)})
+
+
+def expected_visitors(months: np.ndarray) -> np.ndarray:
+    """By the month, counted from January 2016."""
+    turn = 2 * np.pi * months / 12
+    return 1200 * np.exp(0.008 * months - 0.25 * np.cos(turn) + 0.08 * np.cos(2 * turn))
+
+
+def visitors(count: int = 120, seed: int = 0) -> pl.DataFrame:
+    months = np.arange(count)
+    counts = expected_visitors(months) * np.random.default_rng(seed).normal(1, 0.025, count)
+    names = (np.datetime64("2016-01") + months).astype(str)
+    return pl.DataFrame({"month": names, "visitors": counts.round().astype(int)})
+
+
+if __name__ == "__main__":
+    for table in (houses, calibration, visitors):
+        table().write_csv(Path(__file__).with_name(f"{table.__name__}.csv"))
