@@ -16,7 +16,8 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from fitline.client import Client, Json
+    from fitline.client import Client
+    from fitline.client.notices import Json
 
 MOST_CANDIDATES = 10
 LONGEST_PARAMETERS = 60
@@ -93,7 +94,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Print a prediction for each row of a table, as CSV."""
-    from fitline.client import prediction_columns
+    from fitline.client.service import prediction_columns
 
     with _service(url) as client:
         reply = client.predict(model, file, interval=interval, read=_pairs(read))
@@ -155,7 +156,7 @@ def _print_leaderboard(leaders: list["Json"]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from fitline.client import printable
+    from fitline.client.notices import printable
 
     table = Table(box=None, pad_edge=False)
     table.add_column("Regressor", no_wrap=True)
@@ -175,7 +176,7 @@ def _print_leaderboard(leaders: list["Json"]) -> None:
 
 
 def _print_model(model: "Json") -> None:
-    from fitline.client import printable
+    from fitline.client.notices import printable
 
     named = f"{model['name']}:{model['version']}" if model["name"] else None
     lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]

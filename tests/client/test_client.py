@@ -132,5 +132,5 @@ def test_the_client_imports_nothing_else_of_fitline_and_no_frames():
     code = "import sys, fitline.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
-    assert {name for name in loaded if name.startswith("fitline.")} == {"fitline.client"}
+    assert {name.split(".")[1] for name in loaded if name.startswith("fitline.")} == {"client"}
     assert not {"numpy", "pandas", "polars"} & set(loaded)

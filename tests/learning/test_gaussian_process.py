@@ -144,3 +144,15 @@ def test_any_text_is_a_kernel_or_a_value_error(text):
 def test_the_fast_exponential_is_exact():
     values = np.concatenate([np.linspace(0, 300, 5001), np.logspace(-20, 0, 100)])
     assert decay(values) == pytest.approx(np.exp(-values), rel=1e-13, abs=0)
+
+
+def test_the_default_kernel_follows_a_dates_seasons_and_so_does_its_text_sent_back():
+    months = np.arange(72)
+    dates = (np.datetime64("2020-01") + months).astype("datetime64[us]")
+    y = months + 20 * np.sin(months * np.pi / 6) + np.random.default_rng(0).normal(size=72)
+    past, future = {"month": dates[:60], "y": y[:60]}, {"month": dates[60:]}
+    model = run(past, regressor="gaussian_process")
+    assert predict(model, future) == pytest.approx(y[60:], abs=4)
+    params = {"kernel": model.summary.details["kernel"], "optimizer": None}
+    again = run(past, regressor="gaussian_process", params=params)
+    assert predict(again, future) == pytest.approx(predict(model, future), rel=1e-3)

@@ -85,3 +85,19 @@ def test_a_gaussian_process_widens_its_interval_beyond_the_data():
     model = run({"x": x, "y": y}, regressor="gaussian_process", params={"kernel": "constant * rbf"})
     got = answer(model, {"x": [5.0, 30.0]})
     assert (got.upper - got.lower) / 2 == pytest.approx([0.082, 1.645 * got.std[1]], rel=0.25)
+
+
+def test_periods_that_each_err_one_way_give_an_even_interval():
+    random, t = np.random.default_rng(0), np.arange(1200.0)
+    y = np.repeat([0, 1, 9, 3, 12, 6], 200) + random.normal(size=1200)
+    model = run({"t": t, "y": y}, regressor="mean", cv={"method": "time", "column": "t"})
+    got = answer(model, {"t": [1200.0]})
+    assert got.upper - got.predictions == pytest.approx(got.predictions - got.lower)
+
+
+def test_a_target_that_is_never_negative_has_no_negative_bound_within_the_training_range():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, 300)
+    model = run({"x": x, "y": np.maximum(x + random.normal(0, 2, 300), 0)}, regressor="linear")
+    got = answer(model, {"x": [0.1, 9.0, -0.1]})
+    assert got.lower[0] == 0 and got.lower[1] > 0 and got.lower[2] < 0

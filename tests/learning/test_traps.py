@@ -130,3 +130,12 @@ def test_a_time_limit_stops_a_slow_fit_and_keeps_the_best_finished_candidate(ser
     )
     assert server.get(f"/models/{job['model']}")["params"]["n_estimators"] == 5
     assert "time_limit" in codes(job)
+
+
+def test_rows_that_pull_a_line_are_named_and_one_repeat_is_not(server):
+    x = np.append(np.arange(30.0), 5)
+    y = 1 + 2 * x + np.sin(x) + 90 * (x == 12)
+    model = server.train(server.upload(pl.DataFrame({"x": x, "y": y})), "y", regressor="linear")
+    assert list(codes(model)) == ["outliers"] and codes(model)["outliers"].startswith(
+        "Row 12 makes 9"
+    )

@@ -56,7 +56,7 @@ def test_a_dataset_without_the_target_has_no_metrics(server, plane):
 @pytest.mark.parametrize(
     ("text", "keep", "named"),
     [
-        ("a,c\n1,2\n3,4\n", [], "no 'b'"),
+        ("a,c\n1,2\n3,4\n", [], "no column 'b'"),
         ("a,b,code\n1,2,3\n3,4,5\n", ["cod"], "Did you mean 'code'"),
         ("a,b,lower\n1,2,3\n3,4,5\n", ["lower"], "of its own"),
     ],

@@ -119,7 +119,7 @@ ROW = {"a": 1, "b": 2}
 @pytest.mark.parametrize(
     ("body", "named"),
     [
-        ({"rows": [ROW, {"a": 1}]}, "Row 1 has no 'b'"),
+        ({"rows": [ROW, {"a": 1}]}, "Row 1 has no column 'b'"),
         ({"rows": [{"a": "many", "b": 1}]}, "'many'"),
         ({"rows": [{"a": True, "b": 1}]}, "'a'"),
         ({"rows": [{"a": 1e308, "b": 1e308}]}, "not a finite number"),

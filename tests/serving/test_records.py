@@ -107,7 +107,7 @@ def test_a_bad_row_is_refused_by_its_number(length, bad):
 @LENGTHS
 def test_an_absent_key_is_named(length):
     rows = [{"a": 1, "b b": 2}] * length + [{"a": 1, "b_b": 2}]
-    with pytest.raises(BadInput, match=rf"Row {length} has no 'b b'.*'b_b'"):
+    with pytest.raises(BadInput, match=rf"Row {length} has no column 'b b'.*'b_b'"):
         from_records(NUMBERS, parsed(rows))
 
 

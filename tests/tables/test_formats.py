@@ -136,6 +136,20 @@ def test_json_types_are_judged_on_every_record(read):
     assert read(as_json(records)).frame[[0, -1]].rows() == [(1, None), (None, 0.5)]
 
 
+@pytest.mark.parametrize("between", ["\n", ",\n  ", "\n// next\n"])
+def test_long_json_reads_the_same_in_runs_and_keeps_long_codes(read, between):
+    records = [
+        {"x": at / 8, "note": "},{" * (at % 2), "in": {"y": at}, "code": 10**20 + at % 7}
+        for at in range(6000)
+    ]
+    for record in records[:5000]:
+        record["code"] = 5
+    table = read(between.join(map(json.dumps, records)), types={"code": "category"})
+    assert table.frame["x"].to_list() == [at / 8 for at in range(6000)]
+    assert table.frame["in.y"].to_list() == list(range(6000))
+    assert table.frame["code"].to_list() == [str(record["code"]) for record in records]
+
+
 def test_typed_columns(read):
     frame = pd.DataFrame(
         {

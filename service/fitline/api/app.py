@@ -17,6 +17,7 @@ from fitline.api import routes
 from fitline.api.access import check_scope
 from fitline.api.model_cache import cache_of
 from fitline.api.problems import handle
+from fitline.api.process import tune_process
 from fitline.api.service import Service
 from fitline.errors import Problem
 from fitline.store import models
@@ -57,6 +58,7 @@ async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
 @asynccontextmanager
 async def _chores(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
+    tune_process()
     chores = [
         asyncio.create_task(each) for each in (service.lookups.keep_up(), _keep_tidy(service))
     ]

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, SkipValidation, ValidationError
 from fitline.api.problems import invalid_request
 from fitline.errors import BadInput
 from fitline.inference.json_body import Array, LongArray
+from fitline.tables.options import ReadOptions
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -19,7 +20,19 @@ Interval = Annotated[
     Field(gt=0, lt=1, description="Add bounds that hold this share of true values, such as 0.9."),
 ]
 
-FILE = {"schema": {"type": "string", "format": "binary"}}
+# The reading options that every query with a file takes, as arguments for `create_model`.
+READING_FIELDS: dict[str, Any] = {
+    name: (field.annotation, field)
+    for name, field in ReadOptions.model_fields.items()
+    if name != "types"
+}
+
+FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
+FORM: dict[str, Any] = {
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": FILE["schema"]}, "required": ["file"]}
+    }
+}
 HOUSE = {"area": 120, "rooms": 4, "age": 15, "district": "north", "garden": True}
 HOUSE_CSV = "area,rooms,age,district,garden\n120,4,15,north,true\n"
 

@@ -1,8 +1,6 @@
 """From JSON's rows or columns to the raw matrix, with no data frame."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,8 +12,8 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.json_body import Array, pieces
 from fitline.inference.schema import UNSEEN, Feature, Schema
-from fitline.tables.columns import category_key
 from fitline.tables.conform import read_cells
+from fitline.tables.names import positions
 
 Raw = tuple[Floats, list[Notice]]
 """The raw matrix, and a notice for each column's unseen categories."""
@@ -36,7 +34,7 @@ def from_records(schema: Schema, rows: Array) -> Raw:
 
 def from_lists(schema: Schema, columns: Sequence[str], data: Array) -> Raw:
     """Rows that are lists, in the order of `columns`."""
-    reader, places = _Reader(schema), places_of(schema, columns)
+    reader, places = _Reader(schema), positions(columns, schema.names, "The input")
     convert = partial(reader.lists, places, len(columns))
     return reader.read(data, convert, as_numbers=schema.is_all_numbers)
 
@@ -48,7 +46,9 @@ def from_columns(
     reader = _Reader(schema)
     raws = {
         feature.name: reader.column(feature, columns[place])
-        for feature, place in zip(schema.features, places_of(schema, names), strict=True)
+        for feature, place in zip(
+            schema.features, positions(names, schema.names, "The input"), strict=True
+        )
     }
     shortest, longest = (pick(raws, key=lambda name: len(raws[name])) for pick in (min, max))
     if len(raws[shortest]) != len(raws[longest]):
@@ -58,24 +58,6 @@ def from_columns(
             f"has {len(raws[longest])}. Give each a value for every row, with null for a gap.",
         )
     return np.column_stack(list(raws.values())), reader.notices()
-
-
-def places_of(schema: Schema, names: Sequence[str], where: str = "The input") -> list[int]:
-    """Where each feature is among these names. As in a file, case and stray spaces do not count."""
-    if names == schema.names:
-        return list(range(len(names)))
-    wanted, places = set(schema.names), defaultdict(list)
-    for place, name in enumerate(names):
-        places[name if name in wanted else (category_key(name),)].append(place)
-    found = []
-    for name in schema.names:
-        matches = places[name] or places.pop((category_key(name),), [])
-        if not matches:
-            raise _absent(name, [each for each in names if each not in wanted], where)
-        if len(matches) > 1:
-            raise BadInput("duplicate_column", f"{where} has {quoted(name)} twice. Send it once.")
-        found.append(matches[0])
-    return found
 
 
 class _Reader:
@@ -150,7 +132,7 @@ class _Reader:
                 f"{{{quoted(self.schema.names[0])}: …}}, or use `columns` and `data`.",
             )
         cells = list(row.values())
-        return [cells[place] for place in places_of(self.schema, list(row), f"Row {number}")]
+        return [cells[place] for place in positions(list(row), self.schema.names, f"Row {number}")]
 
     def _matrix(self, cells: list[Any]) -> Floats:
         """`cells` holds row after row of the features' values."""
@@ -179,12 +161,3 @@ class _Reader:
                 if feature.has_levels and cells[row] == UNSEEN:
                     self.unseen.setdefault(feature, {})[value] = None
         return cells
-
-
-def _absent(name: str, others: list[str], where: str) -> BadInput:
-    nearest = get_close_matches(name, others, n=1)
-    return BadInput(
-        "missing_column",
-        f"{where} has no {quoted(name)}, which the model needs. Send it, as null if it is unknown."
-        + (f" Is it misspelt as {quoted(nearest[0])}?" if nearest else ""),
-    )

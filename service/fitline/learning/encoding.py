@@ -118,7 +118,7 @@ def _terms(
                 yield from level_terms(feature, source, counts, style.categories == "reference")
             else:
                 table = categories.level_means(slots, y, shares, size)
-                if style.is_single_precision and not _needs_crossing(table):
+                if style.is_for_trees and not _needs_crossing(table):
                     table = categories.with_typical_unseen(table, slots)
                 yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
             continue
@@ -171,7 +171,7 @@ def _fit_target(values: Floats, warp: int, power: float, style: Style) -> Target
 
 def _scale(x: Floats, terms: list[Term], scale: Scale, style: Style) -> None:
     """Centre and scale `x` in place, and note how in its terms. 0/1 columns stay as they are."""
-    if style.is_single_precision:
+    if style.is_for_trees:
         middles, widths = _medians(x)
     elif scale == "standard" or style.ignores_scale:
         middles, widths = _moments(x)

@@ -6,6 +6,11 @@ from fitline.errors import Notice
 from fitline.learning.request import Params
 from fitline.tables.columns import ColumnType
 
+CUT_SHORT = Notice(
+    code="time_limit",
+    detail="The time budget ran out before the search ended. The best model so far is kept.",
+)
+
 
 class Scores(BaseModel):
     """Errors in the target's units. A figure that is undefined on these rows is null."""

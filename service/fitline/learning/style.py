@@ -24,8 +24,9 @@ class Style:
     ignores_scale: bool = False
     """The result is the same on any scale, so take the one that loses the fewest digits."""
 
-    is_single_precision: bool = False
-    """Scale by medians, so that one huge value does not squeeze the rest into a float32's step."""
+    is_for_trees: bool = False
+    """Scale by medians, so that one huge value does not squeeze the rest into a float32's step,
+    and put an unseen level on a seen one's side of every split."""
 
     flags_gaps: bool = False
     softens_tails: bool = False
@@ -48,7 +49,7 @@ TREES = Style(
     categories="means",
     calendar="cycles",
     target="standard",
-    is_single_precision=True,
+    is_for_trees=True,
     flags_gaps=True,
 )
 SMOOTH = Style(calendar="waves", flags_gaps=True)

@@ -13,7 +13,7 @@ from fitline.learning.finishing import finish
 from fitline.learning.parallel import limit_threads
 from fitline.learning.plan import Plan
 from fitline.learning.report import score_baseline
-from fitline.learning.results import Candidate, Failure
+from fitline.learning.results import CUT_SHORT, Candidate, Failure
 from fitline.learning.scoring import Scored
 from fitline.learning.search import Search
 
@@ -83,10 +83,9 @@ def train(
     finish_leaders()
     outcome = _outcome(list(finished.values()), search, plan, final=True)
     if not outcome.models:
-        failures = [
-            each for each in finished.values() if isinstance(each, Failure)
-        ] + search.failures
-        raise BadInput(failures[0].code, failures[0].detail)
+        refits = (each for each in finished.values() if isinstance(each, Failure))
+        first = next(refits, None) or search.failures[0]
+        raise BadInput(first.code, first.detail)
     yield outcome
 
 
@@ -98,8 +97,5 @@ def _outcome(results: list[Trained | Failure], search: Search, plan: Plan, final
         detail = f"{len(failures)} of the candidates failed. The first: {failures[0].detail}"
         notices.append(Notice(code="candidates_failed", detail=detail))
     if search.is_cut_short:
-        detail = (
-            "The time budget ran out before the search ended. The best candidate so far is kept."
-        )
-        notices.append(Notice(code="time_limit", detail=detail))
+        notices.append(CUT_SHORT)
     return Outcome(models, notices, final)

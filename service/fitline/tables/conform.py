@@ -28,8 +28,8 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\
 
 def conform(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
     """Those columns of any frame, typed as in training. A cell that cannot be read is refused."""
-    found = [frame.to_series(at) for at in positions(frame.columns, columns)]
-    cells = Cells([column.name for column in columns], trimmed([native(each) for each in found]))
+    found = [frame.to_series(at) for at in positions(frame.columns, _names(columns))]
+    cells = Cells(_names(columns), trimmed([native(each) for each in found]))
     return conform_cells(cells, columns, Reading())
 
 
@@ -37,9 +37,7 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
     """`conform` for a dataset that was typed on its own, perhaps not as the training data was."""
     lossy = {notice.column for notice in table.warnings if notice.code == "unreadable_cells"}
     found = []
-    for column, at in zip(
-        columns, positions([own.name for own in table.columns], columns), strict=True
-    ):
+    for column, at in zip(columns, positions(_names(table.columns), _names(columns)), strict=True):
         own = table.columns[at]
         cells = table.frame[own.name].alias("")
         if cells.count() and (option := _option_to_agree(own, column, own.name in lossy)):
@@ -56,7 +54,7 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
 
 
 def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> pl.DataFrame:
-    found = [native(cells.columns[at]) for at in positions(cells.names, columns)]
+    found = [native(cells.columns[at]) for at in positions(cells.names, _names(columns))]
     typed = []
     spelt = _as_spelt_here(columns, found, reading)
     for series, column, here in zip(found, columns, spelt, strict=True):
@@ -87,6 +85,10 @@ def read_cells(
         for at, cell in zip(rest, read, strict=True):
             cells[at] = cell
     return cells
+
+
+def _names(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]
 
 
 def _usual_cell(column: Column, value: object) -> Cell:

@@ -1,10 +1,10 @@
 """Giving columns their final names, and finding a model's columns among a table's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from fitline.errors import BadInput, listed, quoted, suggest
-from fitline.tables.columns import Column, category_key, trim_name
+from fitline.tables.columns import category_key, trim_name
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -24,18 +24,24 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return final
 
 
-def positions(names: Sequence[str], columns: Sequence[Column]) -> list[int]:
-    """Where each column is: under its name, or the one name that differs in case or spaces."""
-    found = {name: at for at, name in enumerate(names)}
-    wanted = {column.name for column in columns}
-    others = [name for name in names if name not in wanted]
-    spare: dict[str, list[int]] = {}
-    for name in others:
-        spare.setdefault(category_key(name), []).append(found[name])
-    for name in (column.name for column in columns if column.name not in found):
-        if len(alike := spare.pop(category_key(name), [])) != 1:
-            hint = suggest(name, others)
-            hint = hint if hint.endswith("?") else f"Add it to {listed(names)}."
-            raise BadInput("missing_column", f"The table has no column {quoted(name)}. {hint}")
-        found[name] = alike[0]
-    return [found[column.name] for column in columns]
+def positions(names: Sequence[str], wanted: Sequence[str], where: str = "The table") -> list[int]:
+    """Where each wanted name is: as it is, or as the one name that differs in case or spaces."""
+    if names == wanted:
+        return list(range(len(names)))
+    exact, places = set(wanted), defaultdict(list)
+    for place, name in enumerate(names):
+        places[name if name in exact else (category_key(name),)].append(place)
+    found = []
+    for name in wanted:
+        matches = places[name] or places.pop((category_key(name),), [])
+        if not matches:
+            hint = suggest(name, (each for each in names if each not in exact))
+            hint = hint if hint.endswith("?") else f"It has {listed(names) or 'none'}."
+            detail = (
+                f"{where} has no column {quoted(name)}. {hint} An unknown value is null, or empty."
+            )
+            raise BadInput("missing_column", detail)
+        if len(matches) > 1:
+            raise BadInput("duplicate_column", f"{where} has {quoted(name)} twice. Send it once.")
+        found.append(matches[0])
+    return found

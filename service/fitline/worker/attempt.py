@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Event
 
-from fitline.errors import Notice, Problem
-from fitline.learning.results import Failure
+from fitline.errors import Problem
+from fitline.learning.results import CUT_SHORT, Failure
 from fitline.logs import log
 from fitline.store import queue
 from fitline.store.errors import Unavailable
@@ -20,10 +20,6 @@ from fitline.worker.child import Child, Died
 WATCH_EVERY_S = 0.05
 SAVE_EVERY_S = 0.25
 OVERTIME_S = 1.0
-CUT_SHORT = Notice(
-    code="time_limit",
-    detail="The time budget ran out before the search ended. The best model so far is kept.",
-)
 
 # None means that the worker is stopping.
 Ending = Result | Problem | Died | None
@@ -131,8 +127,7 @@ class Attempt:
         if fallback is None:
             detail = f"No model was ready within {self.job.budget_s:g} s. Raise time_budget_s."
             return Problem("time_limit", detail)
-        others = [notice for notice in fallback.warnings if notice.code != CUT_SHORT.code]
-        return replace(fallback, warnings=[*others, CUT_SHORT])
+        return replace(fallback, warnings=[*fallback.warnings, CUT_SHORT])
 
     def _out_of_memory(self) -> Problem:
         return Problem(

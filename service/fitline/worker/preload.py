@@ -9,11 +9,9 @@ from importlib import import_module
 from fitline.worker.machine import lasting_objects
 
 with lasting_objects():
-    from fitline.inference import warm
     from fitline.worker import child, tasks  # noqa: F401
     from fitline.worker.tasks import train
 
     for _task in pkgutil.iter_modules(tasks.__path__):
         import_module(f"{tasks.__name__}.{_task.name}")
-    warm.warm_up()
     train.warm_up()

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, create_model
 
 from fitline.api.bodies import receive_upload
+from fitline.api.schemas import FILE, FORM, READING_FIELDS
 from fitline.api.service import PagingDep, ServiceDep, StoreDep
 from fitline.errors import BadInput, listed, quoted, suggest
 from fitline.store import datasets
@@ -15,32 +16,21 @@ from fitline.tables.options import ReadOptions
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
-FILE = {"type": "string", "format": "binary"}
-FILE_BODY = {
-    "required": True,
-    "content": {
-        "multipart/form-data": {
-            "schema": {"type": "object", "properties": {"file": FILE}, "required": ["file"]}
-        },
-        "text/csv": {"schema": FILE, "example": "hours,score\n1,51\n2,57\n3,63\n4,69\n5,75\n"},
-    },
-}
-
-_SHARED: dict[str, Any] = {
-    name: (field.annotation, field)
-    for name, field in ReadOptions.model_fields.items()
-    if name != "types"
+_BODIES = FORM | {
+    "text/csv": FILE | {"example": "hours,score\n1,51\n2,57\n3,63\n4,69\n5,75\n"},
 }
 UploadQuery = create_model(
     "UploadQuery",
     __config__={"extra": "forbid"},
     name=(str | None, Field(None, max_length=200, description="By default, the file's name.")),
-    **_SHARED,
+    **READING_FIELDS,
     type=(list[str], Field([], description="`COLUMN:TYPE`, once for each column to set.")),
 )
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": FILE_BODY})
+@router.post(
+    "", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _BODIES}}
+)
 async def upload_dataset(
     service: ServiceDep,
     request: Request,
@@ -49,7 +39,7 @@ async def upload_dataset(
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
     given = query.model_dump()
-    name, types = given.pop("name"), dict(map(column_type, given.pop("type")))
+    name, types = given.pop("name"), dict(map(_column_type, given.pop("type")))
     options = ReadOptions(**given, types=types)
     async with receive_upload(request, service.store) as upload:
         if upload.fields:
@@ -86,7 +76,7 @@ def delete_dataset(store: StoreDep, id: str) -> None:
     datasets.delete(store, id)
 
 
-def column_type(option: str) -> tuple[str, Any]:
+def _column_type(option: str) -> tuple[str, Any]:
     column, colon, kind = option.rpartition(":")
     if not colon or kind not in get_args(ColumnType):
         hint = suggest(kind, get_args(ColumnType))

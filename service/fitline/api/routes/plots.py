@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from fitline.api import pictures
 from fitline.api.pictures import run_beside
+from fitline.api.schemas import FILE
 from fitline.api.service import ModelDep, ServiceDep, StoreDep
 from fitline.api.training import wait_for
 from fitline.charts import catalogue
@@ -23,7 +24,6 @@ from fitline.store.rows import Page
 
 router = APIRouter(tags=["Pictures"])
 
-FILE = {"schema": {"type": "string", "format": "binary"}}
 PICTURE: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The picture, or its numbers.",

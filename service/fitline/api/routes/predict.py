@@ -1,24 +1,21 @@
-import resource
-import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 from starlette.types import Receive, Scope, Send
-from threadpoolctl import threadpool_limits
 
 from fitline.api import predicting, replies
 from fitline.api.access import needs
 from fitline.api.model_cache import Loaded
-from fitline.api.routes.datasets import FILE_BODY
 from fitline.api.schemas import (
     FILE,
+    FORM,
     HOUSE,
     HOUSE_CSV,
+    READING_FIELDS,
     Interval,
     Lists,
     Records,
@@ -31,9 +28,6 @@ from fitline.errors import BadInput, Notice, listed
 from fitline.inference.records import Raw, from_lists, from_records
 from fitline.inference.schema import Schema
 from fitline.tables.options import ReadOptions
-
-# How long a thread that is reading a large request may keep the event loop waiting.
-SWITCH_INTERVAL_S = 0.0005
 
 _Question = tuple[Loaded, Raw, float | None, bool]
 """The model, the rows, the interval, and whether to explain."""
@@ -68,18 +62,13 @@ class PredictReply(BaseModel):
     warnings: list[Notice]
 
 
-_READING: dict[str, Any] = {
-    name: (field.annotation, field)
-    for name, field in ReadOptions.model_fields.items()
-    if name != "types"
-}
 FileQuery: Any = create_model(
     "FileQuery",
     __config__={"extra": "forbid"},
     model=(str | None, Field(None, description="Give this only where the body is a file.")),
     interval=(Interval, None),
     explain=(bool, False),
-    **_READING,
+    **READING_FIELDS,
 )
 _BODIES = {
     replies.JSON: json_body(
@@ -87,7 +76,7 @@ _BODIES = {
         rows={"model": "houses", "rows": [HOUSE], "interval": 0.9},
         columns={"model": "houses", "columns": list(HOUSE), "data": [list(HOUSE.values())]},
     ),
-    **FILE_BODY["content"],  # type: ignore[dict-item]
+    **FORM,
     replies.CSV: FILE | {"example": HOUSE_CSV},
     replies.ARROW_STREAM: FILE,
 }
@@ -103,7 +92,6 @@ async def _add_shortcut(app: FastAPI) -> AsyncIterator[None]:
         await response(scope, receive, send)
 
     service.shortcuts["/predict"] = shortcut
-    _tune_process()
     yield
 
 
@@ -145,7 +133,7 @@ async def _receive_file(service: Service, request: Request) -> _Question:
             "With JSON rows, put every field in the body.",
         )
     model = await predicting.load(service, asked.model)
-    options = ReadOptions(**asked.model_dump(include=set(_READING)))
+    options = ReadOptions(**asked.model_dump(include=set(READING_FIELDS)))
     raw = await predicting.read_file(service, request, model.predictor.schema, options)
     return model, raw, asked.interval, asked.explain
 
@@ -171,16 +159,3 @@ def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Raw]:
     if asked.rows is None and asked.columns is not None and asked.data is not None:
         return partial(from_lists, schema, asked.columns, as_array(asked.data, "data"))
     raise BadInput("invalid_request", "Give either 'rows', or both 'columns' and 'data'.")
-
-
-def _tune_process() -> None:
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    # Large requests are spread over the cores by rows, and idle BLAS threads would spin.
-    threadpool_limits(1, user_api="blas")
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
-    # each piece of a body back to the kernel, which doubles the time to receive it.
-    np.empty(2**24, np.uint8)
-    # Each mapped array holds a file open, and a blend has hundreds.
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

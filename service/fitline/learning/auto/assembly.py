@@ -100,12 +100,8 @@ class Blend:
             covered, earlier = 0.0, some_of(split[0], _MOST_FORWARD_ROWS)
             for trial, weight in self.weights.items():
                 if covered < _FORWARD_WEIGHT:
-                    want(
-                        trial,
-                        earlier,
-                        "forward",
-                        _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1,
-                    )
+                    effort = _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1
+                    want(trial, earlier, "forward", effort)
                 covered += weight
         is_refitted = data.request.test is not None and data.request.test.refit
         for trial in sorted(self.weights, key=lambda each: each.fit_seconds / self.weights[each]):
@@ -126,10 +122,8 @@ class Blend:
             chosen += fitting[:1] or (lesser[-1:] if refit.purpose != "tested" else [])
         for effort in _GREATER_EFFORTS if len(self._data.training_rows) > _LONG_ROWS else ():
             for place, refit in enumerate(chosen):
-                if refit.purpose != "forward" and refit.trial.member.family in (
-                    "network",
-                    "boosting",
-                ):
+                gains_by_effort = refit.trial.member.family in ("network", "boosting")
+                if gains_by_effort and refit.purpose != "forward":
                     tried = [*chosen[:place], replace(refit, effort=effort), *chosen[place + 1 :]]
                     chosen = tried if _span(tried, lanes) <= 0.9 * seconds else chosen
         chosen.sort(key=lambda each: -each.seconds)

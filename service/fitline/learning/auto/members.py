@@ -84,9 +84,8 @@ class Roster:
             families.append("process")
         chosen: list[Member] = []
         for member in chain(*zip_longest(*map(self._more, families))):
-            if member and member.seconds <= min(
-                longest, 1.2 * seconds - sum(m.seconds for m in chosen)
-            ):
+            left = 1.2 * seconds - sum(each.seconds for each in chosen)
+            if member and member.seconds <= min(longest, left):
                 chosen.append(member)
         return chosen
 
@@ -185,23 +184,19 @@ class Roster:
             style = replace(style, categories="means")
         if encoded_width(self._data, style) * pieces <= 2 * _MOST_SMOOTH_COLUMNS:
             style = replace(style, pieces=pieces)
+        layers = [128, 64] if pieces > 1 else [128, 64, 64]
         # A small table needs a strong penalty unless it has little noise, so both are tried.
         alpha = 0.003 if self._is_long else 0.1 if pieces > 1 else 0.02 if not is_wide else 0.3
         params: dict[str, Any] = {
-            "hidden_layer_sizes": [192, 128, 64]
-            if is_wide and self._is_long
-            else [128, 64]
-            if pieces > 1
-            else [128, 64, 64],
+            "hidden_layer_sizes": [192, 128, 64] if is_wide and self._is_long else layers,
             "alpha": alpha,
             "batch_size": int(np.clip(self._rows // 50, 32, 128)),
             "learning_rate_init": 0.003 if is_wide else 0.005,
         }
         an_epoch = self._cost("neural_network", style, max_iter=1, **params)
         most = 150 if is_wide and self._is_long else int(np.clip(120_000 // self._rows, 50, 100))
-        if (epochs := min(int(share * self._a_fold / an_epoch), most)) >= (
-            8 if self._rows < 100_000 else 2
-        ):
+        fewest = 8 if self._rows < 100_000 else 2
+        if (epochs := min(int(share * self._a_fold / an_epoch), most)) >= fewest:
             yield self._member("network", "neural_network", style, max_iter=epochs, **params)
 
     def _splines(self, evened: bool) -> Iterator[Member]:

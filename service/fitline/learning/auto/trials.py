@@ -122,10 +122,8 @@ def _tuned(
         rows = reduce(np.intersect1d, (data.folds.split(fold)[0] for fold in group))
         soon = time.time() + 0.6 * (until - time.time()) / (len(groups) - place)
         tuner = with_params(member, inducing_points=10)
-        kernel = fit_member(tuner, some_of(rows, 100_000), soon, data, threads)[
-            -1
-        ].estimator.kernel_
-        yield with_params(member, kernel=kernel, optimizer=None), group
+        *_, tuned = fit_member(tuner, some_of(rows, 100_000), soon, data, threads)
+        yield with_params(member, kernel=tuned.estimator.kernel_, optimizer=None), group
 
 
 def _try_ridge(

@@ -69,7 +69,7 @@ class GaussianProcess(Regressor):
         return kernel
 
     def style(self) -> Style:
-        """A written kernel has a date as one column, unless it is a fitted one that is sent back."""
+        """A written kernel sees a date as one column, unless it is a fitted one, sent back."""
         has_seasons = "kernel" not in self.model_fields_set or any(
             f"sin_{cycle}(" in self.kernel for cycle in CALENDAR
         )
@@ -106,13 +106,8 @@ class GaussianProcess(Regressor):
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
         if self.n_neighbors is not None:
             return 3.5e-5 * steps * tuned + 1e-6 * size.rows * size.width
-        steps *= (
-            sum(
-                any(p.name not in ("constant", "white", "linear") for p in each)
-                for each in parse_kernel(self.kernel)
-            )
-            or 1
-        )
+        names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
+        steps *= sum(not each <= {"constant", "white", "linear"} for each in names) or 1
         points = min(self._points(size.rows) or size.rows, size.rows)
         solving = size.rows * points * (2e-8 + 3e-10 * size.width + 5e-11 * points)
         return 0.01 + steps * (5e-4 + tuned**2 * (4e-8 + 3e-11 * tuned)) + solving

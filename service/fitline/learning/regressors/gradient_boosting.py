@@ -113,10 +113,8 @@ class GradientBoosting(Regressor):
         trees = longest.form(longest.fit(sample))
         totals, done = {0: np.zeros(len(probes))}, 0
         for rounds in sorted({each.n_estimators for each in candidates}):
-            totals[rounds] = totals[done] + replace(trees, roots=trees.roots[done:rounds]).predict(
-                probes
-            )
-            done = rounds
+            further = replace(trees, roots=trees.roots[done:rounds])
+            totals[rounds], done = totals[done] + further.predict(probes), rounds
         return np.array([totals[each.n_estimators] for each in candidates])
 
     def _fewest_in_a_leaf(self, sample: Sample) -> int:

@@ -59,10 +59,8 @@ class Knn(Capped):
 
     def cost(self, size: Size) -> float:
         """The work is in predicting: the held-out rows, and some for the train error."""
-        stored, count = (
-            self.rows_taken(size.rows, size.width),
-            self.n_neighbors or _USUAL_NEIGHBOURS,
-        )
+        stored = self.rows_taken(size.rows, size.width)
+        count = self.n_neighbors or _USUAL_NEIGHBOURS
         measured = min(stored, (count + 30) * 2 ** min(size.width, 30))
         query = 1e-7 * count + measured * (5e-10 + 4e-11 * size.width * (1 if self.p == 2 else 5))
         return 5e-4 + 3e-8 * stored * math.log2(stored + 1) + (size.rows / 4 + 1000) * query

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor, first_of_each
-from fitline.inference.records import Raw, places_of
+from fitline.inference.records import Raw
 from fitline.learning.drift import Drift, DriftCounter
 from fitline.learning.metrics import Scorer
 from fitline.learning.results import Scores
@@ -22,6 +22,7 @@ from fitline.store.queue import Result, Step
 from fitline.store.store import Store
 from fitline.tables.columns import category_key
 from fitline.tables.conform import conform_table
+from fitline.tables.names import positions
 from fitline.tables.table import Table
 from fitline.worker.tasks import Task
 
@@ -52,10 +53,8 @@ def check(store: Store, dataset: Dataset, predictor: Predictor, request: BatchRe
 
 def run(task: Task) -> Iterator[Step | Result]:
     store, request = task.store, BatchRequest.model_validate(task.job.request, extra="ignore")
-    dataset, model = (
-        datasets.get(store, request.dataset),
-        models.resolve(store, str(task.job.input_model)),
-    )
+    dataset = datasets.get(store, request.dataset)
+    model = models.resolve(store, str(task.job.input_model))
     predictor = load_predictor(store, model)
     drift = DriftCounter(predictor.schema, load_evidence(store, model).sample.matrix)
     parts, notices = [], []
@@ -89,7 +88,7 @@ def run(task: Task) -> Iterator[Step | Result]:
 
 def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows: int) -> Raw:
     schema = predictor.schema
-    places = places_of(schema, [column.name for column in dataset.layout], "The dataset")
+    places = positions([column.name for column in dataset.layout], schema.names, "The dataset")
     frame = datasets.scan(store, dataset).select(pl.nth(places)).slice(start, rows).collect()
     table = Table(frame, [dataset.layout[place] for place in places], warnings=dataset.warnings)
     try:

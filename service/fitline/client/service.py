@@ -1,54 +1,29 @@
-"""A client for a running fitline service.
-
-model = Client("http://127.0.0.1:8000").train("houses.csv", target="price")
-model.predict(new_houses)
-"""
+"""The calls to a service, and a model that it has stored."""
 
 from __future__ import annotations
 
-import io
 import os
 import time
-import traceback
-import unicodedata
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 import httpx
 
+from fitline.client.frames import Data, opened
+from fitline.client.notices import FitlineError, Json, heeded
+from fitline.client.progress import progress_bar
+
 if TYPE_CHECKING:
     import numpy as np
-    import pandas as pd
-    import polars as pl
     from numpy.typing import NDArray
-
-Json: TypeAlias = dict[str, Any]
-Data: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pd.DataFrame"
-Frame = TypeVar("Frame", "pl.DataFrame", "pd.DataFrame")
 
 LOCAL_URL = "http://127.0.0.1:8000"
 # A job outlives a restart of the service, so waiting for one does too.
 LONGEST_OUTAGE_S = 30
-
-
-class FitlineError(Exception):
-    """A refusal or a failed job, in the service's own words. `status` is HTTP's, if it had one."""
-
-    def __init__(self, code: str, detail: str, status: int | None = None) -> None:
-        super().__init__(code, detail, status)
-        self.code, self.detail, self.status = code, detail, status
-
-    def __str__(self) -> str:
-        return printable(self.detail)
-
-
-class FitlineWarning(UserWarning):
-    """The work was done, but the service has something to say about it."""
 
 
 class Client:
@@ -71,7 +46,7 @@ class Client:
     def upload(self, data: Data, **read: Any) -> Json:
         """Store a table. `read` has the options of `POST /datasets`, with `types` as a dict."""
         name = {"name": Path(data).stem} if isinstance(data, str | os.PathLike) else {}
-        return _heeded(self._send("/datasets", data, name | read))
+        return heeded(self._send("/datasets", data, name | read))
 
     def train(
         self,
@@ -94,7 +69,7 @@ class Client:
             raise
         ended = self._finish(started, "Training" if progress else None)
         model = self.model(ended["model"])
-        _heeded(ended, model.info, known=dataset["warnings"])
+        heeded(ended, model.info, known=dataset["warnings"])
         return model
 
     def model(self, ref: str) -> Model:
@@ -112,7 +87,7 @@ class Client:
     ) -> Json:
         """The service's whole reply. This needs no more than a key with the scope `predict`."""
         options = {"model": ref, "interval": interval, "explain": explain} | (read or {})
-        return _heeded(self._send("/predict", data, options))
+        return heeded(self._send("/predict", data, options))
 
     def call(self, method: str, path: str, **request: Any) -> Json:
         """Any route's JSON reply. `request` goes to httpx: `json=`, `params=` and so on."""
@@ -133,7 +108,7 @@ class Client:
         query = {name: value for name, value in options.items() if value is not None}
         types: Mapping[str, str] = query.pop("types", {})
         query["type"] = [f"{column}:{kind}" for column, kind in types.items()]
-        with _opened(data) as file:
+        with opened(data) as file:
             headers = {"Content-Type": "application/octet-stream"}
             return self.call("POST", path, params=query, content=file, headers=headers)
 
@@ -141,14 +116,12 @@ class Client:
         """Wait for a job to succeed. Ctrl-C cancels it."""
         path, heard_at = f"/jobs/{job['id']}", time.monotonic()
         try:
-            with _progress_bar(label) as show:
+            with progress_bar(label) as show:
                 while job["status"] in ("queued", "running"):
                     show(job)
                     try:
-                        job, heard_at = (
-                            self.call("GET", path, params={"wait": 0.5}),
-                            time.monotonic(),
-                        )
+                        job = self.call("GET", path, params={"wait": 0.5})
+                        heard_at = time.monotonic()
                     except FitlineError as error:
                         is_outage = error.status is None or error.status >= 500
                         if not is_outage or time.monotonic() - heard_at > LONGEST_OUTAGE_S:
@@ -219,83 +192,3 @@ def prediction_columns(reply: Json) -> dict[str, list[float]]:
     """A prediction's figures, by their names in a table."""
     bounds = {name: reply[name] for name in ("lower", "upper", "std") if reply.get(name)}
     return {"prediction": reply["predictions"]} | bounds
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that a column's name cannot drive a terminal."""
-    return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each)[0] == "C" else each for each in text
-    )
-
-
-def _heeded(reply: Json, *more: Json, known: list[Json] | None = None) -> Json:
-    """Pass on each warning once, as from the caller's line."""
-    said = {notice["detail"]: None for each in (reply, *more) for notice in each["warnings"]}
-    for notice in known or []:
-        said.pop(notice["detail"], None)
-    own_frames = sum(each.filename == __file__ for each in traceback.extract_stack()) if said else 0
-    for detail in said:
-        warnings.warn(printable(detail), FitlineWarning, stacklevel=own_frames + 1)
-    return reply
-
-
-def _opened(data: Data) -> BinaryIO:
-    """A file as it is, or a frame as Arrow, which keeps its types and every digit."""
-    if isinstance(data, str | os.PathLike):
-        return Path(data).expanduser().open("rb")
-    import polars as pl
-
-    file = io.BytesIO()
-    frame = data if isinstance(data, pl.DataFrame) else _from_pandas(data)
-    frame.write_ipc(file, compression="lz4")
-    file.seek(0)
-    return file
-
-
-def _from_pandas(frame: pd.DataFrame) -> pl.DataFrame:
-    """Polars' own conversion needs pyarrow, and refuses a column of mixed values."""
-    import polars as pl
-
-    if not hasattr(frame, "iloc"):
-        raise TypeError(f"Give a path, or a pandas or Polars frame, not {type(frame).__name__}.")
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    table = frame.reset_index(levels) if levels else frame
-    return pl.DataFrame([_series(cells).alias(str(name)) for name, cells in table.items()])
-
-
-def _series(cells: pd.Series) -> pl.Series:
-    import numpy as np
-    import polars as pl
-
-    if getattr(cells.dtype, "tz", None):
-        cells = cells.dt.tz_convert(None)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufMm":
-        cells = cells.dt.as_unit("us") if cells.dtype.kind in "Mm" else cells
-        return pl.Series(cells.to_numpy(), nan_to_null=True)
-    values = cells.astype(object).where(cells.notna(), None).tolist()
-    if cells.dtype != "category":
-        with suppress(TypeError, ValueError, OverflowError):
-            # A column of Python numbers may mix whole ones with floats.
-            are_numbers = set(map(type, values)) <= {int, float, type(None)}
-            if (typed := pl.Series(values, strict=not are_numbers)).dtype != pl.Object:
-                return typed
-    texts = pl.Series([None if each is None else str(each) for each in values], dtype=pl.String)
-    return texts.cast(pl.Categorical) if cells.dtype == "category" else texts
-
-
-@contextmanager
-def _progress_bar(label: str | None) -> Iterator[Callable[[Json], None]]:
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    is_seen = label is not None and (console.is_terminal or console.is_jupyter)
-    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not is_seen) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda job: bar.update(
-            task,
-            description="Waiting for a worker" if job["status"] == "queued" else label,
-            completed=job["progress"]["done"],
-            total=job["progress"]["total"] or None,
-        )

@@ -1,0 +1,59 @@
+"""A user's table as the bytes to send."""
+
+from __future__ import annotations
+
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+Data: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pd.DataFrame"
+
+
+def opened(data: Data) -> BinaryIO:
+    """A file as it is, or a frame as Arrow, which keeps its types and every digit."""
+    if isinstance(data, str | os.PathLike):
+        return Path(data).expanduser().open("rb")
+    import polars as pl
+
+    file = io.BytesIO()
+    frame = data if isinstance(data, pl.DataFrame) else _from_pandas(data)
+    frame.write_ipc(file, compression="lz4")
+    file.seek(0)
+    return file
+
+
+def _from_pandas(frame: pd.DataFrame) -> pl.DataFrame:
+    """Polars' own conversion needs pyarrow, and refuses a column of mixed values."""
+    import polars as pl
+
+    if not hasattr(frame, "iloc"):
+        raise TypeError(f"Give a path, or a pandas or Polars frame, not {type(frame).__name__}.")
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = frame.reset_index(levels) if levels else frame
+    return pl.DataFrame([_series(cells).alias(str(name)) for name, cells in table.items()])
+
+
+def _series(cells: pd.Series) -> pl.Series:
+    import numpy as np
+    import polars as pl
+
+    if getattr(cells.dtype, "tz", None):
+        cells = cells.dt.tz_convert(None)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufMm":
+        cells = cells.dt.as_unit("us") if cells.dtype.kind in "Mm" else cells
+        return pl.Series(cells.to_numpy(), nan_to_null=True)
+    values = cells.astype(object).where(cells.notna(), None).tolist()
+    if cells.dtype != "category":
+        with suppress(TypeError, ValueError, OverflowError):
+            # A column of Python numbers may mix whole ones with floats.
+            are_numbers = set(map(type, values)) <= {int, float, type(None)}
+            if (typed := pl.Series(values, strict=not are_numbers)).dtype != pl.Object:
+                return typed
+    texts = pl.Series([None if each is None else str(each) for each in values], dtype=pl.String)
+    return texts.cast(pl.Categorical) if cells.dtype == "category" else texts
