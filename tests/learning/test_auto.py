@@ -82,6 +82,13 @@ def test_a_linear_table_gives_its_equation():
     assert auto(numbers(300, 4), 2).summary.regressor == "linear"
 
 
+def test_a_few_telling_columns_are_found_among_more_than_there_are_rows():
+    x = np.random.default_rng(0).normal(size=(80, 121))
+    columns = {f"x{place}": x[:, place] for place in range(120)}
+    model = auto(columns | {"y": x[:, :5].sum(axis=1) + 0.3 * x[:, 120]}, 1)
+    assert model.summary.regressor == "lasso" and model.summary.metrics.cv.rmse < 0.5
+
+
 def test_noise_scores_nothing():
     random = np.random.default_rng(0)
     noise = {name: random.normal(size=120) for name in [*"abcdefgh", "y"]}

@@ -25,10 +25,12 @@ _CONTENDERS = (
     Contender(regressor="exponential"),
     Contender(regressor="power"),
     Contender(regressor="ridge"),
+    Contender(regressor="lasso"),
     Contender(regressor="polynomial", search={"degree": [2, 3]}),
 )
-_FOR_ANY_WIDTH = ("mean", "linear", "ridge")
+_FOR_ANY_WIDTH = ("mean", "linear", "ridge", "lasso")
 _MOST_CURVE_FEATURES = 3
+_ROWS_A_TERM_FOR_LASSO = 5
 _MOST_ROBUST_FEATURES, _MOST_ROBUST_ROWS = 10, 2000
 # In median errors. Outliers pull a plain fit, so they stand out less from it.
 _SUSPECT = 5
@@ -106,5 +108,13 @@ def is_as_good(simple: Floats, other: Floats, data: Data) -> bool:
 
 
 def _is_worth_trying(contest: Contest, data: Data, core_seconds: float) -> bool:
-    is_determined = contest.kind.name == "ridge" or contest.size.rows > contest.size.width
-    return is_determined and contest.cost * len(data.folds) < max(core_seconds, 0.5)
+    name, size = contest.kind.name, contest.size
+    if name == "lasso":
+        # No member of a blend can pick a few columns out of many from few rows, so it gets time.
+        suits = (
+            size.width > _MOST_CURVE_FEATURES and size.rows < _ROWS_A_TERM_FOR_LASSO * size.width
+        )
+        core_seconds *= 3
+    else:
+        suits = name == "ridge" or size.rows > size.width
+    return suits and contest.cost * len(data.folds) < max(core_seconds, 0.5)

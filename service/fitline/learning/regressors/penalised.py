@@ -86,7 +86,7 @@ class Lasso(WeightedSum):
         return {"alpha": [rounded(size.target_std * share) for share in _penalty_shares(size)]}
 
     def cost(self, size: Size) -> float:
-        return super().cost(size) + min(1e-6 * size.width**2, 1.0)
+        return super().cost(size) + min(5e-7 * size.width**2, 0.2)
 
     def penalty(self, sample: Sample) -> tuple[float, float]:
         """`alpha` and `l1_ratio`."""
