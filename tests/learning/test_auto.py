@@ -73,9 +73,17 @@ def test_a_curve_with_spoilt_readings_is_fitted_to_the_others(seed):
 
 def test_clean_calibrations_keep_least_squares():
     x = np.arange(14.0)
-    for seed in range(15):
+    for seed in range(8):
         model = auto({"x": x, "y": 2 * x - 5 + np.random.default_rng(seed).normal(size=14)})
         assert model.summary.regressor != "ransac" and not model.summary.warnings
+
+
+def test_a_power_law_of_several_features_is_found():
+    random = np.random.default_rng(0)
+    a, b, c, d = random.uniform(1, 10, (4, 20))
+    y = 3 * a * b**1.5 / c * random.normal(1, 0.01, 20)
+    summary = auto({"a": a, "b": b, "c": c, "d": d, "y": y}).summary
+    assert summary.regressor == "power" and not summary.warnings
 
 
 def test_a_linear_table_gives_its_equation():

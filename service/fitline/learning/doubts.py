@@ -17,7 +17,8 @@ _FAR = 9
 _RULING_SHARE = 2 / 3
 
 
-def doubts(regressor: str, metrics: Metrics, predictions: Floats, data: Data) -> Iterator[Notice]:
+def doubts(regressor: str, metrics: Metrics, errors: Floats, data: Data) -> Iterator[Notice]:
+    """`errors` are out of fold, on the scale that the target was fitted on."""
     train, cv, forward = metrics.train, metrics.cv, metrics.forward
     if regressor == "mean" or train is None or cv is None or cv.r2 is None or cv.rmse is None:
         return
@@ -42,7 +43,7 @@ def doubts(regressor: str, metrics: Metrics, predictions: Floats, data: Data) ->
         )
     # A row that is far off only when it is held out is an extrapolation, and no outlier.
     if has_far_errors(train) and cv.rmse > rounding:
-        yield from _outliers(regressor, predictions, data)
+        yield from _outliers(regressor, errors, data)
 
 
 def has_far_errors(scores: Scores, far: float = _FAR) -> bool:
@@ -50,7 +51,7 @@ def has_far_errors(scores: Scores, far: float = _FAR) -> bool:
     return is_judged and (scores.max_error or 0) > far * (scores.median_ae or 0)
 
 
-def _outliers(regressor: str, predictions: Floats, data: Data) -> Iterator[Notice]:
+def _outliers(regressor: str, errors: Floats, data: Data) -> Iterator[Notice]:
     family, request = REGRESSORS[regressor].family, data.request
     if family == "linear":
         advice = "They pull the fit towards them. If they are mistakes, mend them or use ransac."
@@ -58,7 +59,7 @@ def _outliers(regressor: str, predictions: Floats, data: Data) -> Iterator[Notic
         advice = "The fit is not drawn to them, so judge and rank it by the metric mae."
     else:
         return
-    rows, share = _far_rows(predictions, data)
+    rows, share = _far_rows(errors, data)
     if share >= _RULING_SHARE:
         numbers = listed(data.row_numbers[rows].tolist())
         subject = f"Row {numbers} makes" if len(rows) == 1 else f"Rows {numbers} make"
@@ -66,10 +67,10 @@ def _outliers(regressor: str, predictions: Floats, data: Data) -> Iterator[Notic
         yield Notice(code="outliers", detail=detail, column=request.target)
 
 
-def _far_rows(predictions: Floats, data: Data) -> tuple[Ints, float]:
+def _far_rows(errors: Floats, data: Data) -> tuple[Ints, float]:
     """The rows with far larger errors than most, and their share of the squared error."""
     rows = data.folds.held_out_rows
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    squares = weights * np.square(data.target[rows] - predictions[rows])
+    squares = weights * np.square(errors[rows])
     is_far = squares > _FAR**2 * np.median(squares[weights > 0])
     return rows[is_far], float(squares[is_far].sum() / squares.sum())

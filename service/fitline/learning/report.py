@@ -84,7 +84,8 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         forward_errors = (data.target[latest] - forecast)[_few(data, np.arange(len(latest)))]
 
     parts = tuple(fit.part for fit in finding.fits)
-    description = finding.description
+    description, scale = finding.description, parts[0].target
+    errors = scale.apply(data.target[data.training_rows]) - scale.apply(finding.predictions)
     summary = ModelSummary(
         regressor=finding.regressor,
         params=finding.params,
@@ -98,7 +99,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         warnings=[
             *plan.warnings,
             *description.warnings,
-            *doubts(finding.regressor, metrics, finding.predictions, data),
+            *doubts(finding.regressor, metrics, errors, data),
         ],
     )
     return Trained(

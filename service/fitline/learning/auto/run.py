@@ -11,14 +11,9 @@ from fitline.inference.predictor import Predictor
 from fitline.learning.auto.assembly import Blend, metrics_of, params_of
 from fitline.learning.auto.members import Member, Roster
 from fitline.learning.auto.outlook import look_at, thinned, within_reach
+from fitline.learning.auto.robust import is_truer, robust_plans
 from fitline.learning.auto.rounds import try_members
-from fitline.learning.auto.simple import (
-    is_as_good,
-    is_truer,
-    robust_plans,
-    simple_plan,
-    simplest_good,
-)
+from fitline.learning.auto.simple import is_as_good, simple_plan, simplest_good
 from fitline.learning.auto.timetable import STEPS, Timetable
 from fitline.learning.auto.trials import Trial
 from fitline.learning.contests import make_contest

@@ -1,0 +1,66 @@
+"""Robust fits, which `auto` prefers where a few far rows pull a least-squares one astray."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.learning.auto.simple import MOST_POLYNOMIAL_FEATURES, is_as_good
+from fitline.learning.contests import make_contest
+from fitline.learning.data import Data
+from fitline.learning.doubts import has_far_errors
+from fitline.learning.plan import Plan
+from fitline.learning.regressors.least_squares import count_terms
+from fitline.learning.request import Contender
+from fitline.learning.scoring import Scored
+
+# With more rows, far ones average out, and the time is better spent on the blend.
+_MOST_ROWS = 2000
+_FEWEST_ROWS_A_TERM = 3
+# Each contender, and the most features that it is tried on.
+_CONTENDERS = (
+    (Contender(regressor="ransac", params={"degree": 1}), 10),
+    (Contender(regressor="ransac", params={"degree": 2}), MOST_POLYNOMIAL_FEATURES),
+    (Contender(regressor="ransac", params={"degree": 3}), MOST_POLYNOMIAL_FEATURES),
+    (Contender(regressor="huber", params={}), 50),
+)
+# In median errors. Far rows pull a plain fit towards them, so they stand out less from it.
+_SUSPECT = 5
+_SURE_STANDARD_ERRORS = 2.5
+
+
+def robust_plans(plan: Plan, plain: Scored) -> Iterator[Plan]:
+    """A plan for each that is worth trying, which is none unless `plain` leaves far errors."""
+    data, cv = plan.data, plain.candidate.metrics.cv
+    if len(data.training_rows) > _MOST_ROWS or cv is None or not has_far_errors(cv, _SUSPECT):
+        return
+    for contender, most_features in _CONTENDERS:
+        if len(data.schema.features) <= most_features:
+            with suppress(BadInput):
+                contest = make_contest(contender, data)
+                terms = count_terms(contest.size, getattr(contest.candidate({}), "degree", 1))
+                if contest.size.rows >= _FEWEST_ROWS_A_TERM * (terms + 1):
+                    yield replace(plan, contests=[contest])
+
+
+def is_truer(robust: Scored, chosen: Scored, data: Data) -> bool:
+    """Whether a robust fit is as good by the job's metric, and surely nearer to the usual row.
+
+    Far rows make most of any fit's squared error, so that alone cannot tell the fits apart.
+    """
+    cv, rows = robust.candidate.metrics.cv, data.folds.held_out_rows
+    assert cv and robust.predictions is not None and chosen.predictions is not None
+    sizes = np.abs(
+        np.array([robust.predictions[rows], chosen.predictions[rows]]) - data.target[rows]
+    )
+    own, other = np.minimum(sizes, _SUSPECT * np.median(sizes[1]))
+    is_nearer = (
+        np.mean(other - own) > _SURE_STANDARD_ERRORS * np.std(other - own) / len(rows) ** 0.5
+    )
+    return (
+        bool(is_nearer)
+        and has_far_errors(cv)
+        and is_as_good(robust.predictions, chosen.predictions, data)
+    )
