@@ -31,7 +31,7 @@ _SUSPECT = 5
 _SURE_STANDARD_ERRORS = 2.5
 
 
-def robust_plans(plan: Plan, plain: Scored) -> Iterator[Plan]:
+def robust_plans(plan: Plan, plain: Scored, seconds: float) -> Iterator[Plan]:
     """A plan for each that is worth trying, which is none unless `plain` leaves far errors."""
     data, cv = plan.data, plain.candidate.metrics.cv
     if len(data.training_rows) > _MOST_ROWS or cv is None or not has_far_errors(cv, _SUSPECT):
@@ -41,7 +41,9 @@ def robust_plans(plan: Plan, plain: Scored) -> Iterator[Plan]:
             with suppress(BadInput):
                 contest = make_contest(contender, data)
                 terms = count_terms(contest.size, getattr(contest.candidate({}), "degree", 1))
-                if contest.size.rows >= _FEWEST_ROWS_A_TERM * (terms + 1):
+                needed_s = contest.cost * len(data.folds)
+                if contest.size.rows >= _FEWEST_ROWS_A_TERM * (terms + 1) and needed_s < seconds:
+                    seconds -= needed_s
                     yield replace(plan, contests=[contest])
 
 

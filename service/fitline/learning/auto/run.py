@@ -49,7 +49,7 @@ class AutoRun:
         few = thinned(self._data, max(_FIRST_MODEL_CELLS // (self._width + 40), 500))
         plan = self._simple_plan(few)
         simple = yield from self._search(plan)
-        for robust_plan in robust_plans(plan, simple):
+        for robust_plan in robust_plans(plan, simple, self._time.seconds_left / 2):
             with suppress(BadInput):
                 if is_truer(robust := (yield from self._search(robust_plan)), simple, few):
                     simple, plan = robust, robust_plan
