@@ -2,7 +2,7 @@
 
 import statistics
 import subprocess
-import time
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import FITLINE, Server, print_table, running_server
+from benchmarks.measure import measured
 from fitline.client import Client
 from fitline.settings import Settings
 from fitline.store.rows import new_id
@@ -20,6 +21,20 @@ from fitline.store.store import Store
 HOUSES = Path(__file__).parents[1] / "examples" / "houses.csv"
 REPEATS = 3
 STORED_MODELS = 10_000
+TRAIN = """
+import sys, joblib, pandas as pd
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+x = pd.get_dummies(pd.read_csv(sys.argv[1]))
+y = x.pop("price")
+print(cross_val_score(LinearRegression(), x, y))
+joblib.dump(LinearRegression().fit(x, y), "plain.joblib")
+"""
+PREDICT = """
+import sys, joblib, pandas as pd
+x = pd.get_dummies(pd.read_csv(sys.argv[1])).drop(columns="price")
+print(*joblib.load("plain.joblib").predict(x))
+"""
 
 Case = tuple[str, Callable[[], object]]
 
@@ -28,10 +43,16 @@ def commands(server: Server) -> Iterator[Case]:
     def run(*args: object) -> None:
         subprocess.run([*FITLINE, *map(str, args)], check=True, capture_output=True)
 
+    def script(code: str) -> None:
+        command = [sys.executable, "-c", code, HOUSES]
+        subprocess.run(command, cwd=server.home, check=True, capture_output=True)
+
     url, job = ("--url", server.url), ("--target", "price", "--regressor", "linear")
     yield "`fitline --help`", partial(run, "--help")
     yield "`fitline train`, houses", partial(run, "train", HOUSES, *job, "--name", "h", *url)
+    yield "The same by a script", partial(script, TRAIN)
     yield "`fitline predict`, houses", partial(run, "predict", "h", HOUSES, *url)
+    yield "The same by a script", partial(script, PREDICT)
 
 
 def client_calls(server: Server) -> Iterator[Case]:
@@ -63,7 +84,7 @@ def pages(server: Server) -> Iterator[Case]:
         yield f"Prediction form, {label}", partial(fetch, f"/ui/models/{model}", "POST")
         yield f"Report, {label}", partial(fetch, f"/models/{model}/report")
     crowd(server)
-    for path in ("/", "/ui/models", "/ui/models?name=m5000"):
+    for path in ("/models", "/", "/ui/models", "/ui/models?name=m5000"):
         yield f"`{path}`, {STORED_MODELS:,} models", partial(fetch, path)
 
 
@@ -75,18 +96,19 @@ def crowd(server: Server) -> None:
         connection.execute(models.insert(), copies)
 
 
-def timed(case: Case) -> tuple[str, str, str]:
-    label, work = case
-    times = []
+def timed(server: Server, label: str, work: Callable[[], object]) -> list[str]:
+    costs = []
     for _ in range(1 + REPEATS):
-        started = time.perf_counter()
-        work()
-        times.append(1000 * (time.perf_counter() - started))
-    return label, f"{times[0]:,.0f}", f"{statistics.median(times[1:]):,.0f}"
+        with measured(server.process.pid) as cost:
+            work()
+        costs.append(cost)
+    first, *later = (1000 * cost.seconds for cost in costs)
+    figures = first, statistics.median(later), max(cost.megabytes for cost in costs)
+    return [label, *(f"{figure:,.0f}" for figure in figures)]
 
 
 if __name__ == "__main__":
     with running_server() as server:
         groups = commands(server), client_calls(server), pages(server)
-        rows = (timed(case) for group in groups for case in group)
-        print_table(["Call", "First, ms", "Later, ms"], rows)
+        rows = (timed(server, *case) for group in groups for case in group)
+        print_table(["Call", "First, ms", "Later, ms", "Service's peak MB"], rows)

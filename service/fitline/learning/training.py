@@ -20,6 +20,7 @@ from fitline.learning.search import Search
 _MODULES = (
     "fitline.learning.auto.run",
     "fitline.learning.explanations.shapley",
+    "fitline.learning.significance",
     "sklearn.dummy",
     "sklearn.ensemble",
     "sklearn.linear_model",

@@ -20,6 +20,8 @@ from fitline.worker.machine import end_with_parent
 from fitline.worker.tasks import Task
 
 LONGEST_REASON = 500
+# A child that was made for a waiting job has heard of it by now.
+BIRTH_PAUSE_S = 0.02
 
 _forks = multiprocessing.get_context("forkserver")
 
@@ -86,6 +88,8 @@ def _serve(pipe: Connection, settings: Settings, cores: int) -> None:
     set_up_logs(settings.log_level)
     store = Store(settings)
     with suppress(EOFError, ConnectionError):
+        if not pipe.poll(BIRTH_PAUSE_S):
+            import_module("fitline.worker.rehearsal").rehearse(store)
         while True:
             job, deadline = pipe.recv()
             pipe.send(_run(pipe, Task(store, job, cores, deadline)))

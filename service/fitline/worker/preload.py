@@ -9,7 +9,7 @@ from importlib import import_module
 from fitline.worker.machine import lasting_objects
 
 with lasting_objects():
-    from fitline.worker import child, tasks  # noqa: F401
+    from fitline.worker import child, rehearsal, tasks  # noqa: F401
     from fitline.worker.tasks import train
 
     for _task in pkgutil.iter_modules(tasks.__path__):
