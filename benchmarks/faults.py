@@ -21,7 +21,7 @@ LEAF_SIZES = [2, 3, 5, 8]
 REQUEST = {
     "target": "y",
     "regressor": "random_forest",
-    "params": {"n_estimators": 10},
+    "params": {"n_estimators": 35},
     "search": {"min_samples_leaf": LEAF_SIZES},
 }
 FILES_A_MODEL = 3

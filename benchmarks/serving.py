@@ -32,7 +32,7 @@ MODELS = {
     "ridge": {"alpha": 1},
     "random_forest": {"n_estimators": 100, "min_samples_leaf": 1, "max_features": 0.5},
 }
-LONG_JOB = {"regressor": "random_forest", "params": {"n_estimators": 1000}}
+LONG_JOB = {"regressor": "random_forest", "params": {"n_estimators": 4000}}
 HEADER = [
     *("Model", "Rows", *(peer.name for peer in PEERS), "fitline", "Ratio to the fastest"),
     *("As `rows`", "With a key", "While training"),

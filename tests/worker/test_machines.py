@@ -10,7 +10,7 @@ TABLE = noisy_table(2000)
 ROWS = TABLE.head(5).to_dicts()
 SEARCH = {
     "regressor": "random_forest",
-    "params": {"n_estimators": 8},
+    "params": {"n_estimators": 30},
     "search": {"min_samples_leaf": [2, 4, 6, 8]},
 }
 
@@ -41,8 +41,9 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
         finally:
             postgres.start()
         model = other.finish(job, 60)["model"]
+        # It answers from what it last knew until it has reached the database again.
+        wait_until(lambda: one.predict("shared", ROWS)["model"] == model, 5)
         answer = one.predict("shared", ROWS)
-        assert answer["model"] == model
         assert one.http.delete("/models/shared:1").status_code == 204
         assert len(s3.keys()) == 4
 

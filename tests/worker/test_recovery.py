@@ -18,7 +18,7 @@ LIMITS = {
 ENDLESS = {"regressor": "svr", "params": {"C": 1e6, "epsilon": 0, "gamma": 0.02}}
 SEARCH = {
     "regressor": "random_forest",
-    "params": {"n_estimators": 8},
+    "params": {"n_estimators": 30},
     "search": {"min_samples_leaf": [2, 3, 4, 5, 6, 7]},
 }
 
