@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor, export_text
+from tests.regressors.jobs import predict, run
 
 from fitline.learning.estimators.growing import PresortedTree, grow_forest
 
@@ -72,3 +73,15 @@ def test_a_forest_differs_from_scikit_learns_no_more_than_another_seed_does(kind
     assert leaves(ours) == pytest.approx(leaves(theirs), rel=0.1)
     alone = grow_forest(clone(forest), x, y, None, threads=1)
     assert np.array_equal(alone.predict(new), ours.predict(new))
+
+
+@pytest.mark.parametrize("regressor", ["decision_tree", "random_forest", "extra_trees"])
+def test_a_value_past_single_precision_is_split_off(regressor):
+    x = np.append(np.arange(50.0), [1e60] * 10)
+    model = run({"x": x, "y": 100.0 * (x > 99)}, regressor=regressor, params={})
+    assert predict(model, {"x": [3.0, 1e60]}) == pytest.approx([0, 100], abs=1e-9)
+
+
+def test_rows_that_all_weigh_nothing_are_refused():
+    with pytest.raises(ValueError, match="weight of zero"):
+        PresortedTree(random_state=0).fit(*rows(10, 0), np.zeros(10))

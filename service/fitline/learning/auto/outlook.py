@@ -138,7 +138,9 @@ def _trend(data: Data, rows: Ints, periods: tuple[tuple[int, float], ...]) -> St
 
 def _forecasts_far_better(style: Style, rival: Style, rows: Ints, data: Data) -> bool:
     assert style.only
-    is_late = latest_rows(data.matrix[rows, style.only[0]], math.ceil(FORWARD_SHARE * len(rows)))
+    if np.isnan(times := data.matrix[rows, style.only[0]]).all():
+        return False
+    is_late = latest_rows(times, math.ceil(FORWARD_SHARE * len(rows)))
     if min(is_late.sum(), (~is_late).sum()) < _FEWEST_ROWS_TO_FORECAST:
         return False
     late, score = data.matrix[rows[is_late]], Scorer(data.target[rows[is_late]])

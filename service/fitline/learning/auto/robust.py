@@ -53,16 +53,10 @@ def is_truer(robust: Scored, chosen: Scored, data: Data) -> bool:
     Far rows make most of any fit's squared error, so that alone cannot tell the fits apart.
     """
     cv, rows = robust.candidate.metrics.cv, data.folds.held_out_rows
-    assert cv and robust.predictions is not None and chosen.predictions is not None
-    sizes = np.abs(
-        np.array([robust.predictions[rows], chosen.predictions[rows]]) - data.target[rows]
-    )
+    ours, theirs = robust.predictions, chosen.predictions
+    assert cv and ours is not None and theirs is not None
+    sizes = np.abs(np.array([ours[rows], theirs[rows]]) - data.target[rows])
     own, other = np.minimum(sizes, _SUSPECT * np.median(sizes[1]))
-    is_nearer = (
-        np.mean(other - own) > _SURE_STANDARD_ERRORS * np.std(other - own) / len(rows) ** 0.5
-    )
-    return (
-        bool(is_nearer)
-        and has_far_errors(cv)
-        and is_as_good(robust.predictions, chosen.predictions, data)
-    )
+    gains = other - own
+    is_nearer = bool(gains.mean() > _SURE_STANDARD_ERRORS * gains.std() / np.sqrt(len(rows)))
+    return is_nearer and has_far_errors(cv) and is_as_good(ours, theirs, data)

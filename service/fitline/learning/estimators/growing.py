@@ -11,12 +11,13 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 
-from fitline.inference.compiled import Floats, Ints
+from fitline.inference.compiled import Floats, Ints, Singles
 from fitline.learning.estimators import splits
 from fitline.learning.regressors.parameters import columns_tried
 
 # Past this, keeping every column in order costs more than sorting the few that a split tries.
 _MOST_COLUMNS_FOR_EACH_TRIED = 12
+_LARGEST_SINGLE = 1e38
 
 
 class PresortedTree(DecisionTreeRegressor):
@@ -58,7 +59,9 @@ def _gains_by_order(tree: Any, width: int) -> bool:
 
 class _Rows:
     def __init__(self, x: Floats, y: Floats, is_random: bool) -> None:
-        self._cells = np.ascontiguousarray(x.T, dtype=np.float32)
+        # No threshold lies between a number and infinity, so one past single precision is held in.
+        self._cells: Singles = np.empty(x.T.shape, np.float32)
+        np.clip(x.T, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=self._cells)
         self._target, self._is_random = np.ascontiguousarray(y, dtype=np.float64), is_random
         lines = [np.arange(len(y))] if is_random else map(np.argsort, self._cells)
         self._lines = np.array([line.astype(np.uint32) for line in lines])
@@ -66,6 +69,8 @@ class _Rows:
     def grow(self, tree: Any, weights: Floats) -> Any:
         """Fit `tree` by its own parameters, on the rows that have a weight."""
         (width, rows), is_kept = self._cells.shape, weights > 0
+        if not is_kept.any():
+            raise ValueError("every training row of a fold has a weight of zero")
         split, leaf = (
             each if isinstance(each, int) else math.ceil(each * rows)
             for each in (tree.min_samples_split, tree.min_samples_leaf)
