@@ -161,7 +161,10 @@ def test_a_category_of_many_levels_does_not_leak_the_target():
 def test_a_whole_number_target_gives_one_mean_a_level():
     target = np.array([10.0, 11, 12, 13, 20, 21, 22, 23, 60, 61, 62, 63])
     means = level_means(slots_of(np.repeat([0.0, 1, 2], 4)), target, np.ones(12), 5)
-    assert means[2:] == pytest.approx([11.5, 21.5, 61.5], abs=0.02)
+    # The variances of a random-effects model, by hand, and the share of each offset that it keeps.
+    within, between = 15 / 9, (5600 - 2 * 15 / 9) / 8
+    kept = 4 / (4 + within / between)
+    assert means[2:] == pytest.approx(31.5 + kept * np.array([-20, -10, 30]))
 
 
 def test_fold_and_weight_columns_are_not_features_but_time_is():

@@ -6,19 +6,22 @@ import numpy as np
 
 from fitline.errors import Notice, listed
 from fitline.inference.compiled import Floats, Ints
+from fitline.inference.warps import TargetScale
 from fitline.learning.data import Data
 from fitline.learning.metrics import ABSOLUTE_METRICS
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.results import Metrics, Scores
 
-FEWEST_ROWS_FOR_OUTLIERS = 10
+_FEWEST_ROWS_FOR_OUTLIERS = 10
 # In median errors. It is six standard deviations of normal ones.
 _FAR = 9
 _RULING_SHARE = 2 / 3
 
 
-def doubts(regressor: str, metrics: Metrics, errors: Floats, data: Data) -> Iterator[Notice]:
-    """`errors` are out of fold, on the scale that the target was fitted on."""
+def doubts(
+    regressor: str, metrics: Metrics, predictions: Floats, scale: TargetScale, data: Data
+) -> Iterator[Notice]:
+    """`predictions` are out of fold. Outliers are judged on the `scale` that was fitted."""
     train, cv, forward = metrics.train, metrics.cv, metrics.forward
     if regressor == "mean" or train is None or cv is None or cv.r2 is None or cv.rmse is None:
         return
@@ -43,15 +46,17 @@ def doubts(regressor: str, metrics: Metrics, errors: Floats, data: Data) -> Iter
         )
     # A row that is far off only when it is held out is an extrapolation, and no outlier.
     if has_far_errors(train) and cv.rmse > rounding:
-        yield from _outliers(regressor, errors, data)
+        yield from _outliers(regressor, predictions, scale, data)
 
 
 def has_far_errors(scores: Scores, far: float = _FAR) -> bool:
-    is_judged = scores.rows >= FEWEST_ROWS_FOR_OUTLIERS
+    is_judged = scores.rows >= _FEWEST_ROWS_FOR_OUTLIERS
     return is_judged and (scores.max_error or 0) > far * (scores.median_ae or 0)
 
 
-def _outliers(regressor: str, errors: Floats, data: Data) -> Iterator[Notice]:
+def _outliers(
+    regressor: str, predictions: Floats, scale: TargetScale, data: Data
+) -> Iterator[Notice]:
     family, request = REGRESSORS[regressor].family, data.request
     if family == "linear":
         advice = "They pull the fit towards them. If they are mistakes, mend them or use ransac."
@@ -59,6 +64,7 @@ def _outliers(regressor: str, errors: Floats, data: Data) -> Iterator[Notice]:
         advice = "The fit is not drawn to them, so judge and rank it by the metric mae."
     else:
         return
+    errors = scale.apply(data.target[data.training_rows]) - scale.apply(predictions)
     rows, share = _far_rows(errors, data)
     if share >= _RULING_SHARE:
         numbers = listed(data.row_numbers[rows].tolist())

@@ -84,8 +84,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         forward_errors = (data.target[latest] - forecast)[_few(data, np.arange(len(latest)))]
 
     parts = tuple(fit.part for fit in finding.fits)
-    description, scale = finding.description, parts[0].target
-    errors = scale.apply(data.target[data.training_rows]) - scale.apply(finding.predictions)
+    description = finding.description
     summary = ModelSummary(
         regressor=finding.regressor,
         params=finding.params,
@@ -99,7 +98,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         warnings=[
             *plan.warnings,
             *description.warnings,
-            *doubts(finding.regressor, metrics, errors, data),
+            *doubts(finding.regressor, metrics, finding.predictions, parts[0].target, data),
         ],
     )
     return Trained(

@@ -13,11 +13,10 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 
 from fitline.inference.compiled import Floats, Ints, Singles
 from fitline.learning.estimators import splits
-from fitline.learning.regressors.parameters import columns_tried
+from fitline.learning.regressors.parameters import LARGEST_SINGLE, columns_tried
 
 # Past this, keeping every column in order costs more than sorting the few that a split tries.
 _MOST_COLUMNS_FOR_EACH_TRIED = 12
-_LARGEST_SINGLE = 1e38
 
 
 class PresortedTree(DecisionTreeRegressor):
@@ -61,7 +60,7 @@ class _Rows:
     def __init__(self, x: Floats, y: Floats, is_random: bool) -> None:
         # No threshold lies between a number and infinity, so one past single precision is held in.
         self._cells: Singles = np.empty(x.T.shape, np.float32)
-        np.clip(x.T, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=self._cells)
+        np.clip(x.T, -LARGEST_SINGLE, LARGEST_SINGLE, out=self._cells)
         self._target, self._is_random = np.ascontiguousarray(y, dtype=np.float64), is_random
         lines = [np.arange(len(y))] if is_random else map(np.argsort, self._cells)
         self._lines = np.array([line.astype(np.uint32) for line in lines])

@@ -112,7 +112,7 @@ class _Dual:
         self._cache: Singles = np.empty((room, len(y)), dtype=np.float32)
         # An empty slot belongs to one more row than there are.
         self._slots, self._owners = np.full(len(y) + 1, -1), np.full(room, len(y))
-        self._last_used, self._round = np.zeros(room, np.int64), 0
+        self._last_used, self._lookups = np.zeros(room, np.int64), 0
 
     def solve(self, machine: SupportVectors) -> bool:
         """Go on from the present weights, which must be within `C`. Returns if it converged."""
@@ -143,14 +143,14 @@ class _Dual:
 
     def _cached(self, rows: Ints) -> Ints:
         """Where these rows of the kernel matrix are in the cache. The longest unused make room."""
-        self._round += 1
+        self._lookups += 1
         is_missing = self._slots[rows] < 0
-        self._last_used[self._slots[rows[~is_missing]]] = self._round
+        self._last_used[self._slots[rows[~is_missing]]] = self._lookups
         if len(missing := rows[is_missing]):
             taken = np.argpartition(self._last_used, len(missing) - 1)[: len(missing)]
             self._slots[self._owners[taken]] = -1
             self._slots[missing], self._owners[taken] = taken, missing
-            self._last_used[taken] = self._round
+            self._last_used[taken] = self._lookups
             for where, block in self._kernel.blocks(self._x[missing]):
                 self._cache[taken[where]] = block
         return self._slots[rows]

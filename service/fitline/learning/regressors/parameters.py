@@ -16,6 +16,7 @@ Positive = Annotated[float, Field(gt=0, le=1e200)]
 Penalty = Annotated[float, Field(ge=0, le=1e200)]
 
 MOST_ROWS_LISTED = 20_000
+LARGEST_SINGLE = 1e38
 
 
 def rounded(value: float) -> float:

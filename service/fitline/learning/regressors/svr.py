@@ -101,6 +101,7 @@ class Svr(Capped):
         if isinstance(gamma, str):
             variance = float(sample.x.var()) if gamma == "scale" else 1.0
             gamma = 1 / (len(sample.terms) * (variance or 1))
+        is_polished = sample.is_served and len(sample.y) <= _ROWS_TO_POLISH
         return SupportVectors(
             kernel=self.kernel,
             C=self.C or spread / mean_weight(sample),
@@ -108,8 +109,7 @@ class Svr(Capped):
             gamma=gamma,
             degree=self.degree,
             coef0=1.0 if self.coef0 is None else self.coef0,
-            tol=self.tol
-            or spread * (1e-6 if sample.is_served and len(sample.y) <= _ROWS_TO_POLISH else 1e-3),
+            tol=self.tol or spread * (1e-6 if is_polished else 1e-3),
             max_iter=self.steps(len(sample.y)),
         )
 

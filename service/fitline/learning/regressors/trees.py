@@ -151,10 +151,8 @@ class RandomForest(Grown):
         rows = count_of(self.max_samples or 1.0, size.rows)
         # A resample holds about two thirds of the rows that it might.
         rows = 2 * rows // 3 if self.bootstrap else rows
-        ordered, tried = (
-            size.width * self.orders_columns,
-            columns_tried(self.max_features, size.width),
-        )
+        ordered = size.width * self.orders_columns
+        tried = columns_tried(self.max_features, size.width)
         tree = growing_cost(rows, ordered, tried, self.max_depth)
         return self.n_estimators * (tree + size.rows * (1e-8 + 5e-10 * ordered))
 

@@ -11,11 +11,15 @@ from fitline.inference.forms import Trees
 from fitline.learning.encoding import Sample
 from fitline.learning.regressors.base import Estimator, Regressor, Size
 from fitline.learning.regressors.gradient_boosting import fewer_bins
-from fitline.learning.regressors.parameters import Count, Penalty, Share, mean_weight
+from fitline.learning.regressors.parameters import (
+    LARGEST_SINGLE,
+    Count,
+    Penalty,
+    Share,
+    mean_weight,
+)
 from fitline.learning.request import Space
 from fitline.learning.style import TREES, Style
-
-_LARGEST_SINGLE = 1e38
 
 
 class XGBoost(Regressor):
@@ -81,7 +85,7 @@ class XGBoost(Regressor):
         settings = self.model_dump()
         for name, unit in units.items():
             given = settings[name]
-            settings[name] = 1.0 if given is None else min(given / unit, _LARGEST_SINGLE)
+            settings[name] = 1.0 if given is None else min(given / unit, LARGEST_SINGLE)
         start = float(np.float32(np.average(sample.y, weights=sample.weights)))
         return XGBRegressor(
             **settings, base_score=start, random_state=sample.seed, n_jobs=sample.threads
