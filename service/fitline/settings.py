@@ -24,6 +24,8 @@ class Settings(BaseSettings):
 
     max_upload_bytes: ByteSize = ByteSize(2**30)
     max_predict_bytes: ByteSize = ByteSize(64 * 2**20)
+    max_rows: int = Field(default=20_000_000, ge=1)
+    max_cells: int = Field(default=250_000_000, ge=1)
     max_columns: int = Field(default=10_000, ge=1)
     max_cell_length: int = Field(default=100_000, ge=1)
     max_queued_jobs: int = Field(default=1000, ge=1)

@@ -14,10 +14,12 @@ from starlette.types import Message, Receive, Scope
 
 from fitline.errors import BadInput, TooLarge, quoted
 from fitline.store.store import Store
+from fitline.tables.formats import SIGNATURES
 
 JSON_BYTES = 2**20
 FORM_OVERHEAD_BYTES = 2**16
 WRITE_BYTES = 4 * 2**20
+SMALL_BYTES, SMALL_PACKED_BYTES = 2**20, 2**13
 
 
 @dataclass
@@ -26,6 +28,13 @@ class Upload:
     filename: str | None = None
     fields: dict[str, str] = field(default_factory=dict)
     """The form's other fields."""
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is sure to be read quickly. A short compressed file may hold a vast table."""
+        with self.path.open("rb") as file:
+            is_text = not file.read(8).startswith(tuple(SIGNATURES))
+        return self.path.stat().st_size <= (SMALL_BYTES if is_text else SMALL_PACKED_BYTES)
 
 
 def bounded(scope: Scope, receive: Receive) -> Receive:

@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 
 from fitline.api.problems import MEDIA_TYPE, ProblemDetails, respond_to
 from fitline.api.schemas import json_body
+from fitline.cancellation import Abandoned
 from fitline.errors import Problem
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -24,6 +25,8 @@ def route_with(more_fields: Callable[[int, str], dict[str, str]]) -> type[APIRou
             async def handle_for_client(request: Request) -> Response:
                 try:
                     return await handle(request)
+                except Abandoned:
+                    raise
                 except Problem as problem:
                     return _extended(respond_to(problem), more_fields)
 

@@ -12,21 +12,21 @@ from time import monotonic
 from urllib.parse import urlencode
 
 from fastapi import FastAPI
-from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitline import logs
 from fitline.api.access import HEALTH_PATHS, LOGIN_PATH, admit, is_page
 from fitline.api.bodies import bounded
+from fitline.api.connections import CALLER_LEFT
 from fitline.api.metrics import request_timer
 from fitline.api.problems import Unauthorized, respond_to
 from fitline.api.service import Service
+from fitline.cancellation import caller_left
 from fitline.errors import BadInput
 
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
 METHODS = frozenset(HTTPMethod.__members__)
-CLIENT_LEFT = 499
 # What curl and browsers send when they are not told that a body is JSON.
 DEFAULT_TYPES = (b"", b"application/x-www-form-urlencoded", b"text/plain")
 
@@ -56,6 +56,7 @@ class Gate:
                 message = {**message, "headers": labelled}
             return send(message)
 
+        caller_left.set(scope["state"].get(CALLER_LEFT))
         lookups = self._service.lookups
         shortcut = self._service.shortcuts.get(path) if method == "POST" else None
         try:
@@ -67,8 +68,6 @@ class Gate:
             else:
                 logs.request_id.set(request_id.decode())
                 await self._route(scope, headers, receive, reply)
-        except ClientDisconnect:
-            status = status or CLIENT_LEFT
         except Exception as error:
             logs.request_id.set(request_id.decode())
             refusal = _refusal(error, scope)

@@ -133,4 +133,6 @@ async def read_file(
 
 
 async def _off_loop(service: Service, is_heavy: bool, work: Callable[..., T], *args: Any) -> T:
-    return await (service.run_heavy(work, *args) if is_heavy else run_in_threadpool(work, *args))
+    return await (
+        service.pools.run("predict", work, *args) if is_heavy else run_in_threadpool(work, *args)
+    )

@@ -9,7 +9,9 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
+from fitline.cancellation import Abandoned
 from fitline.errors import BadInput, Conflict, NotFound, Problem, TooLarge, quoted, suggest
 from fitline.logs import log
 from fitline.store.errors import OutOfSpace, QueueFull, Unavailable
@@ -17,6 +19,8 @@ from fitline.store.errors import OutOfSpace, QueueFull, Unavailable
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_S = 5
 MOST_FAULTS = 5
+# Only the log and the metrics see this status, which is nginx's.
+CLIENT_LEFT = 499
 
 
 class Unauthorized(Problem):
@@ -27,14 +31,30 @@ class Forbidden(Problem):
     """The key's scope, or the place that the request comes from, does not allow it."""
 
 
+class TimedOut(Problem):
+    """The client stopped sending."""
+
+
+class UnsupportedEncoding(Problem):
+    """The body is compressed in a way that the service cannot undo."""
+
+
+class HeadersTooLarge(Problem):
+    """The request's line and headers are past their limit."""
+
+
 STATUSES: dict[type, int] = {
     Unauthorized: 401,
     Forbidden: 403,
     NotFound: 404,
+    TimedOut: 408,
     Conflict: 409,
     TooLarge: 413,
+    UnsupportedEncoding: 415,
     BadInput: 422,
     QueueFull: 429,
+    HeadersTooLarge: 431,
+    Abandoned: CLIENT_LEFT,
     Unavailable: 503,
     OutOfSpace: 507,
 }
@@ -54,7 +74,9 @@ def status_of(problem: Problem) -> int:
 
 def respond_to(error: Exception) -> Response:
     match error:
-        case HTTPException() if isinstance(error.__cause__, Problem):
+        case Abandoned() | ClientDisconnect():
+            return Response(status_code=CLIENT_LEFT)
+        case HTTPException() if isinstance(error.__cause__, Problem | ClientDisconnect):
             return respond_to(error.__cause__)
         case HTTPException() if isinstance(error.__cause__, UnicodeError | RecursionError):
             detail = "The body is not JSON in UTF-8, or is nested too deeply."

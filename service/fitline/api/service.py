@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Path, Query, Request
 from starlette.types import ASGIApp
 
 from fitline.api.lookups import Lookups
+from fitline.api.pools import Pools
 from fitline.settings import Settings
 from fitline.store.models import Model
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 
 T = TypeVar("T")
-
-TABLES_AT_ONCE = 4
 
 
 class Service:
@@ -26,11 +24,10 @@ class Service:
         self.shortcuts: dict[str, ASGIApp] = {}
         """By path, raw handlers of POST that any key may call. They run in place of FastAPI."""
         self.is_stopping = False
-        self._table_turns = CapacityLimiter(TABLES_AT_ONCE)
+        self.pools = Pools()
 
     async def run_heavy(self, work: Callable[..., T], *args: object) -> T:
-        """Run work that holds a whole table in memory: off the event loop, and few at a time."""
-        return await to_thread.run_sync(work, *args, limiter=self._table_turns)
+        return await self.pools.run("upload", work, *args)
 
 
 async def _service(request: Request) -> Service:

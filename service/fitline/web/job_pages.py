@@ -30,7 +30,7 @@ def jobs_page(request: Request, store: StoreDep, paging: PagingDep) -> Response:
 
 @router.post("/ui/datasets/{id}/train")
 async def train_from_page(service: ServiceDep, id: str, form: FormDep) -> Response:
-    job = await service.run_heavy(submit, service.store, _job_request(id, form))
+    job = await service.pools.run("plan", submit, service.store, _job_request(id, form))
     log("job_accepted", job_id=job.id)
     await wait_for(service, job, FIRST_WAIT_S)
     return go_to(f"/ui/jobs/{job.id}")

@@ -40,7 +40,7 @@ async def create_batch(
 
     Its `result` has `metrics`, where the dataset has the target, and each feature's `drift`.
     """
-    job = await service.run_heavy(_submit, service.store, ref, request, idempotency_key)
+    job = await service.pools.run("plan", _submit, service.store, ref, request, idempotency_key)
     log("job_accepted", job_id=job.id)
     response.headers["Location"] = f"/jobs/{job.id}"
     return await wait_for(service, job, wait)

@@ -46,8 +46,14 @@ async def upload_dataset(
             detail = f"Give {listed(upload.fields)} in the query: the form takes only 'file'."
             raise BadInput("invalid_form", detail)
         name = name or (upload.filename and PurePath(upload.filename).stem[:200])
-        dataset = await service.run_heavy(
-            datasets.create, service.store, upload.path, name, options
+        dataset = await service.pools.run(
+            "upload",
+            datasets.create,
+            service.store,
+            upload.path,
+            name,
+            options,
+            is_small=upload.is_small,
         )
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset

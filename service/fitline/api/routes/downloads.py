@@ -27,7 +27,9 @@ async def download_model(
         path = await run_in_threadpool(checked_path, service.store, model, model.files.pipeline)
         return FileResponse(path, headers=headers, media_type=BYTES)
     loaded = await cache_of(service.store).get(model)
-    return Response(await service.run_heavy(_export, loaded.predictor), 200, headers, BYTES)
+    return Response(
+        await service.pools.run("export", _export, loaded.predictor), 200, headers, BYTES
+    )
 
 
 def _export(predictor: Predictor) -> bytes:

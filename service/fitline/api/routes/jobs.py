@@ -40,7 +40,7 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Queue a training job. Its `status`, not the HTTP code, says how it went."""
-    job = await service.run_heavy(submit, service.store, request, idempotency_key)
+    job = await service.pools.run("plan", submit, service.store, request, idempotency_key)
     log("job_accepted", job_id=job.id)
     response.headers["Location"] = f"/jobs/{job.id}"
     return await wait_for(service, job, wait)

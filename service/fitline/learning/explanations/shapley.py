@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.forms import Linear
@@ -53,6 +54,7 @@ def explain(predictor: Predictor, evidence: Evidence, matrix: Floats) -> tuple[f
         for part, (part_base, share_out) in zip(predictor.parts, _prepared[predictor], strict=True):
             base += part_base
             for row, encoded in enumerate(part.encoder.apply(matrix)):
+                checkpoint()
                 contributions[row] += share_out(encoded)
     if not (is_finite := np.isfinite(base + contributions).all(axis=1)).all():
         raise BadInput(
