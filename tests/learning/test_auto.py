@@ -149,7 +149,7 @@ def test_the_metric_the_weights_and_the_groups_are_respected():
     )
     # The noise has a median of 1 and a mean of 2.
     assert np.median(predict(model, {"x": x}) - 3 * np.abs(x)) == pytest.approx(1, abs=0.5)
-    assert (len(model.summary.metrics.folds), model.summary.metrics.test.rows) == (3, 120)
+    assert (len(model.summary.metrics.folds), model.summary.metrics.test.rows) == (3, 80)
 
 
 def test_a_cycle_is_found_in_uneven_values_and_none_in_noise():

@@ -76,7 +76,7 @@ def test_leave_one_out_fills_gaps_without_the_held_out_row():
     columns, x = with_gaps(numbers(30, 2))
     oracle = make_pipeline(SimpleImputer(strategy="median"), LinearRegression())
     held_out = cross_val_predict(oracle, x, columns["y"], cv=LeaveOneOut())
-    model = run(columns, regressor="linear", cv={"method": "loo"})
+    model = run(columns, regressor="linear", params={"missing": "fill"}, cv={"method": "loo"})
     assert model.summary.metrics.cv.rmse == rmse(columns["y"], held_out)
 
 

@@ -21,6 +21,8 @@ from fitline.learning.style import TREES
 REPORTED_LEVELS = (0.8, 0.9, 0.95)
 FEWEST_ROWS_FOR_A_SPREAD = 100
 _MOST_ERRORS = 20_000
+# A share of the mean weight. The fit all but ignores such a row, so its error says nothing.
+_NEGLIGIBLE_WEIGHT = 1e-3
 _MOST_SPREAD_ROWS = 4000
 _MOST_SPREAD_FEATURES = 12
 _ERRORS_A_BAND = 400
@@ -38,7 +40,10 @@ def calibrate(predictions: Floats, data: Data) -> Calibration:
     Whatever is learnt from one half of the errors is judged on the other. The halves are made of
     whole folds, so that a group is never on both sides.
     """
-    rows = some_of(np.flatnonzero(~np.isnan(predictions)), _MOST_ERRORS, data.request.seed)
+    rows = np.flatnonzero(~np.isnan(predictions))
+    if (weights := data.weights_of(rows)) is not None:
+        rows = rows[weights >= _NEGLIGIBLE_WEIGHT * weights.mean()]
+    rows = some_of(rows, _MOST_ERRORS, data.request.seed)
     values, errors = predictions[rows], data.target[rows] - predictions[rows]
     labels = np.arange(len(rows)) if data.folds.is_shuffled else data.folds.labels[0, rows]
     halves = np.flatnonzero(labels % 2 == 0), np.flatnonzero(labels % 2 == 1)

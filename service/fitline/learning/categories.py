@@ -14,9 +14,9 @@ MOST_LEVELS_UNCROSSED = 16
 CROSS_FITS = 5
 
 
-def most_separate_levels(rows: int) -> int:
+def max_one_hot_levels(rows: int, usual: int = 200) -> int:
     """The most levels that get a column each, which is fewer in a long table, for memory."""
-    return int(np.clip(20_000_000 // rows, 20, 200))
+    return int(np.clip(20_000_000 // rows, 20, usual))
 
 
 def slots_of(codes: Floats) -> Ints:

@@ -13,11 +13,14 @@ from fitline.inference.warps import TargetScale
 from fitline.learning import categories
 from fitline.learning.data import Data
 from fitline.learning.request import Scale
+from fitline.learning.rounding import RELATIVE_ROUNDING, is_rounding_noise
 from fitline.learning.steps import Term, fit_warp, level_terms, number_terms, transformed_name
 from fitline.learning.style import Style
 
 _UNSCALED_KINDS = ("flag", "level")
 _WIDEST_SOFTENED_RANGE = 6
+# With fewer rows a level, a term for each would mostly fit noise.
+_MAX_FIXED_EFFECTS, _MIN_ROWS_A_LEVEL = 2000, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +142,15 @@ def _terms(
 
 
 def _has_separate_levels(data: Data, levels: int, style: Style) -> bool:
-    return style.categories != "means" and levels <= categories.most_separate_levels(
-        len(data.target)
-    )
+    rows = len(data.target)
+    if style.categories == "means":
+        return False
+    if levels <= categories.max_one_hot_levels(rows):
+        return True
+    if not style.prefers_one_hot or data.request.regressor == "auto":
+        return False
+    every = sum(len(feature.levels) for feature in data.schema.features)
+    return every <= min(categories.max_one_hot_levels(rows, _MAX_FIXED_EFFECTS), rows / _MIN_ROWS_A_LEVEL)
 
 
 def _needs_crossing(table: Floats) -> bool:
@@ -187,8 +196,12 @@ def _scale(x: Floats, terms: list[Term], scale: Scale, style: Style) -> None:
     else:
         return
     is_scaled = np.array([term.kind not in _UNSCALED_KINDS for term in terms])
-    # A width within rounding of zero belongs to a constant column.
-    widths = np.where(is_scaled & (widths > 1e-15 * np.abs(middles)), widths, 1.0)
+    is_rounding = widths <= RELATIVE_ROUNDING * np.abs(middles)
+    # A column can be constant in one fold alone, and no fit may learn from its last digits.
+    for index in np.flatnonzero(is_rounding):
+        if is_rounding_noise(x[:, index]):
+            x[:, index] = middles[index]
+    widths = np.where(is_scaled & ~is_rounding, widths, 1.0)
     middles = np.where(is_scaled & style.centres, middles, 0.0)
     x -= middles
     x /= widths

@@ -12,6 +12,13 @@ from fitline.learning.data import Data
 from fitline.learning.features import choose_features, find_column
 from fitline.learning.folds import held_out_rows, make_folds
 from fitline.learning.request import FEWEST_ROWS_TO_BLEND, CrossValidation, TrainingRequest
+from fitline.learning.rounding import without_rounding_noise
+from fitline.learning.row_selection import (
+    Selection,
+    complete_rows,
+    rows_with_a_target,
+    rows_with_weight,
+)
 from fitline.tables.columns import Column, category_key
 from fitline.tables.conform import conform_table
 from fitline.tables.table import Table
@@ -24,27 +31,31 @@ def gather(
     request: TrainingRequest, table: Table, test: Table | None
 ) -> tuple[Data, Table, list[Notice]]:
     """A job's data, its test rows with all their columns, and what the user should know."""
+    table = replace(table, frame=without_rounding_noise(table.frame))
     target = find_column(table.columns, request.target, "target")
-    frame, numbers, notices = _rows_with_a_target(table.frame, table.frame[target.name], "")
-    _check_target_varies(frame[target.name])
-    columns, left_out = choose_features(request, table.columns, frame)
-    keys = _fold_keys(request, table, frame)
+    training = rows_with_a_target(table.frame, table.frame[target.name])
+    if request.weights is not None:
+        training = rows_with_weight(training, training.frame[request.weights])
+    _check_target_varies(training.frame[target.name])
+    columns, left_out = choose_features(request, table.columns, training.frame)
+    training = complete_rows(training, columns, request)
+    keys = _fold_keys(request, table, training.frame)
+    notices = [*training.notices, *left_out]
     needed = [*columns, target]
     if request.weights is not None and (test is None or request.weights in test.frame.columns):
         needed.append(Column(request.weights, "number"))
 
-    test_frame, test_numbers = frame.clear(), numbers[:0]
+    held_out = Selection(training.frame.clear(), training.numbers[:0])
     if test is not None:
-        test_target = _conformed_test(test, [target]).to_series().alias(target.name)
-        test_frame, test_numbers, dropped = _rows_with_a_target(test.frame, test_target, " test")
-        notices += dropped
+        held_out = _test_rows(test, target, request.weights)
+        notices += held_out.notices
     elif request.test is not None and request.test.fraction is not None:
         is_test = held_out_rows(
-            request.test.fraction, request.cv.method, len(frame), keys, request.seed
+            request.test.fraction, request.cv.method, len(training.frame), keys, request.seed
         )
-        test_frame, test_numbers = frame.filter(is_test), numbers[is_test]
-        frame, numbers = frame.filter(~is_test), numbers[~is_test]
+        training, held_out = training.filter(~is_test), training.filter(is_test)
         keys = None if keys is None else keys[~is_test]
+    frame, test_frame = training.frame, held_out.frame
     is_tiny_auto = request.is_auto and len(frame) < FEWEST_ROWS_TO_BLEND
     cv = (
         CrossValidation(method="loo")
@@ -63,29 +74,21 @@ def gather(
         request=request,
         schema=schema,
         matrix=schema.matrix(rows)[0],
-        target=rows[target.name].to_numpy(),
-        weights=None,
-        row_numbers=np.concatenate([numbers, test_numbers]),
+        target=rows[target.name].cast(pl.Float64).to_numpy(),
+        weights=None if request.weights is None else _weights(rows[request.weights]),
+        row_numbers=np.concatenate([training.numbers, held_out.numbers]),
         folds=folds,
     )
-    if request.weights is not None:
-        weighted = len(rows) if request.weights in typed_test.columns else len(frame)
-        data = replace(data, weights=_weights(rows[request.weights], weighted, data))
-    return data, replace(test or table, frame=test_frame), notices + left_out
+    return data, replace(test or table, frame=test_frame), notices
 
 
-def _rows_with_a_target(
-    frame: pl.DataFrame, target: pl.Series, which: str
-) -> tuple[pl.DataFrame, np.ndarray, list[Notice]]:
-    name, missing = quoted(target.name), target.null_count()
-    if missing == len(target):
-        raise BadInput("target_empty", f"target: no{which} row has a value for {name}.")
-    if not missing:
-        return frame, np.arange(len(frame)), []
-    detail = f"{missing}{which} rows are left out because they have no value for {name}."
-    notice = Notice(code="rows_without_target", detail=detail, column=target.name)
-    present = target.alias("").is_not_null()
-    return frame.filter(present), np.flatnonzero(present.to_numpy()), [notice]
+def _test_rows(test: Table, target: Column, weights: str | None) -> Selection:
+    cells = _conformed_test(test, [target]).to_series().alias(target.name)
+    rows = rows_with_a_target(test.frame, cells, " test")
+    if weights not in test.frame.columns:
+        return rows
+    typed = _conformed_test(replace(test, frame=rows.frame), [Column(weights, "number")])
+    return rows_with_weight(rows, typed.to_series(), " test")
 
 
 def _conformed_test(test: Table, columns: list[Column]) -> pl.DataFrame:
@@ -144,15 +147,6 @@ def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
     return replace(feature, levels=tuple(levels.values()))
 
 
-def _weights(cells: pl.Series, weighted: int, data: Data) -> Floats:
-    """Rows after the first `weighted` come from a test dataset without weights, and count alike."""
-    given = cells.head(weighted).to_numpy()
-    if len(bad := np.flatnonzero(~(given >= 0))):
-        raise BadInput(
-            "bad_weights",
-            f"weights: {quoted(cells.name)} is empty or negative in {len(bad)} rows, "
-            f"first in row {data.row_numbers[bad[0]]}.",
-        )
-    if not given[data.training_rows].any():
-        raise BadInput("bad_weights", f"weights: {quoted(cells.name)} is 0 in every training row.")
-    return np.concatenate([given, np.full(len(cells) - weighted, given.mean())])
+def _weights(cells: pl.Series) -> Floats:
+    """The rows of a test dataset without weights count alike."""
+    return cells.alias("").cast(pl.Float64).fill_null(strategy="mean").to_numpy()

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 Metric = Literal["rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"]
 Transform = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
 Scale = Literal["standard", "minmax", "robust", "none"]
 Strategy = Literal["grid", "random", "halving", "bayes"]
-Value = bool | int | float | str | list[int] | None
+Value = JsonValue
+"""Any JSON, so that the regressor can say which name or value it does not take."""
 Params = dict[str, Value]
 
 MOST_CANDIDATES = 10_000

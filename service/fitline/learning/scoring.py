@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.part import Part, weighted_sum
-from fitline.learning.categories import most_separate_levels
+from fitline.learning.categories import max_one_hot_levels
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import Sample, encode
 from fitline.learning.fitting import failure_of, fit_sample
@@ -168,7 +168,7 @@ class Batch:
 def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
     """Whether one fit gives leave-one-out exactly: the encoder must learn nothing that counts."""
     request = data.request
-    most_levels = most_separate_levels(len(data.target))
+    most_levels = max_one_hot_levels(len(data.target))
     return (
         data.folds.method == "loo"
         and type(regressor).leave_one_out is not Regressor.leave_one_out

@@ -9,6 +9,7 @@ from scipy import special
 from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.intervals import Exact
+from fitline.learning.encoding import Sample
 from fitline.learning.equations import Units, finite
 from fitline.learning.estimators.least_squares import LeastSquares
 from fitline.learning.results import Coefficient
@@ -39,12 +40,14 @@ class Significance:
         self.root = self._root()
         self.spreads = np.linalg.norm(units.to_user @ self.root, axis=1)
         self.vifs = self._inflation()
+        self.why_untestable = _why_untestable(sample)
 
     def coefficients(self) -> list[Coefficient]:
         estimates = self.units.estimates
         if not self.fit.is_underdetermined_:
             estimates = np.where(self.spreads > 0, estimates, np.nan)
-        errors = np.where(np.isnan(estimates), np.nan, self.sigma * self.spreads)
+        sigma = math.nan if self.why_untestable else self.sigma
+        errors = np.where(np.isnan(estimates), np.nan, sigma * self.spreads)
         with np.errstate(divide="ignore", invalid="ignore"):
             t = np.where(errors > 0, estimates / errors, np.nan)
         reach = special.stdtrit(self.freedom, (1 + CONFIDENCE) / 2) * errors
@@ -69,6 +72,7 @@ class Significance:
             unexplained = self.squares / self.total_squares
             f = (1 / unexplained - 1) * freedom / terms
             deviance = rows * (np.log(2 * np.pi * self.squares / rows) + 1)
+        f = np.nan if self.why_untestable else f
         deviance -= np.log(self.weights[self.weights > 0]).sum()
         figures = {
             "r2": 1 - unexplained,
@@ -110,6 +114,9 @@ class Significance:
                 "their separate coefficients are uncertain. Exclude some of them, or use ridge."
             )
             notices.append(Notice(code="collinear_columns", detail=detail))
+        if self.why_untestable:
+            detail = f"The coefficients have no standard errors, since {self.why_untestable}"
+            notices.append(Notice(code="no_standard_errors", detail=detail))
         return notices
 
     def _dependence(self, term: int) -> Notice:
@@ -139,3 +146,24 @@ class Significance:
         sizes = np.linalg.norm(self.fit.factor_ @ self.units.user_terms()[1:], axis=0)
         vifs = np.square(self.spreads * sizes)
         return np.where((vifs > 0) & (not self.fit.is_underdetermined_), vifs, np.nan)
+
+
+def _why_untestable(sample: Sample) -> str | None:
+    """The classical figures take every column as observed, and as made without the target."""
+    data, features = sample.data, sample.data.schema.features
+    if encoded := [features[term.source].name for term in sample.terms if term.kind == "mean"]:
+        return (
+            f"{listed(encoded)} has too many levels for a term each, and is replaced by the "
+            "target's mean. The other coefficients do not hold it fixed."
+        )
+    filled = [
+        features[source].name
+        for source in sorted({term.source for term in sample.terms if term.kind != "level"})
+        if data.has_gaps[source] and np.isnan(data.matrix[sample.rows, source]).any()
+    ]
+    if filled:
+        return (
+            f"missing values of {listed(filled)} are filled in. To get them, exclude those "
+            'columns, or name the regressor and set its parameter missing to "drop".'
+        )
+    return None

@@ -12,6 +12,10 @@ class Style:
     """A 0/1 column a level; the same less the first level; or the target's mean for the level.
     A category with very many levels is always given as means."""
 
+    prefers_one_hot: bool = False
+    """In a job that names the regressor, keep a column a level for as long as memory allows. Beside
+    a level's mean, the other coefficients would not be those that hold the level fixed."""
+
     calendar: Literal["none", "cycles", "waves"] = "none"
     """A date is days since 1970. Its place in the day, week and year can be added, either as a
     number that starts again each time or as a sine and a cosine."""

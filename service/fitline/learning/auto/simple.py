@@ -11,6 +11,7 @@ from fitline.learning.auto.weights import row_losses
 from fitline.learning.contests import Contest, make_contest
 from fitline.learning.data import Data
 from fitline.learning.plan import Plan
+from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import Contender
 from fitline.learning.scoring import Scored
 
@@ -38,7 +39,7 @@ def simple_plan(plan: Plan, core_seconds: float) -> Plan:
         if len(data.schema.features) > most_features:
             continue
         try:
-            contest = make_contest(contender, data)
+            contest = make_contest(_with_missing_indicator(contender, data), data)
         except BadInput:
             continue
         if contender.regressor == "mean" or _is_worth_trying(contest, data, core_seconds):
@@ -69,6 +70,16 @@ def is_as_good(simple: Floats, other: Floats, data: Data, standard_errors: int =
     # One wild row makes the standard error as large as the gap itself, so the gap is capped too.
     noise = standard_errors * min(np.std(own - others), others.mean()) / np.sqrt(len(rows))
     return bool(own.mean() - others.mean() <= max(noise, _NEGLIGIBLE * others.mean(), rounding))
+
+
+def _with_missing_indicator(contender: Contender, data: Data) -> Contender:
+    """That a value is missing may itself tell, as where a house has no garage to measure."""
+    features = zip(data.schema.features, data.has_gaps, strict=True)
+    has_missing = any(has_gaps and not feature.has_levels for feature, has_gaps in features)
+    if not has_missing or "missing" not in REGRESSORS[contender.regressor].model_fields:
+        return contender
+    search = (contender.search or {}) | {"missing": ["indicator", "fill"]}
+    return Contender.model_validate({"regressor": contender.regressor, "search": search})
 
 
 def _is_worth_trying(contest: Contest, data: Data, core_seconds: float) -> bool:

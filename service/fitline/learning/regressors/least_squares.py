@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -30,11 +31,18 @@ class Linear(WeightedSum):
     name = "linear"
     family = "linear"
 
+    missing: Literal["drop", "fill", "indicator"] | None = Field(
+        default=None,
+        description="For a row that lacks a number, date or boolean: drop it, fill in the median, "
+        "or also add a 0/1 term that marks it. By default a job that names this regressor drops, "
+        "unless under half of the rows would remain. Filled data gets no standard errors.",
+    )
+
     def style(self) -> Style:
-        return Style(
-            categories="reference" if self.fit_intercept else "levels",
-            centres=self.fit_intercept,
-            ignores_scale=True,
+        return replace(
+            unpenalised_style(self.fit_intercept),
+            flags_gaps=self.missing == "indicator",
+            prefers_one_hot=True,
         )
 
     def products(self, sample: Sample) -> Products | None:
@@ -92,6 +100,9 @@ class Polynomial(Linear):
     def check(self, size: Size) -> None:
         check_terms(size, self.degree, self.interaction_only)
 
+    def style(self) -> Style:
+        return replace(super().style(), prefers_one_hot=False)
+
     def cost(self, size: Size) -> float:
         return 2 * solving_cost(size.rows, count_terms(size, self.degree, self.interaction_only))
 
@@ -143,6 +154,11 @@ class Power(Exponential):
 
     def style(self) -> Style:
         return replace(super().style(), feature_transform="log")
+
+
+def unpenalised_style(fit_intercept: bool) -> Style:
+    categories: Literal["reference", "levels"] = "reference" if fit_intercept else "levels"
+    return Style(categories=categories, centres=fit_intercept, ignores_scale=True)
 
 
 def rounding_of(sample: Sample) -> float:

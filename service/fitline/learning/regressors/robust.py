@@ -7,7 +7,12 @@ from fitline.errors import BadInput
 from fitline.learning.encoding import Sample
 from fitline.learning.monomials import monomials, products_of
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.least_squares import MOST_DEGREE, Linear, check_terms, count_terms
+from fitline.learning.regressors.least_squares import (
+    MOST_DEGREE,
+    check_terms,
+    count_terms,
+    unpenalised_style,
+)
 from fitline.learning.regressors.parameters import (
     Count,
     Penalty,
@@ -49,7 +54,7 @@ class Ransac(WeightedSum):
     )
 
     def style(self) -> Style:
-        return Linear(fit_intercept=self.fit_intercept).style()
+        return unpenalised_style(self.fit_intercept)
 
     def check(self, size: Size) -> None:
         check_terms(size, self.degree)
