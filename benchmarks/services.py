@@ -1,4 +1,4 @@
-"""Throwaway Postgres, S3 and Dask servers on loopback, for the benchmarks and the tests."""
+"""Throwaway Postgres, PgBouncer, S3 and Dask servers on loopback, for benchmarks and tests."""
 
 import itertools
 import os
@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -18,8 +19,14 @@ from benchmarks.harness import free_port, wait_until
 
 # Debian keeps the server's programs off the PATH.
 _POSTGRES_PATH = os.pathsep.join(
-    [*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]), os.environ["PATH"]]
+    [
+        *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]),
+        os.environ["PATH"],
+        "/usr/sbin",
+    ]
 )
+# Postgres and PgBouncer refuse to run as root.
+_USER = "nobody" if os.geteuid() == 0 else None
 
 
 class Postgres:
@@ -29,14 +36,13 @@ class Postgres:
 
     def __enter__(self) -> Self:
         self._folder = Path(tempfile.mkdtemp(prefix="fitline-postgres-"))
-        self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._names = (f"fitline_{number}" for number in itertools.count())
         password = secrets.token_hex(12)
         self._port = free_port()
-        self._url = f"postgresql://fitline:{password}@127.0.0.1:{self._port}"
+        self.url = f"postgresql://fitline:{password}@127.0.0.1:{self._port}"
         (self._folder / "password").write_text(password)
-        if self._user:
-            shutil.chown(self._folder, self._user)
+        if _USER:
+            shutil.chown(self._folder, _USER)
         login = ("-U", "fitline", "--pwfile=password", "--auth=scram-sha-256")
         self.run("initdb", "-D", "data", *login, "--encoding=UTF8", "--no-locale", "--no-sync")
         self.start()
@@ -55,15 +61,64 @@ class Postgres:
 
     def new_database(self) -> str:
         name = next(self._names)
-        with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
-        return f"{self._url}/{name}"
+        return f"{self.url}/{name}"
 
     def run(self, program: str, *args: str) -> None:
         command = [shutil.which(program, path=_POSTGRES_PATH) or program, *args]
-        subprocess.run(
-            command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL
+        subprocess.run(command, cwd=self._folder, user=_USER, check=True, stdout=subprocess.DEVNULL)
+
+
+class PgBouncer:
+    """In transaction mode, with three sessions a database, which its clients get in turn."""
+
+    @staticmethod
+    def is_installed() -> bool:
+        return shutil.which("pgbouncer", path=_POSTGRES_PATH) is not None
+
+    def __init__(self, postgres: Postgres) -> None:
+        self._postgres, self._server, self._port = postgres, urlsplit(postgres.url), free_port()
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(prefix="fitline-pgbouncer-"))
+        (self._folder / "users").write_text(f'"fitline" "{self._server.password}"\n')
+        settings = [
+            *("[databases]", f"* = host=127.0.0.1 port={self._server.port}", "[pgbouncer]"),
+            *("listen_addr = 127.0.0.1", f"listen_port = {self._port}", "unix_socket_dir ="),
+            *("auth_type = scram-sha-256", "auth_file = users", "pool_mode = transaction"),
+            *("default_pool_size = 3", "max_client_conn = 300", "server_round_robin = 1"),
+        ]
+        (self._folder / "pgbouncer.ini").write_text("\n".join(settings))
+        if _USER:
+            shutil.chown(self._folder, _USER)
+        program = shutil.which("pgbouncer", path=_POSTGRES_PATH) or "pgbouncer"
+        self._process = subprocess.Popen(
+            [program, "pgbouncer.ini"], cwd=self._folder, user=_USER, stderr=subprocess.DEVNULL
         )
+        try:
+            wait_until(self._answers, timeout_s=20)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def new_database(self) -> str:
+        return self._through(self._postgres.new_database())
+
+    def _through(self, url: str) -> str:
+        return url.replace(f":{self._server.port}/", f":{self._port}/")
+
+    def _answers(self) -> bool:
+        url = self._through(f"{self._postgres.url}/postgres")
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return True
+        return False
 
 
 class S3:

@@ -1,7 +1,8 @@
 """Fixtures for the whole suite.
 
 FITLINE_TEST_DATA names a folder of real tables. FITLINE_TEST_DATABASE=postgres runs every store
-and server on a Postgres that is started here. FITLINE_TEST_NO_SKIPS makes a skip a failure.
+and server on a Postgres that is started here, and =pgbouncer puts PgBouncer in front of that.
+FITLINE_TEST_NO_SKIPS makes a skip a failure.
 """
 
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from benchmarks.harness import Server
-from benchmarks.services import Postgres
+from benchmarks.services import PgBouncer, Postgres
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,11 +40,19 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    if not PgBouncer.is_installed():
+        pytest.skip("PgBouncer is not installed")
+    with PgBouncer(postgres) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def new_database(request):
     """Gives the variables that choose an empty database of the kind under test."""
-    if os.environ.get("FITLINE_TEST_DATABASE") != "postgres":
+    if (kind := os.environ.get("FITLINE_TEST_DATABASE")) not in ("postgres", "pgbouncer"):
         return dict
-    running = request.getfixturevalue("postgres")
+    running = request.getfixturevalue(kind)
     return lambda: {"FITLINE_DATABASE_URL": running.new_database()}
 
 

@@ -4,7 +4,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from benchmarks.harness import FITLINE, Command
-from sqlalchemy import exc
+from sqlalchemy import exc, inspect
 
 from fitline.errors import Problem
 from fitline.store import schema
@@ -15,7 +15,8 @@ pytestmark = pytest.mark.database
 
 def test_the_migrations_make_the_tables_that_the_code_uses(store):
     with store.db.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+        context = MigrationContext.configure(connection, opts={"version_table": "fitline_version"})
+        assert compare_metadata(context, schema.metadata) == []
 
 
 def test_several_processes_may_migrate_at_once(tmp_path, new_database):
@@ -26,9 +27,36 @@ def test_several_processes_may_migrate_at_once(tmp_path, new_database):
 
 def test_a_database_from_a_newer_version_is_refused(store):
     with store.db.write() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        connection.exec_driver_sql("UPDATE fitline_version SET version_num = '9999'")
     with pytest.raises(Problem, match="newer fitline"):
         migrate(store)
+
+
+@pytest.mark.parametrize("revision", ["0001", "ae1027a6acf"])
+def test_another_programs_history_is_left_alone(new_store, revision):
+    with (store := new_store()).db.write() as connection:
+        connection.exec_driver_sql("CREATE TABLE alembic_version (version_num TEXT)")
+        connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{revision}')")
+    for _ in range(2):
+        migrate(store)
+    assert store.revision() == 0
+    with store.db.read() as connection:
+        assert connection.exec_driver_sql("SELECT * FROM alembic_version").all() == [(revision,)]
+
+
+def test_another_programs_tables_are_named(new_store):
+    with (store := new_store()).db.write() as connection:
+        connection.exec_driver_sql("CREATE TABLE state (name TEXT)")
+    with pytest.raises(Problem, match=r"Another program .* 'state'"):
+        migrate(store)
+
+
+def test_a_released_database_is_known_as_ours(released_store):
+    with released_store.db.write() as connection:
+        connection.exec_driver_sql("UPDATE state SET revision = 41")
+    migrate(released_store)
+    assert released_store.revision() == 41
+    assert not inspect(released_store.db.engine).has_table("alembic_version")
 
 
 def test_foreign_keys_hold_after_a_migration(store):

@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Double, create_engine, event, exc, literal_column, make_url
 
+from fitline.errors import Problem
 from fitline.settings import Settings
 from fitline.store.errors import OutOfSpace, Unavailable
 
@@ -17,15 +19,40 @@ SQLITE_CLOCK = "((julianday('now') - 2440587.5) * 86400)"
 POSTGRES_CLOCK = "date_part('epoch', clock_timestamp())"
 POSTGRES_DISK_FULL = "53100"
 # Notice a server that has gone silent within seconds.
-POSTGRES_TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+POSTGRES_TIMEOUTS = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}
+# Behind PgBouncer a session is not ours alone, so nothing may outlast its transaction. At a higher
+# level of isolation, a transaction would not see what was committed while it waited for the lock.
+# The timeout frees the locks of a process that is paused.
+POSTGRES_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+)
+POSTGRES_BEGIN_ALONE = f"{POSTGRES_BEGIN}; SELECT pg_advisory_xact_lock({WRITE_LOCK})"
+SEVERAL_HOSTS = re.compile(r"([\w+]+://(?:[^@]*@)?+)([^/?]*,[^/?]*)(.*)")
 
 
 def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.home.resolve() / "fitline.db"))
-    url = make_url(settings.database_url.get_secret_value())
-    is_plain_postgres = url.drivername in ("postgres", "postgresql")
-    return url.set(drivername="postgresql+psycopg") if is_plain_postgres else url
+    text = settings.database_url.get_secret_value()
+    try:
+        return make_url(text) if text.startswith("sqlite") else _postgres_url(text)
+    except ValueError:
+        detail = "FITLINE_DATABASE_URL: give postgresql://user:password@host:port/database."
+        raise Problem("invalid_database_url", detail) from None
+
+
+def _postgres_url(text: str) -> URL:
+    """What the URL's own query says stands. The rest of the query is our defaults."""
+    defaults = dict(POSTGRES_TIMEOUTS)
+    # SQLAlchemy takes a list of hosts only in the query.
+    if parts := SEVERAL_HOSTS.fullmatch(text):
+        text = parts[1] + parts[3]
+        hosts = [make_url(f"postgresql://{host}") for host in parts[2].split(",")]
+        defaults["host"] = ",".join(each.host or "" for each in hosts)
+        defaults["port"] = ",".join(str(each.port or "") for each in hosts)
+        defaults["target_session_attrs"] = "read-write"
+    url = make_url(text)
+    return url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query))
 
 
 class Database:
@@ -36,7 +63,8 @@ class Database:
             url,
             # `write` begins its own transactions, and a read is a single round trip.
             isolation_level="AUTOCOMMIT",
-            connect_args={"timeout": 30} if self.is_sqlite else POSTGRES_TIMEOUTS,
+            # A prepared statement belongs to a session, which PgBouncer may swap.
+            connect_args={"timeout": 30} if self.is_sqlite else {"prepare_threshold": None},
             pool_pre_ping=not self.is_sqlite,
             pool_size=8,
             max_overflow=8,
@@ -44,7 +72,8 @@ class Database:
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
         )
-        event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _set_up_sqlite)
         # SQLite's own waiting sleeps and retries, which is slow and unfair among many threads.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
 
@@ -59,22 +88,16 @@ class Database:
     @contextmanager
     def write(self, *, alone: bool = True) -> Iterator[Connection]:
         """A transaction. Those that are `alone` take turns, so what one checks stays true in it."""
+        begin = POSTGRES_BEGIN_ALONE if alone else POSTGRES_BEGIN
         with self._turn, self.read() as connection:
             # Returning the connection to the pool rolls back whatever was not committed.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
-            if alone and not self.is_sqlite:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else begin)
             yield connection
             connection.exec_driver_sql("COMMIT")
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
-
-
-def _set_up_postgres(connection: Any, _: Any) -> None:
-    # A process that is paused inside a transaction must not hold its locks for ever.
-    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
 
 
 def _outage(error: exc.SQLAlchemyError) -> Unavailable:

@@ -6,8 +6,10 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from sqlalchemy import Connection, inspect
 
-from fitline.errors import Problem
+from fitline.errors import Problem, listed
+from fitline.store.schema import VERSION_TABLE, metadata
 from fitline.store.store import Store
 
 PACKAGE = Path(__file__).parents[1]
@@ -25,12 +27,31 @@ def migrate(store: Store) -> None:
     try:
         with store.db.write() as connection:
             config.attributes["connection"] = connection
+            if not inspect(connection).has_table(VERSION_TABLE):
+                _start_history(connection, config)
             command.upgrade(config, "head")
     except CommandError as error:
         detail = f"A newer fitline has used this database ({error}). Upgrade this one."
         raise Problem("newer_database", detail) from error
     finally:
         store.close()
+
+
+def _start_history(connection: Connection, config: Config) -> None:
+    """The database is new to fitline, or from 0.1.0, which kept its revision in Alembic's table."""
+    inspector = inspect(connection)
+    state = inspector.get_columns("state") if inspector.has_table("state") else []
+    if [column["name"] for column in state] == ["store_id", "revision"]:
+        command.stamp(config, "0001")
+        connection.exec_driver_sql("DELETE FROM alembic_version WHERE version_num = '0001'")
+        if not connection.exec_driver_sql("SELECT * FROM alembic_version").all():
+            connection.exec_driver_sql("DROP TABLE alembic_version")
+    elif taken := metadata.tables.keys() & inspector.get_table_names(inspector.default_schema_name):
+        detail = (
+            f"Another program has tables with names that fitline needs: {listed(sorted(taken))}. "
+            "Point FITLINE_DATABASE_URL at a database, or a schema, of fitline's own."
+        )
+        raise Problem("database_in_use", detail)
 
 
 def _prepare_sqlite(store: Store) -> None:

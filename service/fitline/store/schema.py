@@ -20,6 +20,9 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+# Alembic's usual table may be another program's.
+VERSION_TABLE = "fitline_version"
+
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
