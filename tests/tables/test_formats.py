@@ -153,7 +153,7 @@ def test_long_json_reads_the_same_in_runs_and_keeps_long_codes(read, between):
 def test_typed_columns(read):
     frame = pd.DataFrame(
         {
-            "zoned": [datetime(2024, 1, 1, 2, tzinfo=timezone(timedelta(hours=2)))],
+            "zoned": [datetime(2024, 1, 1, tzinfo=timezone(timedelta(hours=2)))],
             "day": [date(2024, 1, 1)],
             "money": [Decimal("1.50")],
             "span": [timedelta(minutes=1)],
@@ -185,6 +185,7 @@ def test_files_from_the_wild(shared_data):
         table, name = read_table(wild / entry["file"]), entry["target"]
         target = table.frame[f"column_{name}" if isinstance(name, int) else name.strip()]
         assert table.frame.shape == (entry["rows"], entry["columns"]), entry["file"]
+        entry |= entry.get("with_codes_as_missing", {})
         assert target.count() == entry["target_present"], entry["file"]
         assert target.mean() == pytest.approx(entry["target_mean"], rel=1e-12), entry["file"]
         assert read_for(wild / entry["file"], table.columns).frame.equals(table.frame)

@@ -14,6 +14,7 @@ from fitline.charts.subject import Subject
 from fitline.charts.tree import DEPTH, tree
 from fitline.errors import BadInput, NotFound, listed
 from fitline.inference.forms import Trees
+from fitline.tables.columns import QUANTITIES
 
 DatasetPlot = Literal["histograms", "scatter", "correlations"]
 JobPlot = Literal["comparison", "validation_curve"]
@@ -35,7 +36,7 @@ def dataset_chart(
     if kind == "correlations":
         return correlation_map(table, columns, target)
     if target is None:
-        numbers = listed(column.name for column in table.layout if column.type == "number")
+        numbers = listed(column.name for column in table.layout if column.type in QUANTITIES)
         detail = f"This plot needs ?target=, a number column. The dataset has {numbers or 'none'}."
         raise BadInput("target_needed", detail)
     return against_target(table, target, columns, page)

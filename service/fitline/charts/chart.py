@@ -21,8 +21,8 @@ Numbers = Annotated[list[float | None], BeforeValidator(_listed)]
 
 class Axis(BaseModel):
     label: str = Field(default="", examples=["Price"])
-    scale: Literal["linear", "whole", "log", "date"] = Field(
-        default="linear", description="Dates are days since 1970."
+    scale: Literal["linear", "whole", "log", "date", "time"] = Field(
+        default="linear", description="Dates are days since 1970, and times seconds since midnight."
     )
     limits: tuple[float, float] | None = Field(default=None, description="Where not all is shown.")
     shared: bool = Field(default=False, description="Whether it has one range in all its panels.")

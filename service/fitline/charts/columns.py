@@ -9,7 +9,7 @@ import polars as pl
 from fitline.errors import BadInput, quoted, suggest
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.schema import Feature
-from fitline.tables.columns import Column
+from fitline.tables.columns import ORDERED, QUANTITIES, Column
 
 OUTLIER_Z = 3.0
 _CELLS_AT_ONCE = 8_000_000
@@ -35,7 +35,7 @@ class Columns:
         return [self.named(name) for name in dict.fromkeys(names)] or list(self.layout)
 
     def target(self, name: str) -> Column:
-        if (column := self.named(name)).type != "number":
+        if (column := self.named(name)).type not in QUANTITIES:
             detail = f"target: {quoted(name)} is a {column.type} column. Choose a number column."
             raise BadInput("target_not_a_number", detail)
         return column
@@ -51,7 +51,7 @@ class Columns:
 
 
 def is_numeric(column: Column) -> bool:
-    return column.type in ("number", "boolean", "datetime")
+    return column.type in (*ORDERED, "boolean")
 
 
 def numbers_of(column: Column, cells: pl.Series) -> Floats:
@@ -79,7 +79,7 @@ def z_scores(values: Floats) -> Floats:
 
 def are_outliers(column: Column, scores: Floats, z: float = OUTLIER_Z) -> Flags:
     """By z-scores. It takes a number with three values or more: a rare 1 among 0s is none."""
-    if column.type != "number":
+    if column.type not in QUANTITIES:
         return np.zeros(len(scores), dtype=bool)
     is_far: Flags = np.abs(scores) > z
     if is_far.any() and not ((scores > np.nanmin(scores)) & (scores < np.nanmax(scores))).any():

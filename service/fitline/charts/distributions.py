@@ -13,7 +13,7 @@ from fitline.charts.words import counted, figure
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature
-from fitline.tables.columns import Column
+from fitline.tables.columns import ORDERED, Column
 
 T = TypeVar("T")
 
@@ -62,6 +62,8 @@ def bin_edges(known: Floats) -> Floats:
 def axis_of(column: Column, known: Floats) -> Axis:
     if column.type == "datetime":
         return Axis(scale="date")
+    if column.type == "time":
+        return Axis(scale="time")
     return Axis(scale="whole" if (known == np.rint(known)).all() else "linear")
 
 
@@ -84,7 +86,7 @@ def _bulk(known: Floats) -> Floats:
 def _histogram(column: Column, cells: pl.Series) -> Panel:
     gaps = cells.null_count()
     notes = [f"{figure(100 * gaps / len(cells), 2)}% empty"] if gaps else []
-    if column.type in ("number", "datetime") and gaps < len(cells):
+    if column.type in ORDERED and gaps < len(cells):
         known = numbers_of(column, cells.drop_nulls())
         edges, far = bin_edges(_bulk(known)), known[are_outliers(column, z_scores(known))]
         series = [Series("Rows", "bins", x=edges, y=np.histogram(known, edges)[0])]

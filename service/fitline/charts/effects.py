@@ -1,13 +1,12 @@
 """Which features a model leans on, and which way each moves its prediction."""
 
-from datetime import datetime
-
 import numpy as np
 
 from fitline.charts.chart import Axis, Chart, Panel, Series
 from fitline.charts.subject import Subject, axis_along, is_discrete
 from fitline.charts.words import counted, figure, shortened
 from fitline.learning.explanations.dependence import SECONDS, partial_dependence, place_of
+from fitline.tables.conform import read_cells
 
 MOST_BARS, MOST_PANELS, MOST_LEVELS_A_PANEL = 20, 6, 10
 
@@ -56,8 +55,7 @@ def _dependence_panel(subject: Subject, name: str, panels: int) -> Panel:
     model = subject.predictor
     feature = model.schema.features[place_of(model.schema, name)]
     found = partial_dependence(model, subject.evidence, name, min(SECONDS, 2 * SECONDS / panels))
-    is_date = feature.type == "datetime"
-    cells = (datetime.fromisoformat(str(v)) if is_date and v else v for v in found.values)
+    cells = found.values if is_discrete(feature) else read_cells(feature.column, found.values)
     raws = np.array([feature.raw_value(cell) for cell in cells])
     average, low, high = np.array([found.average, found.low, found.high])
     title, along = ("", name) if panels == 1 else (name, "")

@@ -12,7 +12,7 @@ from fitline.charts.words import counted, figure, shortened
 from fitline.errors import BadInput, quoted
 from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.learning.data import some_of
-from fitline.tables.columns import Column
+from fitline.tables.columns import ORDERED, Column
 
 MOST_POINTS, _MOST_STRAYS = 2000, 50
 _RANKING_ROWS, _TREND_ROWS = 5000, 50_000
@@ -39,7 +39,7 @@ def against_target(table: Columns, target: str, names: Sequence[str] = (), page:
     outcome = outcome[rows]
     panels, is_far = [], are_outliers(column, z_scores(outcome))
     for feature, cells in table.read(shown):
-        if feature.type in ("number", "datetime"):
+        if feature.type in ORDERED:
             values = numbers_of(feature, cells)[rows]
             panels.append(_scatter(feature, values, outcome, is_far))
         else:

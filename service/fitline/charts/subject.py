@@ -47,4 +47,6 @@ def axis_along(feature: Feature, raws: Floats, label: str = "") -> Axis:
         return Axis(label=label, levels=names)
     if feature.type == "datetime":
         return Axis(label=label, scale="date")
+    if feature.type == "time":
+        return Axis(label=label, scale="time")
     return Axis(label=label, scale="whole" if (raws == raws.round()).all() else "linear")

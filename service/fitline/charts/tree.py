@@ -108,6 +108,8 @@ def _question(
 def _spelt(feature: Feature, raw: float) -> str:
     if feature.type == "datetime":
         return str(feature.value(round(raw * 1440) / 1440)).replace("T", " ").removesuffix(":00")
+    if feature.type == "time":
+        return str(feature.value(raw)).removesuffix(":00")
     # Enough digits to tell a thousand steps across the feature's range apart.
     return figure(raw, 4 + int(np.log10(1 + abs(raw) / (feature.high - feature.low))))
 

@@ -23,27 +23,31 @@ _CELLS_AT_ONCE = 4096
 _GAP = type(None)
 # The types of cell that NumPy turns into a column's raw values as they are.
 _PLAIN: dict[str, set[type]] = {"number": {float, int, _GAP}, "boolean": {bool, _GAP}}
+_PLAIN["duration"] = _PLAIN["number"]
 _ONLY_GAPS: set[type] = {_GAP}
 
 
-def from_records(schema: Schema, rows: Array) -> Raw:
+def from_records(schema: Schema, rows: Array, first_row: int = 0) -> Raw:
     """Rows that are objects, keyed by column."""
-    reader = _Reader(schema)
+    reader = _Reader(schema, first_row)
     return reader.read(rows, reader.records, as_numbers=False)
 
 
-def from_lists(schema: Schema, columns: Sequence[str], data: Array) -> Raw:
+def from_lists(schema: Schema, columns: Sequence[str], data: Array, first_row: int = 0) -> Raw:
     """Rows that are lists, in the order of `columns`."""
-    reader, places = _Reader(schema), positions(columns, schema.names, "The input")
+    reader, places = _Reader(schema, first_row), positions(columns, schema.names, "The input")
     convert = partial(reader.lists, places, len(columns))
     return reader.read(data, convert, as_numbers=schema.is_all_numbers)
 
 
 def from_columns(
-    schema: Schema, names: Sequence[str], columns: Sequence[Array | NDArray[Any]]
+    schema: Schema,
+    names: Sequence[str],
+    columns: Sequence[Array | NDArray[Any]],
+    first_row: int = 0,
 ) -> Raw:
     """Whole columns. In an array of numbers, which must not be infinite, NaN is a gap."""
-    reader = _Reader(schema)
+    reader = _Reader(schema, first_row)
     raws = {
         feature.name: reader.column(feature, columns[place])
         for feature, place in zip(
@@ -57,25 +61,25 @@ def from_columns(
             f"Column {quoted(shortest)} has {len(raws[shortest])} values, but {quoted(longest)} "
             f"has {len(raws[longest])}. Give each a value for every row, with null for a gap.",
         )
-    return np.column_stack(list(raws.values())), reader.notices()
+    return schema.without_codes(np.column_stack(list(raws.values()))), reader.notices()
 
 
 class _Reader:
     """Turns runs of cells into raw values, counting rows and noting unseen categories."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, first_row: int) -> None:
         self.schema = schema
-        self.rows_read = 0
+        self.rows_read = self.first_row = first_row
         self.unseen: dict[Feature, dict[object, None]] = {}
 
     def read(self, array: Array, convert: Callable[[Piece], Floats], as_numbers: bool) -> Raw:
         if isinstance(array, list):
-            return convert(array), self.notices()
+            return self.schema.without_codes(convert(array)), self.notices()
         blocks = []
         for piece in array.pieces(as_numbers):
             blocks.append(convert(piece))
             self.rows_read += len(piece)
-        return np.concatenate(blocks), self.notices()
+        return self.schema.without_codes(np.concatenate(blocks)), self.notices()
 
     def notices(self) -> list[Notice]:
         return [feature.unseen_notice(levels) for feature, levels in self.unseen.items()]
@@ -111,7 +115,7 @@ class _Reader:
             return cells.astype(np.float64, copy=False)
         else:
             runs = (run.tolist() for run in np.array_split(cells, 1 + len(cells) // _CELLS_AT_ONCE))
-        self.rows_read, blocks = 0, []
+        self.rows_read, blocks = self.first_row, []
         for run in runs:
             if isinstance(run, np.ndarray) and run.ndim == 1:
                 blocks.append(run)

@@ -1,11 +1,13 @@
 """A model's input columns, and the matrix of raw values that stands for rows of them.
 
 The raw matrix has one float64 column a feature: a number as it is, a boolean as 0 or 1, a date
-as days since 1970, and a category as its place in the feature's levels. A gap is NaN.
+as days since 1970, a time of day or a duration as seconds, and a category as its index in the
+feature's levels. A missing value is NaN.
 """
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from dataclasses import asdict, fields
+from datetime import datetime, time, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +17,7 @@ from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, Ints, compiled
 from fitline.inference.plain import plain
 from fitline.tables.columns import Column, ColumnType, category_key
+from fitline.tables.convert import missing_codes
 
 UNSEEN = -1.0
 EPOCH = datetime(1970, 1, 1)
@@ -31,10 +34,18 @@ class Feature:
     levels: tuple[str, ...] = ()
     low: float = -np.inf
     high: float = np.inf
+    missing: tuple[str, ...] = ()
+    notations: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    first_year: int = Column.first_year
 
-    @property
+    @classmethod
+    def of(cls, column: Column) -> "Feature":
+        return cls(**asdict(column))
+
+    @cached_property
     def column(self) -> Column:
-        return Column(self.name, self.type, self.spelling)
+        return Column(**{field.name: getattr(self, field.name) for field in fields(Column)})
 
     @property
     def has_levels(self) -> bool:
@@ -62,14 +73,18 @@ class Feature:
             return cells.replace_strict(present, codes, default=None, return_dtype=pl.Float64)
         if self.type == "datetime":
             return pl.Series(cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
+        if self.type == "time":
+            return cells.to_physical() / 1e9
         return cells.cast(pl.Float64)
 
-    def raw_value(self, cell: float | bool | str | datetime | None) -> float:
+    def raw_value(self, cell: float | bool | str | datetime | time | None) -> float:
         """One typed cell as a raw value."""
         if isinstance(cell, str):
             return self.code(cell)
         if isinstance(cell, datetime):
             return (cell - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
+        if isinstance(cell, time):
+            return (datetime.combine(EPOCH, cell) - EPOCH).total_seconds()
         return np.nan if cell is None else float(cell)
 
     def value(self, raw: float) -> float | bool | str | None:
@@ -80,6 +95,8 @@ class Feature:
             return None if raw == UNSEEN else self.levels[int(raw)]
         if self.type == "datetime":
             return str(np.datetime64(round(raw * 86_400), "s")).removesuffix("T00:00:00")
+        if self.type == "time":
+            return str((EPOCH + timedelta(seconds=round(raw))).time())
         return bool(raw) if self.type == "boolean" else float(raw)
 
     def unseen_notice(self, levels: Iterable[object]) -> Notice:
@@ -116,6 +133,21 @@ class Schema:
                 notices.append(feature.unseen_notice(levels))
         named = {str(place): raw for place, raw in enumerate(raws)}
         return pl.DataFrame(named).to_numpy(order="c"), notices
+
+    @cached_property
+    def _missing_codes(self) -> dict[int, list[float]]:
+        codes = map(missing_codes, self.columns)
+        return {index: each for index, each in enumerate(codes) if each}
+
+    def without_codes(self, matrix: Floats) -> Floats:
+        """The matrix with NaN for the codes, such as -999, that meant missing in training."""
+        if self._missing_codes and not matrix.flags.writeable:
+            matrix = matrix.copy()
+        for index, codes in self._missing_codes.items():
+            column = matrix[:, index]
+            for code in codes:
+                column[column == code] = np.nan
+        return matrix
 
     @cached_property
     def _training_range(self) -> tuple[Floats, Floats]:

@@ -150,7 +150,9 @@ def _has_separate_levels(data: Data, levels: int, style: Style) -> bool:
     if not style.prefers_one_hot or data.request.regressor == "auto":
         return False
     every = sum(len(feature.levels) for feature in data.schema.features)
-    return every <= min(categories.max_one_hot_levels(rows, _MAX_FIXED_EFFECTS), rows / _MIN_ROWS_A_LEVEL)
+    return every <= min(
+        categories.max_one_hot_levels(rows, _MAX_FIXED_EFFECTS), rows / _MIN_ROWS_A_LEVEL
+    )
 
 
 def _needs_crossing(table: Floats) -> bool:

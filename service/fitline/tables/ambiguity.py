@@ -26,10 +26,15 @@ def settle(doubts: Sequence[Doubt], reading: Reading) -> list[str]:
     usual = _usual_example([doubt for doubt in doubts if doubt.type == "number"], reading)
     if "delimiter" in reading.read_as:
         reading.read_as["decimal"] = "," if usual == COMMA else "."
-    sure = [d.spellings[0] for d in doubts if d.type == "datetime" and len(d.spellings) == 1]
-    orders = set(map(dates.is_day_first, [reading.options.date_format or "", *sure])) - {None}
-    # Where the decimal mark is a comma, the day comes first.
-    day_first = orders.pop() if len(orders) == 1 else True if usual == COMMA else None
+    dated = [doubt for doubt in doubts if doubt.type == "datetime"]
+    sure = [
+        reading.options.date_format or "",
+        *(d.spellings[0] for d in dated if not d.spellings[1:]),
+    ]
+    orders = set(map(dates.is_day_first, sure)) - {None}
+    if len(orders) != 1:
+        orders = {_even_order(doubt) for doubt in dated if doubt.spellings[1:]} - {None}
+    day_first = orders.pop() if len(orders) == 1 else None
 
     def spelling(doubt: Doubt) -> str:
         if doubt.type == "number":
@@ -95,6 +100,15 @@ def _likely_example(doubt: Doubt, unit: str, reading: Reading) -> str:
     )
 
 
+def _even_order(doubt: Doubt) -> bool | None:
+    """Whether the day comes first, if only one order reads every cell and gives an even step."""
+    cells = doubt.cells.unique()
+    read = {spelling: dates.convert(cells, spelling) for spelling in doubt.spellings}
+    even = [spelling for spelling, moments in read.items() if dates.is_evenly_spaced(moments)]
+    is_whole = len({moments.count() for moments in read.values()}) == 1
+    return dates.is_day_first(even[0]) if len(even) == 1 and is_whole else None
+
+
 def _date_spelling(doubt: Doubt, day_first: bool | None, reading: Reading) -> str:
     name, (one, other) = quoted(doubt.name), doubt.spellings
     if day_first is None:
@@ -105,6 +119,8 @@ def _date_spelling(doubt: Doubt, day_first: bool | None, reading: Reading) -> st
             f" or date_format={other}.",
         )
     spelling = one if dates.is_day_first(one) == day_first else other
-    detail = f"The dates of {name} fit both orders of day and month. The rest of the file points to"
+    detail = (
+        f"The dates of {name} fit both orders of day and month. Their step or another column gives"
+    )
     reading.warn("date_order", f"{detail} {spelling}; date_format overrides that.", doubt.name)
     return spelling

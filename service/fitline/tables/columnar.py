@@ -1,6 +1,7 @@
 """Reading Parquet and Arrow, whose columns come with names and types."""
 
 import mmap
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,8 @@ from fitline.tables.trial import survives_parquet
 CELL_BYTES = 4
 """The least that a cell is taken to need, however well it is packed."""
 _DICTIONARY, _RECORDS = 2, 3
+# Without this Polars refuses a zone such as +05:30, which Arrow allows and `zones` reads.
+os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
 def read_parquet(path: Path, reading: Reading) -> Cells:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime, time, timedelta
 
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables import dates, numbers, words
+from fitline.tables import dates, notations, numbers, times, words, zones
 from fitline.tables.ambiguity import Doubt, number_spelling
 from fitline.tables.columns import Column
 from fitline.tables.convert import convert, native, shown, type_of
@@ -20,7 +20,7 @@ from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
 from fitline.tables.text import trimmed, without_gaps
 
-Cell = float | bool | str | datetime | None
+Cell = float | bool | str | datetime | time | None
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
@@ -46,6 +46,8 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
                 f"Column {quoted(own.name)} was read as {_describe(own)} in this dataset, but as"
                 f" {_describe(column)} in training. {option}",
             )
+        if own.type == column.type == "datetime":
+            cells = _on_trained_clock(cells, own, column)
         if own.type == "boolean" and column.type in ("category", "text"):
             yes, no = (own.spelling or words.PAIRS[0]).split("/")
             cells = cells.replace_strict({True: yes, False: no}, default=None)
@@ -63,6 +65,7 @@ def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> 
                 f"Column {quoted(column.name)} holds lists, objects or bytes. Send plain values."
             )
             raise BadInput("unreadable_value", detail)
+        here = replace(here, missing=here.missing + reading.missing)
         values, unreadable = _read(series, here, reading.options.date_format)
         for row in unreadable[:1]:
             raise _unreadable(column, place(row, cells.lines), shown(series, row))
@@ -97,7 +100,10 @@ def _usual_cell(column: Column, value: object) -> Cell:
         return None
     if column.type == "number" and type(value) is float:
         return value if math.isfinite(value) else None
-    text = _as_text(value) or ""
+    if (text := _as_text(value) or "") in column.missing:
+        return None
+    if column.type in ("time", "duration"):
+        return times.READERS[column.type](text, column.spelling)
     if column.type == "number":
         is_plain = type(value) is int or not column.spelling.startswith(COMMA)
         return float(text) if is_plain and _PLAIN_NUMBER.fullmatch(text) else None
@@ -107,10 +113,19 @@ def _usual_cell(column: Column, value: object) -> Cell:
         is_whole = len(text) >= len(column.spelling) and text == text.strip()
         return text if text and is_whole and "\0" not in text else None
     if _ISO_DATE.fullmatch(text) and not column.spelling.startswith("%Y-%d"):
-        with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(text)
-            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        with suppress(ValueError, OverflowError, LookupError):
+            return zones.localise_one(datetime.fromisoformat(text), column.zones)
+    if column.spelling == dates.UNIX and type(value) is int and 0 <= value < 1e11:
+        return datetime(1970, 1, 1) + timedelta(seconds=value)
     return None
+
+
+def _on_trained_clock(clocks: pl.Series, own: Column, trained: Column) -> pl.Series:
+    if "%y" in own.spelling and "%y" in trained.spelling:
+        clocks = dates.in_century(clocks, trained.first_year)
+    if own.zones in ((), (zones.LOCAL,), (zones.MIXED,), trained.zones):
+        return clocks
+    return zones.localise(zones.in_utc(clocks, own.zones[0]), clocks, trained.zones)
 
 
 def _as_text(value: object) -> str | None:
@@ -126,7 +141,9 @@ def _as_spelt_here(
 ) -> list[Column]:
     """The columns, with another decimal mark than in training only where this file shows one."""
     own = {
-        column: numbers.examples(cells, numbers.parts(column.spelling)[1])
+        column: numbers.examples(
+            notations.strip(cells, column.notations), numbers.parts(column.spelling)[1]
+        )
         for column, cells in zip(columns, found, strict=True)
         if column.type == "number" and cells.dtype == pl.String
     }
@@ -175,6 +192,8 @@ def _unreadable(column: Column, where: str, value: object) -> BadInput:
         "number": "a finite number",
         "boolean": "true or false",
         "datetime": "an ISO date such as 2024-01-31",
+        "time": "a time such as 18:30",
+        "duration": "seconds, or a length such as 1:30:00",
     }
     return BadInput(
         "unreadable_value",
@@ -192,8 +211,12 @@ def _option_to_agree(own: Column, trained: Column, lossy: bool) -> str | None:
     """What to do where a dataset's own reading has lost what training would have seen."""
     if trained.type in ("category", "text"):
         respelt = own.type == "number" and numbers.parts(own.spelling)[1]
-        if own.type == "datetime" or lossy or respelt:
+        if own.type in ("datetime", "time", "duration") or lossy or respelt or own.notations:
             return f"Upload it again with type={own.name}:category."
+    elif own.zones == (zones.MIXED,) and trained.zones not in (own.zones, (zones.LOCAL,)):
+        return f"Its times have several zones. Upload it again with type={own.name}:text."
+    elif own.type != trained.type and own.type == "datetime":
+        return f"Upload it again with type={own.name}:{trained.type}."
     elif own.type == trained.type == "number":
         (example, unit), (usual, trained_unit) = map(
             numbers.parts, (own.spelling, trained.spelling)

@@ -7,17 +7,20 @@ from functools import lru_cache
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables.text import LONGEST_VALUE, MONTH, sample
+from fitline.tables.text import LONGEST_VALUE, MONTH, as_text, name_words, sample
 
 ISO = "%Y-%m-%d"
-COMPACT = "%Y%m%d"
-SERIAL = "serial"
-"""A spreadsheet's count of days."""
+SERIAL, UNIX = "serial", "unix"
+"""A spreadsheet's count of days, and a count since 1970 of seconds or their 1000ths and so on."""
 
 _OR = " or "
 """Joins both orders of day and month, for a column such as 1/1/2023, 1/1/2024."""
 _SERIAL_OF_1970 = 25_569
-_DAY_US = 86_400_000_000
+_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp", "yyyymmdd", "yyyymm", "ymd"}
+_TIME_WORDS = {"time", "t", "ts", "dt", "at", "day", "month", "period", "unix", "unixtime", "epoch"}
+_TIME_WORDS |= {"created", "updated", "modified", "start", "end", "when", "utc"}
+_AMOUNT_WORDS = {"id", "count", "total", "elapsed", "duration", "cpu", "per", "to", "bytes"}
 _DAYS = (
     *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%Y%m%dT%H%M%S", "%d.%m.%Y", "%d.%m.%y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -66,27 +69,93 @@ def fits(text: pl.Series, given: str | None = None) -> list[str]:
     return [best + _OR + rival] if read[best].equals(read[rival]) else [best, rival]
 
 
-def convert(text: pl.Series, spelling: str) -> pl.Series:
+def fits_numbers(numbers: pl.Series, name: str, is_asked: bool = False) -> str | None:
+    """How numbers spell dates, where their name or their own pattern shows that they do."""
+    low, high = numbers.min(), numbers.max()
+    if not isinstance(low, float) or not isinstance(high, float) or low < 20_000 * (not is_asked):
+        return None
+    words = name_words(name)
+    is_named = is_asked or bool(words & _DATE_WORDS and not words & _AMOUNT_WORDS)
+    is_hinted = is_named or bool(words & _TIME_WORDS and not words & _AMOUNT_WORDS)
+    some = numbers.drop_nulls().head(1000).unique().sort()
+    form = _DIGITS.get(len(digits := str(int(low))))
+    if form and digits >= "19" and high < 21 * 10 ** (len(digits) - 2):
+        moments = convert(as_text(some), form)
+        # Serial numbers may pass for the days of one month, but do not skip to the next.
+        carries = moments.dt.truncate("1y" if form == "%Y%m" else "1mo").n_unique() > 1
+        is_shown = len(some) >= 8 and carries and not (some % 10 == some[0] % 10).all()
+        if not moments.has_nulls() and (is_named or is_shown or (is_hinted and len(some) > 2)):
+            return form
+    if high < 60_000:
+        return SERIAL if is_named else None
+    seconds = some / 1000 ** (max(len(digits) - 8, 0) // 3)
+    if not seconds.is_between(3e8, 4.2e9).all() or high > 20 * low:
+        return UNIX if is_asked else None
+    # Few amounts are all a whole number of minutes apart.
+    is_shown = len(some) >= 8 and (seconds.diff() % 60 == 0).all()
+    is_long = (high - low) * seconds[0] / some[0] >= 3600
+    return UNIX if is_named or (is_long and (is_hinted or is_shown)) else None
+
+
+def first_year(moments: pl.Series, name: str) -> int:
+    """The start of the century for two-digit years: they lie together, and not far ahead."""
+    now, years = datetime.now().year, sorted(set((moments.dt.year() % 100).drop_nulls().unique()))
+    if name_words(name) & {"birth", "born", "dob", "birthday", "birthdate"}:
+        return now - 99
+    span, start = min((max((year - first) % 100 for year in years), first) for first in years)
+    is_future = name_words(name) & {"due", "expiry", "expires", "expiration", "maturity"}
+    latest = now + (50 if is_future else 10) - span // 2
+    start = latest - (latest - start) % 100
+    return now - 99 if span > 90 else min(start, (start + max(start + span, now)) // 2 - 49)
+
+
+def in_century(moments: pl.Series, first: int) -> pl.Series:
+    centuries = (moments.dt.year() - first) // 100
+    return (
+        moments.dt.offset_by((-100 * centuries).cast(str) + "y")
+        if (centuries != 0).any()
+        else moments
+    )
+
+
+def is_evenly_spaced(moments: pl.Series) -> bool:
+    """Whether nearly all steps are alike, as months are, and none skips more than a weekend."""
+    steps = moments.drop_nulls().unique().sort().diff().drop_nulls().dt.total_seconds()
+    ratios = steps / (steps.min() or 1)
+    return len(steps) >= 4 and (ratios < 3.5).all() and (ratios < 1.15).sum() >= 0.75 * len(steps)
+
+
+def convert(text: pl.Series, spelling: str, first: int = 1970) -> pl.Series:
     """The moments in UTC, with null where a cell is neither spelt so nor an ISO date."""
     if _OR in spelling:
-        one, other = (convert(text, day) for day in spelling.split(_OR, 1))
+        one, other = (convert(text, day, first) for day in spelling.split(_OR, 1))
         return one.fill_null(other).set((one != other).fill_null(False), None)
-    moments = pl.Series("", [], dtype=pl.Datetime("us")).clear(len(text))
-    if spelling == SERIAL:
-        days = text.cast(pl.Float64, strict=False) - _SERIAL_OF_1970
-        micros = (days * (_DAY_US / 1000)).round() * 1000
-        moments = in_range(micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us")))
+    moments = _from_numbers(text, spelling)
     rows = (moments.is_null() & text.is_not_null()).arg_true()
-    for day in dict.fromkeys((ISO if spelling in ("", SERIAL) else spelling, ISO)):
+    for day in dict.fromkeys((ISO if spelling in ("", SERIAL, UNIX) else spelling, ISO)):
         rest = text.gather(rows)
         for clock in _CLOCKS if len(rows) and rest.str.contains(f"^{_shape(day)}").any() else ():
             shaped = rest.str.contains(f"^{_shape(day + clock)}$")
             if shaped.any():
-                moments.scatter(rows.filter(shaped), _parse(rest.filter(shaped), day + clock))
+                read = _parse(rest.filter(shaped), day + clock)
+                moments.scatter(
+                    rows.filter(shaped), in_century(read, first) if "%y" in day else read
+                )
                 rows, rest = rows.filter(~shaped), rest.filter(~shaped)
             if rows.is_empty():
                 return moments
     return moments
+
+
+def _from_numbers(text: pl.Series, spelling: str) -> pl.Series:
+    if spelling not in (SERIAL, UNIX):
+        return pl.Series("", [], dtype=pl.Datetime("us")).clear(len(text))
+    count = text.cast(pl.Float64, strict=False)
+    if spelling == SERIAL:
+        micros = ((count - _SERIAL_OF_1970) * 86_400_000).round() * 1000
+    else:
+        micros = count * 1e6 / 1000.0 ** ((count.abs().log10() - 8) // 3).clip(0, 3)
+    return in_range(micros.round().cast(pl.Int64, strict=False).cast(pl.Datetime("us")))
 
 
 def in_range(moments: pl.Series) -> pl.Series:
@@ -107,6 +176,8 @@ def _other_order(day: str) -> str:
 
 def _parse(text: pl.Series, form: str) -> pl.Series:
     try:
+        if form.endswith("%H"):
+            text, form = text + "00", form + "%M"
         form = form.replace(".%f", "%.f")
         moments = text.str.to_datetime(form, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:

@@ -2,44 +2,50 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from fitline.errors import MOST_LISTED, BadInput, listed, quoted, suggest
-from fitline.tables import dates, numbers, words
+from fitline.tables import dates, missing, notations, numbers, times, words, zones
 from fitline.tables.ambiguity import Doubt, settle
 from fitline.tables.columns import Column, ColumnType
 from fitline.tables.convert import convert, native, shown, type_of
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
-from fitline.tables.text import GAP_MARKS, as_text, sample, without_gaps
+from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS, as_text, sample, without_gaps
 
 MOST_UNREADABLE = 0.1
 A_FEW = 3
 MANY_LEVELS = 12
-_DATE_NAME = re.compile(r"(.*[ _])?(date|datum|fecha)", re.IGNORECASE)
-_NUMBERED_DAYS = {dates.SERIAL: (20_000, 60_000), dates.COMPACT: (1900_01_01, 2100_01_01)}
 
 
 @dataclass
 class _Guess:
     """A column read by the first of the spellings that fit it."""
 
-    name: str
     cells: pl.Series
-    type: ColumnType
-    spellings: list[str]
-    values: pl.Series = field(init=False)
-    unreadable: pl.Series = field(init=False)
+    column: Column
+    spellings: list[str] = field(default_factory=lambda: [""])
 
     def __post_init__(self) -> None:
+        self.column = replace(self.column, spelling=self.spellings[0])
         self.values, self.unreadable = convert(self.cells, self.column)
 
+    def but(self, **changes: Any) -> "_Guess":
+        column = replace(self.column, **changes)
+        return _Guess(self.cells, column, [column.spelling])
+
     @property
-    def column(self) -> Column:
-        return Column(self.name, self.type, self.spellings[0])
+    def doubt(self) -> Doubt:
+        return Doubt(self.column.name, self.column.type, self.spellings, self.cells)
+
+    @property
+    def is_varied(self) -> bool:
+        levels = self.values.n_unique()
+        return levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > self.values.count())
 
 
 def infer(cells: Cells, reading: Reading) -> Table:
@@ -55,16 +61,21 @@ def infer(cells: Cells, reading: Reading) -> Table:
             reading.warn("column_left_out", detail, name)
     if not guesses:
         raise BadInput("no_columns", "The table has no column of numbers, dates or text.")
-    doubts = [Doubt(guess.name, guess.type, guess.spellings, guess.cells) for guess in guesses]
-    for at, (guess, spelling) in enumerate(zip(guesses, settle(doubts, reading), strict=True)):
-        if len(guess.spellings) > 1:
-            guess = guesses[at] = _Guess(guess.name, guess.cells, guess.type, [spelling])
-        guess.spellings = [spelling]
-        _report_unreadable(guess, cells.lines, reading)
-    frame = pl.DataFrame([guess.values.alias(guess.name) for guess in guesses])
+    for at, spelling in enumerate(settle([guess.doubt for guess in guesses], reading)):
+        if len(guesses[at].spellings) > 1:
+            guesses[at] = guesses[at].but(spelling=spelling)
+        guesses[at].column = replace(guesses[at].column, spelling=spelling)
+    if "none" not in reading.options.missing:
+        _find_codes(guesses, reading)
+    guesses = [_on_local_clock(_as_dates(guess, reading) or guess) for guess in guesses]
+    for guess in guesses:
+        _report(guess, cells.lines, reading)
+    frame = pl.DataFrame([_exact(guess).alias(guess.column.name) for guess in guesses])
     columns = [guess.column for guess in guesses]
     if spelt := {column.name: column.spelling.strip() for column in columns if column.spelling}:
         reading.read_as["spellings"] = dict(spelt)
+    if clocks := {c.name: c.zones[0] for c in columns if c.zones not in ((), (zones.LOCAL,))}:
+        reading.read_as["zones"] = dict(clocks)
     return Table(frame, columns, reading.read_as, reading.warnings)
 
 
@@ -73,38 +84,55 @@ def _guess(name: str, stored: pl.Series, reading: Reading) -> _Guess | None:
     own, asked = type_of(cells), reading.options.types.get(name)
     if own is None:
         return None
-    if stored.dtype in (pl.Categorical, pl.Enum):
-        asked = asked or "category"
+    if stored.dtype in (pl.Categorical, pl.Enum, pl.Duration):
+        asked = asked or ("duration" if stored.dtype == pl.Duration else "category")
+    column = Column(name, asked or own, missing=reading.missing)
     if asked in ("category", "text"):
-        return _words(name, as_text(cells), asked, reading)
+        return _words(as_text(cells), column, reading, is_asked=True)
     if own == "text" or asked not in (None, own):
-        guess = _from_text(name, as_text(cells), asked, reading)
-    else:
-        guess = _Guess(name, cells, own, [""])
-    if guess.type == "number" and not asked:
-        return _numbered_days(guess, reading) or guess
-    return guess
+        return _from_text(as_text(cells), column, reading, is_asked=bool(asked))
+    return _Guess(cells, column)
 
 
-def _from_text(name: str, text: pl.Series, asked: ColumnType | None, reading: Reading) -> _Guess:
+def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
+    text = text.replace(list(column.missing), None) if column.missing else text
     if text.null_count() == len(text):
-        return _Guess(name, text, asked or "number", [""])
+        return _Guess(text, column if is_asked else replace(column, type="number"))
     has_marks = any(cell.lower() in GAP_MARKS for cell in sample(text))
     filled = without_gaps(text) if has_marks else text
     rules: dict[ColumnType, Callable[[pl.Series], list[str]]] = {
         "boolean": words.fits_boolean,
         "datetime": partial(dates.fits, given=reading.options.date_format),
+        "time": partial(times.fits_time, name=column.name),
+        "duration": partial(times.fits_duration, name=column.name),
         "number": numbers.fits,
     }
-    if asked:
-        counted = _day_count(filled.cast(pl.Float64, strict=False)) if asked == "datetime" else None
-        return _Guess(name, text, asked, rules[asked](filled) or [counted or ""])
-    for kind, fits in rules.items() if filled.count() else ():
-        if (spellings := fits(filled)) and not (kind == "number" and words.are_codes(filled)):
-            guess = _Guess(name, text, kind, spellings)
-            if _is_mostly_read(guess):
+    for kind in [column.type] if is_asked else rules if filled.count() else ():
+        spellings = rules[kind](filled) or ([_unspelt(filled, column)] if is_asked else [])
+        if spellings and (is_asked or kind != "number" or not words.are_codes(filled)):
+            guess = _Guess(text, replace(column, type=kind), spellings)
+            if kind == "number" and (len(guess.unreadable) or " " in spellings[0]):
+                guess = _with_notations(guess, filled, is_asked) or guess
+            if is_asked or _is_mostly_read(guess):
                 return guess
-    return _words(name, text, None, reading)
+    return _words(text, column, reading, is_asked=False)
+
+
+def _unspelt(text: pl.Series, column: Column) -> str:
+    """The spelling of plain numbers that are asked to be dates or times of day."""
+    if column.type == "datetime":
+        return dates.fits_numbers(text.cast(pl.Float64, strict=False), "", is_asked=True) or ""
+    return times.DIGITS if column.type == "time" else ""
+
+
+def _with_notations(plain: _Guess, text: pl.Series, is_asked: bool) -> _Guess | None:
+    if not (found := notations.find(text)):
+        return None
+    spellings = numbers.fits(notations.strip(text, found)) or [""]
+    guess = _Guess(plain.cells, replace(plain.column, notations=found), spellings)
+    # Among a few levels, <5 and 5* are levels too.
+    has_fractions = text.str.contains(r"[0-9][.,][0-9]").any()
+    return guess if is_asked or guess.is_varied or has_fractions or "multipliers" in found else None
 
 
 def _is_mostly_read(guess: _Guess) -> bool:
@@ -112,66 +140,120 @@ def _is_mostly_read(guess: _Guess) -> bool:
     good, bad = guess.values.count(), len(guess.unreadable)
     if not bad or not good:
         return good > 0
-    if guess.type == "datetime" and len(guess.spellings) > 1 and good >= bad:
+    kind, spelling = guess.column.type, guess.column.spelling
+    if kind == "datetime" and len(guess.spellings) > 1 and good >= bad:
         return True
-    spelling = guess.spellings[0]
-    if guess.type == "boolean" or (guess.type == "datetime" and "%d" not in spelling):
+    if kind == "boolean" or (kind == "datetime" and "%d" not in spelling):
         return False
-    levels, strays = guess.values.n_unique(), guess.cells.gather(guess.unreadable).n_unique()
-    is_varied = levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > good)
-    if not is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
+    strays = guess.cells.gather(guess.unreadable).n_unique()
+    if not guess.is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
         return False
     return (
         bad <= MOST_UNREADABLE * (good + bad)
-        or (bad <= A_FEW and good >= 2 * bad and levels > bad)
-        or (strays <= A_FEW and is_varied)
+        or (bad <= A_FEW and good >= 2 * bad and guess.values.n_unique() > bad)
+        or (strays <= A_FEW and guess.is_varied)
     )
 
 
-def _numbered_days(guess: _Guess, reading: Reading) -> _Guess | None:
-    """Dates such as 20240131 or 45322, where the name or the options say that they are dates."""
-    given = reading.options.date_format
-    if given and re.fullmatch(r"(%[Yymd]){2,}", given):
-        dated = _Guess(guess.name, guess.cells, "datetime", [given])
-        if dated.values.count() and dated.unreadable.is_empty() and "%Y" in given:
+def _find_codes(guesses: list[_Guess], reading: Reading) -> None:
+    numeric = [at for at, guess in enumerate(guesses) if guess.column.type == "number"]
+    found = missing.find_codes([guesses[at].values for at in numeric])
+    for at, codes in zip(numeric, found, strict=True):
+        if spelt := tuple(str(code).removesuffix(".0") for code in codes):
+            old, name = guesses[at], guesses[at].column.name
+            guesses[at] = old.but(missing=old.column.missing + spelt)
+            count = _count_cells(old.values.count() - guesses[at].values.count())
+            detail = (
+                f"In {count} of {quoted(name)}, {' or '.join(spelt)} stands apart from the rest"
+            )
+            detail += (
+                ", and is read as missing. If it is a real value, add the option missing=none."
+            )
+            reading.warn("missing_codes", detail, name)
+
+
+def _as_dates(guess: _Guess, reading: Reading) -> _Guess | None:
+    """Numbers such as 20240131, 45322 or 1706659200, where they are dates."""
+    column, given = guess.column, reading.options.date_format or ""
+    if column.type != "number" or " " in column.spelling or column.name in reading.options.types:
+        return None
+    own = given if re.fullmatch(r"(?=.*%Y)(%[YmdHMS]){2,}", given) else None
+    for spelling in filter(None, (own, dates.fits_numbers(guess.values, column.name))):
+        dated = _Guess(as_text(guess.values), replace(column, type="datetime"), [spelling])
+        if dated.values.count() and dated.unreadable.is_empty():
             return dated
-    if _DATE_NAME.fullmatch(guess.name) and (spelling := _day_count(guess.values)):
-        dated = _Guess(guess.name, guess.cells, "datetime", [spelling])
-        return dated if dated.unreadable.is_empty() else None
     return None
 
 
-def _day_count(values: pl.Series) -> str | None:
-    spans = _NUMBERED_DAYS.items() if values.count() else ()
-    return next((spelling for spelling, span in spans if values.is_between(*span).all()), None)
+def _on_local_clock(guess: _Guess) -> _Guess:
+    """Dates with their century and their zone decided."""
+    column = guess.column
+    if column.type != "datetime" or not guess.values.count():
+        return guess
+    if "%y" in column.spelling:
+        guess = guess.but(first_year=dates.first_year(guess.values, column.name))
+    clocks = zones.own_clocks(guess.cells, guess.values)
+    found = (
+        (zones.UTC,)
+        if column.spelling == dates.UNIX
+        else zones.find(guess.cells, guess.values, clocks)
+    )
+    guess.column = replace(guess.column, zones=found)
+    guess.values = dates.in_range(zones.localise(guess.values, clocks, found))
+    return guess
 
 
-def _words(name: str, text: pl.Series, asked: ColumnType | None, reading: Reading) -> _Guess:
-    levels = text.unique().drop_nulls()
-    if asked == "text" or (not asked and words.is_free_text(text, len(levels))):
-        return _Guess(name, text, "text", [""])
+def _exact(guess: _Guess) -> pl.Series:
+    """Numbers that were written as integers stay so, with every digit."""
+    cells, values, column = guess.cells, guess.values, guess.column
+    if column.type != "number" or cells.dtype.is_float() or not values.count():
+        return values
+    if cells.dtype == pl.Int64 and cells.count() == values.count():
+        return cells
+    mark = "," if column.spelling.startswith(numbers.COMMA) else "."
+    if cells.dtype == pl.String and (
+        cells.str.contains(rf"[{mark}]\d|\d[eE]").any() or (values % 1 != 0).any()
+    ):
+        return values
+    whole = values.cast(pl.Int128, strict=False)
+    whole = cells.cast(pl.Int128, strict=False).zip_with(values.abs() >= EXACT_INTEGERS, whole)
+    fits = (whole.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Int128))
+    return next((each for each in fits if each.count() == values.count()), values)
+
+
+def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
+    levels, name = text.unique().drop_nulls(), column.name
+    if column.type == "text" and (is_asked or words.is_free_text(text, len(levels))):
+        return _Guess(text, column)
     if words.respellings(levels):
         counts = text.drop_nulls().alias("level").value_counts()
         commonest_first = counts.sort("count", "level", descending=[True, False])["level"]
         merged = words.respellings(commonest_first)
         text = text.replace(merged)
-        detail = f"In {quoted(name)}, {listed(merged)} differ from other categories only in case"
-        reading.warn("categories_merged", f"{detail} or spaces, and are merged with them.", name)
-    guess = _Guess(name, text, "category", [""])
+        detail = f"In {quoted(name)}, {listed(merged)} differ from other categories only in case,"
+        reading.warn("categories_merged", f"{detail} width or spaces, and are merged.", name)
+    guess = _Guess(text, replace(column, type="category"))
     guess.spellings = [words.code_spelling(levels)]
     return guess
 
 
-def _report_unreadable(guess: _Guess, lines: pl.Series | None, reading: Reading) -> None:
-    rows, name = guess.unreadable, guess.name
+def _report(guess: _Guess, lines: pl.Series | None, reading: Reading) -> None:
+    rows, column, name = guess.unreadable, guess.column, guess.column.name
+    if meanings := "; ".join(notations.MEANINGS[each] for each in column.notations):
+        reading.warn("number_notation", f"In {quoted(name)}, {meanings}.", name)
     if rows.is_empty():
         return
     cells = ", ".join(
         f"{quoted(shown(guess.cells, row))} in {place(row, lines)}" for row in rows[:MOST_LISTED]
     )
-    count = f"{len(rows):,} cell{'s' * (len(rows) > 1)}"
-    detail = f"{count} of {quoted(name)} cannot be read as a {guess.type}: {cells}."
+    detail = (
+        f"{_count_cells(len(rows))} of {quoted(name)} cannot be read as a {column.type}: {cells}."
+    )
     if not guess.values.count():
         raise BadInput("unreadable_value", f"{detail} Check the options `type` and `date_format`.")
     way_out = f"Mend the file, or upload it with type={name}:category."
     reading.warn("unreadable_cells", f"{detail} Each is a gap. {way_out}", name)
+
+
+def _count_cells(cells: int) -> str:
+    return f"{cells:,} cell{'s' * (cells > 1)}"

@@ -27,12 +27,12 @@ _GRAMMAR = {
 _LOOK_ALIKES = dict(
     zip("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", strict=True)
 )
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|CHF|EUR|USD|GBP"
-_MEASURE = r"[%‰°]|°[CF]|[kmcµ]?m[²³23]?|[km]?g|km/h|m/s|mph|kWh?|lbs?|ft|ml|ms|min"
-_START = re.compile(rf"\W{{0,3}}({_CURRENCY})?\W{{0,3}}\d")
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|CHF|EUR|USD|GBP"
+_MEASURE = r"[%‰°]|°[CF]|K|[kmcµ]?m[²³23]?|[km]?g|km/h|m/s|mph|kWh?|lbs?|ft|ml|ms|min"
+_START = re.compile(rf"\W{{0,3}}({CURRENCY})?\W{{0,3}}\d")
 _UNIT = re.compile(
-    rf"[-+−(]?({_CURRENCY})\s?[-−(.,]?\d.*"
-    rf"|[-+−(.,]?\d[\d.,'’\s]*?(?:\s?({_CURRENCY}|{_MEASURE})|\s([^\W\d][\w/]{{0,7}}\.?))[-)]?"
+    rf"[-+−(]?({CURRENCY})\s?[-−(.,]?\d.*"
+    rf"|[-+−(.,]?\d[\d.,'’\s]*?(?:\s?({CURRENCY}|{_MEASURE})|\s([^\W\d][\w/]{{0,7}}\.?))[-)]?"
 )
 
 
@@ -127,6 +127,6 @@ def _unit(cells: list[str]) -> str:
     matches = (_UNIT.fullmatch(cell) for cell in cells if len(cell) <= LONGEST_VALUE)
     found = Counter(match[match.lastindex or 0] for match in matches if match)
     for unit, count in found.most_common(1):
-        if 2 * count >= len(cells) or re.fullmatch(_CURRENCY, unit):
+        if 2 * count >= len(cells) or re.fullmatch(CURRENCY, unit):
             return unit
     return ""

@@ -23,6 +23,10 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     date_format: str | None = Field(
         default=None, description="How dates are spelt, in strftime's terms, such as `%d/%m/%Y`."
     )
+    missing: list[str] = Field(
+        default=[],
+        description="Values to read as missing. `none` stops codes such as -999 being recognised.",
+    )
     types: dict[str, ColumnType] = Field(
         default_factory=dict, description="The types of columns, by name."
     )

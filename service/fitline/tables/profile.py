@@ -2,17 +2,16 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import datetime, time
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
 
-from fitline.tables.columns import Column, ColumnType
+from fitline.tables.columns import ORDERED, QUANTITIES, Column, ColumnType
 from fitline.tables.table import Table
 
 PARALLEL_FROM_ROWS = 20_000
-FIGURES = {"number": ("min", "max", "mean", "std"), "datetime": ("min", "max")}
 
 
 class ColumnProfile(BaseModel):
@@ -22,8 +21,8 @@ class ColumnProfile(BaseModel):
     type: ColumnType = Field(examples=["number"])
     missing: int = Field(examples=[0])
     distinct: int = Field(examples=[5000], description="Different values, gaps aside.")
-    min: float | datetime | None = Field(default=None, examples=[15938.7])
-    max: float | datetime | None = Field(default=None, examples=[2469065.6])
+    min: int | float | datetime | time | None = Field(default=None, examples=[15938.7])
+    max: int | float | datetime | time | None = Field(default=None, examples=[2469065.6])
     mean: float | None = Field(default=None, examples=[1232072.7])
     std: float | None = Field(default=None, examples=[353117.6])
 
@@ -36,7 +35,10 @@ def profile(table: Table) -> list[ColumnProfile]:
 
 
 def _summarise(column: Column, cells: pl.Series) -> ColumnProfile:
-    figures = {name: getattr(cells, name)() for name in FIGURES.get(column.type, ())}
+    names = ("min", "max") * (column.type in ORDERED) + ("mean", "std") * (
+        column.type in QUANTITIES
+    )
+    figures = {name: getattr(cells, name)() for name in names}
     return ColumnProfile(
         name=column.name,
         type=column.type,
@@ -48,10 +50,8 @@ def _summarise(column: Column, cells: pl.Series) -> ColumnProfile:
 
 
 def _count_distinct(cells: pl.Series) -> int:
-    if cells.dtype != pl.Float64:
+    if cells.dtype not in (pl.Float64, pl.Int64):
         return cells.n_unique() - cells.has_nulls()
-    # NumPy sorts numbers in half the time that Polars hashes them. Gaps, as NaN, come last.
-    values = cells.to_numpy(writable=True)
-    values.sort()
-    values = values[: cells.count()]
+    # NumPy sorts numbers in half the time that Polars hashes them.
+    values = np.sort(cells.drop_nulls().to_numpy())
     return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))

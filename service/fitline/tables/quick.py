@@ -15,7 +15,8 @@ from fitline.tables.header import Row
 from fitline.tables.limits import Limits
 from fitline.tables.text import GAP_MARKS, trim
 
-_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+_NOT_WHOLE = -(2**63)
 _DECIMAL = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
@@ -92,7 +93,8 @@ def _collect(
     if frame is None:
         frame = text.with_columns(**numbers).collect(engine="streaming")
 
-    odd = {name for name in numbers if not math.isfinite(frame[name].sum())}
+    odd = {name for name in decimals if not math.isfinite(frame[name].sum())}
+    odd |= {name for name in wholes if frame[name].min() == _NOT_WHOLE}
     marked = {name for name in numbers if gaps[name]}
     odd |= {name for name in marked if not frame[name].count()}
     # A row of marks such as NA must not pass for an empty row.
@@ -107,16 +109,16 @@ def _are_decimals(cells: set[str]) -> bool:
 
 
 def _numbers(name: str, gaps: set[str], is_whole: bool) -> pl.Expr:
-    """A column's plain numbers, with NaN for a cell that is neither one nor a gap."""
+    """A column's plain numbers, with NaN or `_NOT_WHOLE` for any other text."""
     text = pl.col(name)
     if gaps:
         text = pl.when(~text.is_in(list(gaps))).then(text)
-    number = text.cast(pl.Float64, strict=False)
+    number = text.cast(pl.Float64, strict=False).fill_null(math.nan)
     if is_whole:
         # A later 1.234 may be a thousand, and a later 007 makes the column one of codes.
         is_code = text.is_between(pl.lit("00"), pl.lit("0:"))
-        number = pl.when(~is_code).then(text.cast(pl.Int64, strict=False).cast(pl.Float64))
-    return pl.when(text.is_not_null()).then(number.fill_null(math.nan))
+        number = pl.when(~is_code).then(text.cast(pl.Int64, strict=False)).fill_null(_NOT_WHOLE)
+    return pl.when(text.is_not_null()).then(number)
 
 
 def _widths(

@@ -36,6 +36,10 @@ class Reading:
     read_as: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
 
+    @property
+    def missing(self) -> tuple[str, ...]:
+        return tuple(value.strip() for value in self.options.missing if value != "none")
+
     def warn(self, code: str, detail: str, column: str | None = None) -> None:
         self.warnings.append(Notice(code=code, detail=detail, column=column))
 

@@ -14,13 +14,16 @@ DTYPES: dict[ColumnType, pl.DataType] = {
     "text": pl.String(),
     "boolean": pl.Boolean(),
     "datetime": pl.Datetime("us"),
+    "time": pl.Time(),
+    "duration": pl.Float64(),
 }
 
 
 @dataclass
 class Table:
-    """Each column of `frame` has its type's dtype. Gaps are null, never NaN, and times are in UTC.
+    """Each column of `frame` has its type's dtype, but a file's whole numbers stay integers.
 
+    Missing values are null, never NaN. Dates are on their local clock, and durations in seconds.
     Take a column as `frame[name]`: `pl.col` and `select` read a name such as `*` as a pattern.
     """
 

@@ -14,6 +14,7 @@ GAP_MARKS = frozenset(
     | {"*" * count for count in range(1, 8)}
     | {"na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {f": {flag}" for flag in "bcdenpuz"}
 )
 """In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
 
@@ -38,6 +39,11 @@ def is_date(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return bool(cell) and cell.lower() not in GAP_MARKS and not is_value(cell)
+
+
+def name_words(name: str) -> set[str]:
+    """`createdAt` and `Created_at` are both the words `created` and `at`."""
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def trim(text: pl.Expr) -> pl.Expr:
@@ -68,7 +74,7 @@ def sample(text: pl.Series) -> list[str]:
 def as_text(cells: pl.Series) -> pl.Series:
     """Typed cells as a person would write them: `3`, not `3.0`."""
     if not cells.dtype.is_float():
-        return cells.cast(pl.String)
+        return (cells.cast(pl.Datetime) if cells.dtype == pl.Datetime else cells).cast(pl.String)
     numbers = cells.fill_nan(None)
     whole = ((numbers == numbers.floor()) & (numbers.abs() < EXACT_INTEGERS)).fill_null(False)
     return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, numbers.cast(str))

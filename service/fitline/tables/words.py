@@ -36,7 +36,7 @@ def fits_boolean(text: pl.Series) -> list[str]:
     return [pair for pair in pairs if words <= set(pair.split("/"))][:1]
 
 
-def convert_boolean(text: pl.Series, spelling: str) -> pl.Series:
+def convert_boolean(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
 
 
@@ -70,7 +70,7 @@ def is_free_text(text: pl.Series, distinct: int) -> bool:
 
 
 def respellings(levels: pl.Series) -> dict[str, str]:
-    """For each level that is an earlier one but for case or spaces, that earlier one."""
+    """For each level that is an earlier one but for its `category_key`, that earlier one."""
     # Coarser than `category_key` but far quicker, so that few levels need the real key.
     rough = levels.str.normalize("NFKD").str.to_uppercase().str.replace_all(r"\s|\.0$", "")
     first: dict[str, str] = {}

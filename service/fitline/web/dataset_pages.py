@@ -15,7 +15,7 @@ from fitline.store import datasets, jobs, models
 from fitline.store.datasets import Dataset
 from fitline.store.rows import Paging
 from fitline.store.store import Store
-from fitline.tables.columns import ColumnType
+from fitline.tables.columns import QUANTITIES, ColumnType
 from fitline.web.rendering import go_to, page, page_router
 from fitline.web.uploads import Choices
 
@@ -53,7 +53,7 @@ def dataset_page(
         rows=datasets.rows(store, dataset, Paging(limit=EXAMPLE_ROWS)).items,
         types=get_args(ColumnType),
         metrics=get_args(Metric),
-        targets=[column.name for column in dataset.columns if column.type == "number"],
+        targets=[column.name for column in dataset.columns if column.type in QUANTITIES],
         regressors=_regressors_by_family(),
         picture_pages=math.ceil(len(dataset.columns) / PANELS_A_PAGE),
         model_name=_free_name(store, dataset),

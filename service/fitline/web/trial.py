@@ -15,6 +15,7 @@ from fitline.charts.subject import Subject
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature
 from fitline.store.models import LIVE, Model
+from fitline.tables.columns import ORDERED, QUANTITIES
 from fitline.web.rendering import reference
 
 Row = dict[str, float | bool | str | None]
@@ -41,7 +42,7 @@ class Field:
     def range(self) -> list[float | bool | str | None]:
         """The lowest and highest values in training, where it has an order."""
         ends = (self.feature.low, self.feature.high)
-        is_ordered = self.feature.type in ("number", "datetime") and all(map(math.isfinite, ends))
+        is_ordered = self.feature.type in ORDERED and all(map(math.isfinite, ends))
         return [self.feature.value(end) for end in ends] if is_ordered else []
 
 
@@ -67,7 +68,7 @@ def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
         if feature.type == "boolean" and text in ("true", "false"):
             row[feature.name] = text == "true"
         with suppress(ValueError):
-            if feature.type == "number" and math.isfinite(number := float(text)):
+            if feature.type in QUANTITIES and math.isfinite(number := float(text)):
                 row[feature.name] = _tidy(number)
     return row
 

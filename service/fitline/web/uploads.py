@@ -29,26 +29,32 @@ class Choices:
 
     options: dict[str, str]
     types: dict[str, str]
+    missing: list[str]
 
     @classmethod
     def among(cls, fields: Iterable[tuple[str, str]]) -> "Choices":
-        choices = cls({}, {})
+        choices = cls({}, {}, [])
         for name, value in fields:
             if value and name.partition(".")[0] == "type":
                 column, _, kind = value.rpartition(":")
                 choices.types[column] = kind
+            elif name == "missing":
+                choices.missing += filter(None, map(str.strip, value.split(";")))
             elif value and name in ReadOptions.model_fields and name != "types":
                 choices.options[name] = value
         return choices
 
     def read_options(self) -> ReadOptions:
         try:
-            return ReadOptions.model_validate({**self.options, "types": self.types})
+            return ReadOptions.model_validate(
+                {**self.options, "types": self.types, "missing": self.missing}
+            )
         except ValidationError as error:
             raise invalid_request(error.errors()) from None
 
     def query(self) -> list[tuple[str, str]]:
-        return [*self.options.items(), *(("type", ":".join(each)) for each in self.types.items())]
+        types = (("type", ":".join(each)) for each in self.types.items())
+        return [*self.options.items(), *types, *(("missing", each) for each in self.missing)]
 
 
 @router.post("/ui/datasets")
@@ -58,8 +64,14 @@ async def upload_from_page(request: Request, service: ServiceDep) -> Response:
         choices = Choices.among([*upload.fields.items(), remedy])
         name = upload.filename and PurePath(upload.filename).stem[:200]
         try:
-            dataset = await service.run_heavy(
-                datasets.create, service.store, upload.path, name, choices.read_options()
+            dataset = await service.pools.run(
+                "upload",
+                datasets.create,
+                service.store,
+                upload.path,
+                name,
+                choices.read_options(),
+                is_small=upload.is_small,
             )
         except BadInput as problem:
             remedies = _remedies(problem)

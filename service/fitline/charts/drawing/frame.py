@@ -14,6 +14,7 @@ from fitline.charts.chart import Axis
 from fitline.charts.words import tick
 
 _LONGEST_BRIEF_LABEL = 6
+_CLOCK_STEPS = (1, 5, 15, 30, 60, 120, 180, 360)  # In minutes.
 _FIRST_DAY, _LAST_DAY = -719_162.0, 2_932_896.0  # The years 1 and 9999.
 
 
@@ -40,6 +41,10 @@ def set_ticks(ruler: Ruler, axis: Axis, most: int) -> list[str]:
         labels = formatter.format_ticks(places)
         if shared := formatter.get_offset():
             ruler.set_label_text(f"{ruler.get_label_text()} ({shared})".strip())
+    elif axis.scale == "time":
+        minutes = next((each for each in _CLOCK_STEPS if 60 * each * most >= high - low), 720)
+        places = [each for each in range(0, 86_401, 60 * minutes) if low <= each <= high]
+        labels = [f"{each // 3600:02}:{each // 60 % 60:02}" for each in places]
     else:
         places = list(_locator(axis, low, high, most).tick_values(low, high))
         places = [each for each in places if low <= each <= high]

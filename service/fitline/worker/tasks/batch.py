@@ -20,7 +20,7 @@ from fitline.store.datasets import ROW_GROUP_ROWS, Dataset
 from fitline.store.loading import load_evidence, load_predictor
 from fitline.store.queue import Result, Step
 from fitline.store.store import Store
-from fitline.tables.columns import category_key
+from fitline.tables.columns import QUANTITIES, category_key
 from fitline.tables.conform import conform_table
 from fitline.tables.names import positions
 from fitline.tables.table import Table
@@ -70,6 +70,8 @@ def run(task: Task) -> Iterator[Step | Result]:
     rows = datasets.scan(store, dataset)
     kept = [rows.select(pl.nth(_kept_places(dataset, request.keep)))] if request.keep else []
     output = pl.concat([*kept, predicted.lazy()], how="horizontal")
+    # Other readers of Parquet know no integers past 64 bits.
+    output = output.cast({pl.Int128: pl.Decimal(38, 0)}, strict=False)
     report = BatchReport(
         model=model.id,
         rows=dataset.rows,
@@ -114,7 +116,7 @@ def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Sc
     places = [
         place
         for place, column in enumerate(dataset.layout)
-        if column.type in ("number", "boolean")
+        if column.type in (*QUANTITIES, "boolean")
         and category_key(column.name) == category_key(target)
     ]
     if not places:
