@@ -8,21 +8,25 @@ import json
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import orjson
-import simdjson
 
-from fitline.errors import BadInput
+from fitline.cancellation import checkpoint
+from fitline.errors import BadInput, TooLarge
 from fitline.inference.compiled import Floats
-from fitline.inference.json_outline import FLAT, PIECE_BYTES, UNEVEN, outline
+from fitline.inference.json_numbers import read_numbers
+from fitline.inference.json_outline import PIECE_BYTES, outline
 from fitline.tables.limits import Limits
 
 # Stands for a long array while the rest is parsed. No sender can guess it.
 _MARK = secrets.token_hex(16)
+_PIECES_A_PART = 128
+# An array or object takes the memory of several numbers.
+_MAX_VALUES_AT_ONCE, _VALUES_A_CONTAINER = 10_000_000, 4
 
 
 @dataclass(frozen=True)
@@ -30,28 +34,27 @@ class LongArray:
     body: bytes
     edges: list[int]
     """Where its brackets are, and the commas between its pieces."""
-    width: int
-    """The length of each of its rows, or FLAT or UNEVEN."""
     allows_nan: bool
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(_parse(text, self.allows_nan) for text in self._texts())
+        return chain.from_iterable(self.pieces(as_numbers=False))
 
     def has_text(self) -> bool:
         return self.body.find(b'"', self.edges[0], self.edges[-1]) >= 0
 
     def pieces(self, as_numbers: bool) -> Iterator[list[Any] | Floats]:
         """Runs of its elements. `as_numbers` allows an array for numbers, or even rows of them."""
-        parser = simdjson.Parser() if as_numbers and self.width != UNEVEN else None
-        for text in self._texts():
-            numbers = None if parser is None else _numbers(parser, text, self.width)
-            yield _parse(text, self.allows_nan) if numbers is None else numbers
+        for start, end in pairwise(self.edges):
+            checkpoint()
+            if as_numbers and (numbers := read_numbers(self.body, start, end)) is not None:
+                yield numbers
+            else:
+                yield _parse(b"[%b]" % self.body[start + 1 : end], self.allows_nan)
 
-    def _texts(self) -> Iterator[bytes]:
-        view = memoryview(self.body)
-        return (
-            b"".join((b"[", view[start + 1 : end], b"]")) for start, end in pairwise(self.edges)
-        )
+    def parts(self) -> Iterator["LongArray"]:
+        """Shorter arrays that together are this one."""
+        for first in range(0, len(self.edges) - 1, _PIECES_A_PART):
+            yield replace(self, edges=self.edges[first : first + _PIECES_A_PART + 1])
 
 
 Array = list[Any] | LongArray
@@ -65,9 +68,9 @@ def loads(body: bytes, most_nesting: int, allows_nan: bool = False) -> Any:
     if is_too_deep:
         raise Limits(json_nesting=most_nesting).too_deep()
     long_arrays, rest, done = {}, [], 0
-    for start, end, width, first_cut, last_cut in arrays.tolist():
+    for start, end, first_cut, last_cut in arrays.tolist():
         inside = cuts[first_cut:last_cut].tolist()
-        long_arrays[f"{_MARK}{start}"] = LongArray(body, [start, *inside, end], width, allows_nan)
+        long_arrays[f"{_MARK}{start}"] = LongArray(body, [start, *inside, end], allows_nan)
         rest += [body[done:start], f'"{_MARK}{start}"'.encode()]
         done = end + 1
     value = _parse(b"".join((*rest, body[done:])), allows_nan)
@@ -79,6 +82,8 @@ def pieces(array: Array, as_numbers: bool) -> Iterable[list[Any] | Floats]:
 
 
 def _parse(text: bytes, allows_nan: bool) -> Any:
+    if len(text) > _MAX_VALUES_AT_ONCE // _VALUES_A_CONTAINER:
+        _check_size(text)
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -94,15 +99,15 @@ def _parse(text: bytes, allows_nan: bool) -> Any:
         ) from None
 
 
-def _numbers(parser: Any, text: bytes, width: int) -> Floats | None:
-    try:
-        elements = parser.parse(text)
-        numbers = np.frombuffer(elements.as_buffer(of_type="d"))
-    except (TypeError, ValueError, RuntimeError):
-        return None
-    if width == FLAT:
-        return numbers
-    return numbers.reshape(-1, width) if len(numbers) == width * len(elements) else None
+def _check_size(text: bytes) -> None:
+    """Refuse text that would be parsed into gigabytes of objects at once. No table is such."""
+    nested = text.count(b"[") + text.count(b"{")
+    if text.count(b",") + _VALUES_A_CONTAINER * nested > _MAX_VALUES_AT_ONCE:
+        raise TooLarge(
+            "json_too_complex",
+            f"The JSON has over {_MAX_VALUES_AT_ONCE:,} values outside its long arrays, or in one "
+            "row. Send one array of rows, or send the rows as a file to /predict?model=REF.",
+        )
 
 
 def _put_back(value: Any, long_arrays: dict[str, LongArray]) -> Any:
