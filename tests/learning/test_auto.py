@@ -1,9 +1,10 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-from examples.make_tables import absorbance, calibration
+from examples.make_tables import absorbance, calibration, visitors
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from tests.regressors.jobs import numbers, plan, predict, warnings_of
@@ -11,8 +12,10 @@ from tests.regressors.jobs import numbers, plan, predict, warnings_of
 from fitline.inference.plain import pack, unpack
 from fitline.inference.predictor import Predictor
 from fitline.learning.auto.outlook import fit_trend, look_at
-from fitline.learning.auto.weights import blend, nested_choice
+from fitline.learning.auto.recipe import blend_recipe
+from fitline.learning.auto.weights import blend, nested_choice, nested_gain
 from fitline.learning.events import Outcome
+from fitline.learning.explanations.learning_curve import learning_curve
 from fitline.learning.seasons import strongest_cycle
 from fitline.learning.training import train
 
@@ -110,7 +113,7 @@ def test_choosing_among_many_useless_predictions_does_not_flatter_them():
     for _ in range(30):
         options = random.normal(0, 0.5, (40, 60))
         best, chosen = nested_choice(options, np.arange(60), data)
-        weights, blended = blend(options, data)
+        weights, _, blended = blend(options, data)
         flattered.append([rmse(options[best] - data.target), rmse(weights @ options - data.target)])
         honest.append([rmse(chosen - data.target), rmse(blended - data.target)])
     assert np.all(np.mean(honest, axis=0) > rmse(data.target))
@@ -167,3 +170,35 @@ def test_the_trend_is_found_whatever_the_unit_of_the_weights(weight):
     data = plan({"day": dates, "w": np.full(200, weight), "y": 2.0 * days}, weights="w").data
     trend = fit_trend(look_at(data).trend, data.training_rows, data)
     assert trend.part.predict(data.matrix) == pytest.approx(data.target, abs=1.5)
+
+
+def test_the_mean_as_the_answer_comes_with_its_warning():
+    random = np.random.default_rng(45)
+    model = auto({name: random.normal(size=20) for name in "aby"})
+    assert model.summary.regressor == "mean" and "no_better_than_mean" in warnings_of(model)
+
+
+def test_a_folds_own_rows_decide_neither_its_bias_factor_nor_its_members():
+    random = np.random.default_rng(0)
+    data = plan({"x": random.normal(size=100), "y": random.lognormal(size=100)}).data
+    is_first = data.folds.labels[0] == 0
+    spoilt = replace(data, target=np.where(is_first, 10 * data.target, data.target))
+    members = data.target + random.normal(0, [[0.5], [0.6], [0.7]], (3, 100))
+    (gain, scaled), (other, rescaled) = (nested_gain(members[0], each) for each in (data, spoilt))
+    assert other > 2 * gain and np.array_equal(scaled[is_first], rescaled[is_first])
+
+    allowed = np.ones((5, 3), dtype=bool)
+    allowed[0, 2] = False
+    predictions = blend(members, data, allowed)[2]
+    assert predictions[is_first] == pytest.approx(blend(members[:2], data)[2][is_first])
+
+
+def test_the_learning_curve_of_a_blend_ends_at_its_score():
+    columns = {"month": visitors()["month"].str.to_datetime("%Y-%m"), "y": visitors()["visitors"]}
+    summary, data = auto(columns).summary, plan(columns, time_budget_s=3).data
+    *_, curve = learning_curve(blend_recipe(summary, data), data, cores=2)
+    assert np.mean(curve.points[-1].held_out) == pytest.approx(summary.metrics.cv.rmse, rel=0.25)
+
+
+def test_a_small_table_is_not_charged_the_whole_budget():
+    assert plan(numbers(200, 4)).estimated_s < 5 and plan(numbers(5000, 4)).estimated_s == 30

@@ -101,3 +101,15 @@ def test_a_target_that_is_never_negative_has_no_negative_bound_within_the_traini
     model = run({"x": x, "y": np.maximum(x + random.normal(0, 2, 300), 0)}, regressor="linear")
     got = answer(model, {"x": [0.1, 9.0, -0.1]})
     assert got.lower[0] == 0 and got.lower[1] > 0 and got.lower[2] < 0
+
+
+def test_coverage_is_measured_on_the_intervals_that_are_served():
+    x, noise = np.random.default_rng(0).uniform(size=(2, 4000))
+    columns = {"x": x, "y": 100 * x + noise}
+    model = run(columns, regressor="knn", params={"n_neighbors": 1})
+    rows = model.evidence.sample
+    lower, upper = model.predictor.bounds(rows.matrix, rows.predicted, 0.9)
+    served = np.mean((lower <= rows.target) & (rows.target <= upper))
+    assert served < 0.895 and model.summary.metrics.coverage["0.9"] == pytest.approx(
+        served, abs=0.006
+    )

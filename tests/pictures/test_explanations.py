@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict, cross_validate
 
 from fitline.errors import BadInput
 from fitline.learning.explanations.dependence import partial_dependence
-from fitline.learning.explanations.learning_curve import contender_of, learning_curve
+from fitline.learning.explanations.learning_curve import learning_curve, recipe_of
 from fitline.learning.explanations.worst import worst_rows
 from fitline.learning.plan import plan_training
 from fitline.learning.request import TrainingRequest
@@ -92,7 +92,7 @@ def test_worst_rows_are_out_of_fold(trained, mixed):
 def test_the_learning_curve_ends_at_the_cross_validated_error(trained, table_of, mixed):
     frame = mixed.select("size", "noise", "price")
     data = plan_training(TrainingRequest(target="price", regressor="linear"), table_of(frame)).data
-    *_, curve = learning_curve(contender_of(trained(frame, "linear").summary), data, cores=1)
+    *_, curve = learning_curve(recipe_of(trained(frame, "linear").summary, data), data, cores=1)
     expected = cross_validate(
         LinearRegression(),
         frame.drop("price").to_numpy(),

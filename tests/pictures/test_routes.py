@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 
@@ -98,3 +99,14 @@ def test_the_manuals_examples_run(server, houses_model, tmp_path):
     done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, capture_output=True, check=True)
     assert b'"contributions"' in done.stdout
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_jobs_picture_marks_the_model_that_was_stored(server):
+    x = np.random.default_rng(0).normal(size=(20, 4))
+    table = pl.DataFrame(x[:, :3]).with_columns(y=x.sum(axis=1))
+    job = server.run_job(server.upload(table), "y")
+    best = server.get(f"/jobs/{job['id']}/candidates")["items"][0]["regressor"]
+    (panel,) = server.get(f"/jobs/{job['id']}/plots/comparison.json")["panels"]
+    chosen = next(each for each in panel["series"] if each["name"] == "Chosen")
+    marked = panel["y"]["levels"][int(chosen["y"][0])]
+    assert marked == server.get(f"/models/{job['model']}")["regressor"] != best

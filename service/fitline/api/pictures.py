@@ -19,7 +19,7 @@ from fitline.charts.subject import Subject
 from fitline.errors import BadInput, Conflict, NotFound
 from fitline.learning.explanations.learning_curve import CORE_SECONDS, LearningCurve
 from fitline.learning.request import TrainingRequest
-from fitline.store import datasets, jobs
+from fitline.store import datasets, jobs, models
 from fitline.store.jobs import Job, NewJob
 from fitline.store.models import Model
 from fitline.store.rows import Paging
@@ -59,8 +59,15 @@ def job_chart(
         )
     metric = TrainingRequest.model_validate(job.request, extra="ignore").metric
     if kind == "comparison":
-        return searches.comparison(candidates, metric)
+        return searches.comparison(candidates, metric, _winner(store, job))
     return searches.validation_curve(candidates, metric, regressor, param)
+
+
+def _winner(store: Store, job: Job) -> Model | None:
+    try:
+        return models.resolve(store, job.model) if job.model else None
+    except NotFound:
+        return None
 
 
 def learning_curve_job(store: Store, model: Model) -> Job:

@@ -10,10 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, field_validator
 
 from fitline.api.service import Service
-from fitline.errors import BadInput
 from fitline.learning.plan import plan_training
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, jobs, models
+from fitline.store.baselines import load_baseline
 from fitline.store.errors import Unavailable
 from fitline.store.jobs import Job, NewJob
 from fitline.store.store import Store
@@ -28,7 +28,7 @@ class JobRequest(TrainingRequest):
         default=None, description="The winner becomes the next version of this name."
     )
     baseline: str | None = Field(
-        default=None, description="A model to score on the same test rows."
+        default=None, description="A model to compare with, on the test rows that neither saw."
     )
 
     @field_validator("name")
@@ -52,10 +52,8 @@ def submit(store: Store, request: JobRequest, idempotency_key: str | None = None
     test_id = request.test.dataset if request.test else None
     test = None if test_id is None else datasets.load(store, datasets.get(store, test_id))
     baseline = None if request.baseline is None else models.resolve(store, request.baseline)
-    if baseline and request.test is None:
-        detail = 'A baseline is scored on test rows. Add "test", such as {"fraction": 0.2}.'
-        raise BadInput("baseline_needs_test", detail)
-    plan = plan_training(request, datasets.load(store, dataset), test)
+    compared = load_baseline(store, baseline) if baseline else None
+    plan = plan_training(request, datasets.load(store, dataset), test, compared)
     new = NewJob(
         kind="train",
         request=record,

@@ -11,7 +11,7 @@ from fitline.charts.chart import Axis, Chart, Panel, Series, Tone
 from fitline.charts.words import counted, figure
 from fitline.errors import BadInput, NotFound, quoted, suggest
 from fitline.learning.request import Metric, Value
-from fitline.learning.results import Candidate, Scores
+from fitline.learning.results import Candidate, ModelSummary, Scores
 
 MOST_COMPARED, MOST_LEVELS, MOST_PANELS = 30, 12, 6
 METRIC_NAMES: dict[Metric, str] = {
@@ -33,13 +33,21 @@ def job_plots(candidates: Sequence[Candidate]) -> list[str]:
     return [kind for kind, is_there in has.items() if is_there]
 
 
-def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
-    """Each regressor's best candidate, or the best candidates where there is one regressor."""
+def comparison(
+    candidates: Sequence[Candidate], metric: Metric, stored: ModelSummary | None = None
+) -> Chart:
+    """Each regressor's best candidate, or the best candidates where there is one regressor.
+
+    The one that became the `stored` model leads. Among near ties, `auto` stores the simplest.
+    """
     groups = _by_regressor(candidates)
     if not groups:
         raise NotFound("plot_not_available", "The job has scored no candidate, so far.")
+    first = stored.regressor if stored else "auto"
+    if stored and first in groups:
+        groups[first].sort(key=lambda each: not each.params.items() <= stored.params.items())
     if len(groups) > 1:
-        shown = sorted((g[0] for g in groups.values()), key=lambda each: each.regressor != "auto")
+        shown = sorted((g[0] for g in groups.values()), key=lambda each: each.regressor != first)
         title = (
             "The blend, and each regressor's best" if "auto" in groups else "Each regressor's best"
         )
@@ -54,7 +62,7 @@ def comparison(candidates: Sequence[Candidate], metric: Metric) -> Chart:
         ]
     numbers = _cross_validated(shown, metric)
     parts: list[tuple[str, Tone, slice]] = [
-        ("Chosen", "accent", slice(1)),
+        ("Chosen" if stored else "Leading", "accent", slice(1)),
         ("Others", "main", slice(1, None)),
     ]
     series = [

@@ -7,6 +7,7 @@ import numpy as np
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Polynomial
+from fitline.inference.hashing import Hashes, row_hashes
 from fitline.inference.part import Part, weighted_sum
 from fitline.inference.plain import plain
 
@@ -69,6 +70,33 @@ class Exact:
         reach = t * self.sigma * np.sqrt(1 + leverage)
         ends = part.target.undo(fitted - reach), part.target.undo(fitted + reach)
         return np.minimum(*ends), np.maximum(*ends)
+
+
+@plain
+class NewGroupErrors:
+    """Errors on entities, such as patients, that the fit had never seen."""
+
+    errors: Floats
+    groups: int
+    """How many entities the errors are of."""
+    keys: tuple[int, ...]
+    """The indices of the features by which a row's entity is known."""
+    seen: Hashes
+    """Of those features, sorted, for each entity of the training rows."""
+
+    def reach(self, matrix: Floats, level: float) -> Floats:
+        """How far each row's interval must reach, which is 0 where its entity was seen."""
+        hashes = row_hashes(matrix.take(self.keys, axis=1))
+        is_new = self.seen.take(np.searchsorted(self.seen, hashes), mode="clip") != hashes
+        if not is_new.any():
+            return np.zeros(len(matrix))
+        # An entity's rows err together, so it is the entities that are the sample.
+        return np.where(is_new, capped_error_size(self.errors, level * (1 + 1 / self.groups)), 0.0)
+
+
+def capped_error_size(errors: Floats, level: float) -> float:
+    """`error_size`, or the largest error where there are too few for the level."""
+    return error_size(errors, min(level, len(errors) / (len(errors) + 1)))
 
 
 def error_size(errors: Floats, level: float) -> float:

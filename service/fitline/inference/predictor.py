@@ -1,5 +1,6 @@
 """A whole stored model: the one path that every prediction takes."""
 
+import math
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,12 +9,19 @@ from statistics import NormalDist
 import numpy as np
 
 from fitline.errors import BadInput, Notice, quoted
-from fitline.inference.compiled import VECTOR, Floats, compiled
+from fitline.inference.compiled import VECTOR, Flags, Floats, compiled
 from fitline.inference.encoder import OutOfDomain
-from fitline.inference.intervals import Conformal, Exact, error_size
+from fitline.inference.intervals import Conformal, Exact, NewGroupErrors, capped_error_size
 from fitline.inference.part import ROWS_AT_ONCE, Part, weighted_sum
 from fitline.inference.plain import plain
 from fitline.inference.schema import Schema
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = -math.inf, math.inf
+
+
+def within(bounds: Bounds, values: Floats) -> Floats:
+    return values if bounds == UNBOUNDED else np.minimum(np.maximum(values, bounds[0]), bounds[1])
 
 
 @dataclass(slots=True)
@@ -43,11 +51,13 @@ class Predictor:
     parts: tuple[Part, ...]
     intervals: Conformal | Exact | None = None
     forward_errors: Floats | None = None
+    target_bounds: Bounds = UNBOUNDED
+    new_group_errors: tuple[NewGroupErrors, ...] = ()
 
     def predict(self, matrix: Floats, first_row: int = 0) -> Floats:
         """Bare predictions for a raw matrix. Messages count its rows from `first_row`."""
         try:
-            return weighted_sum(self.parts, matrix)
+            return within(self.target_bounds, weighted_sum(self.parts, matrix))
         except OutOfDomain as error:
             feature = self.schema.features[error.source]
             raise BadInput(
@@ -86,7 +96,7 @@ class Predictor:
                 # Held-out errors say nothing of rows beyond the data, and the posterior does.
                 reach = NormalDist().inv_cdf((1 + interval) / 2) * answer.std
                 reach *= self.schema.is_beyond_training(matrix)
-                lower, upper = np.minimum(lower, values - reach), np.maximum(upper, values + reach)
+                lower, upper = self._widened(lower, upper, values, reach)
             answer.lower, answer.upper = _finite(lower, first_row), _finite(upper, first_row)
         return answer
 
@@ -99,19 +109,26 @@ class Predictor:
             lower, upper = self.intervals.bounds(matrix, values, level)
             if self.intervals.is_never_negative and (is_negative := lower < 0).any():
                 lower[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
-        if self.forward_errors is None:
-            return lower, upper
+        reach = np.zeros(len(matrix))
+        if self.forward_errors is not None and (is_later := self._is_later(matrix)).any():
+            reach[is_later] = capped_error_size(self.forward_errors, level)
+        for errors in self.new_group_errors:
+            reach = np.maximum(reach, errors.reach(matrix, level))
+        return self._widened(lower, upper, values, reach)
+
+    def _widened(
+        self, lower: Floats, upper: Floats, values: Floats, reach: Floats
+    ) -> tuple[Floats, Floats]:
+        """To `reach` on each side of the values, but never past the target's bounds."""
+        ends = np.minimum(lower, values - reach), np.maximum(upper, values + reach)
+        return within(self.target_bounds, ends[0]), within(self.target_bounds, ends[1])
+
+    def _is_later(self, matrix: Floats) -> Flags:
         is_later = np.zeros(len(matrix), dtype=bool)
-        for place, feature in enumerate(self.schema.features):
+        for index, feature in enumerate(self.schema.features):
             if feature.type == "datetime":
-                is_later |= matrix[:, place] > feature.high
-        if is_later.any():
-            # A short series has too few forward errors for a high level: then take the largest.
-            count = len(self.forward_errors)
-            size = error_size(self.forward_errors, min(level, count / (count + 1)))
-            lower = np.where(is_later, np.minimum(lower, values - size), lower)
-            upper = np.where(is_later, np.maximum(upper, values + size), upper)
-        return lower, upper
+                is_later |= matrix[:, index] > feature.high
+        return is_later
 
 
 def first_of_each(notices: Iterable[Notice]) -> list[Notice]:

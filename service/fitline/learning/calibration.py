@@ -34,7 +34,7 @@ _CURABLE_SHARE, _MOST_ADDED_SHARE = 0.35, 0.2
 Calibration = tuple[Conformal, dict[str, float]]
 
 
-def calibrate(predictions: Floats, data: Data) -> Calibration:
+def calibrate(predictions: Floats, metrics: Metrics, data: Data) -> Calibration:
     """Intervals from each training row's out-of-fold prediction, and their measured coverage.
 
     Whatever is learnt from one half of the errors is judged on the other. The halves are made of
@@ -52,28 +52,34 @@ def calibrate(predictions: Floats, data: Data) -> Calibration:
     if min(map(len, halves)) >= FEWEST_ROWS_FOR_A_SPREAD / 2 and errors.any():
         spread, spreads = _fit_spread(data, rows, values, np.abs(errors), halves)
     scores = errors / spreads
-    make = _even if not data.folds.is_shuffled and _folds_lean_apart(scores, labels) else _banded
-    return replace(make(values, scores), spread=spread), _coverage(make, values, scores, halves)
+    shape = _even if not data.folds.is_shuffled and _folds_lean_apart(scores, labels) else _banded
+    narrowing = _narrowing(metrics, data)
+
+    def make(values: Floats, scores: Floats) -> Conformal:
+        return shape(values, narrowing * scores)
+
+    intervals = replace(make(values, scores), spread=spread, is_never_negative=_has_floor(data))
+    return intervals, _coverage(make, values, scores, halves)
 
 
-def is_never_negative(data: Data) -> bool:
+def _has_floor(data: Data) -> bool:
     target = data.target[data.training_rows]
-    return len(target) >= FEWEST_ROWS_FOR_A_SPREAD and bool(target.min() >= 0)
+    is_judged = data.request.bounds is None and len(target) >= FEWEST_ROWS_FOR_A_SPREAD
+    return is_judged and bool(target.min() >= 0)
 
 
-def for_the_refit(intervals: Conformal, metrics: Metrics, data: Data) -> Conformal:
-    """Narrowed by a few per cent at most, since the stored model saw more rows than any fold's.
+def _narrowing(metrics: Metrics, data: Data) -> float:
+    """A factor a few per cent under 1 at most, since the stored model saw more rows than a fold.
 
     About half of the gap between held-out and training error is the kind that falls in proportion
     to the rows. Less than that is counted on, to err on the wide side.
     """
     rows, train, cv = len(data.training_rows), metrics.train, metrics.cv
     if not data.folds.is_shuffled or rows < _FEWEST_ROWS_TO_NARROW or not (train and cv and cv.mse):
-        return intervals
+        return 1.0
     gap = max(1 - (train.mse or 0) / cv.mse, 0)
     added = min(1 - data.folds.fewest_training_rows / rows, _MOST_ADDED_SHARE)
-    share = math.sqrt(1 - _CURABLE_SHARE * gap * added)
-    return replace(intervals, bands=tuple(share * band for band in intervals.bands))
+    return math.sqrt(1 - _CURABLE_SHARE * gap * added)
 
 
 def exact_coverage(exact: Exact, part: Part, predictions: Floats, data: Data) -> dict[str, float]:

@@ -6,9 +6,23 @@ from functools import cached_property
 import numpy as np
 
 from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.predictor import UNBOUNDED, Bounds
 from fitline.inference.schema import Schema
 from fitline.learning.folds import Folds
 from fitline.learning.request import TrainingRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """What a column says that several rows belong to, such as a patient."""
+
+    column: str
+    labels: Ints
+    """Each training row's entity, by the row's number in its dataset."""
+    keys: tuple[int, ...]
+    """The indices of the features that tell a model which entity a row is of."""
+    has_attributes: bool
+    """Whether other features follow from it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +36,8 @@ class Data:
     weights: Floats | None
     row_numbers: Ints
     folds: Folds
+    bounds: Bounds = UNBOUNDED
+    entities: tuple[Entity, ...] = ()
 
     @property
     def training_rows(self) -> Ints:
@@ -30,6 +46,12 @@ class Data:
     @property
     def test_rows(self) -> Ints:
         return np.arange(self.folds.labels.shape[1], len(self.target))
+
+    @property
+    def fitted_count(self) -> int:
+        """How many rows, from the first, the stored model is fitted on."""
+        is_refitted = self.request.test is not None and self.request.test.refit
+        return len(self.target if is_refitted else self.training_rows)
 
     @cached_property
     def has_gaps(self) -> Flags:

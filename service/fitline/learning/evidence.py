@@ -1,9 +1,14 @@
 """Rows kept beside a model, so that it can be explained after its dataset is deleted."""
 
 from fitline.inference.compiled import Floats, Ints
+from fitline.inference.hashing import Hashes
 from fitline.inference.part import Part
 from fitline.inference.plain import plain
 from fitline.inference.predictor import Predictor
+
+
+def max_evidence_rows(features: int) -> int:
+    return min(5000, 1_000_000 // features)
 
 
 @plain
@@ -29,6 +34,10 @@ class Evidence:
     """Rows that the `witness` was not fitted on."""
     fold_parts: tuple[Part, ...] = ()
     """One fold's model. Empty where `held_out` is test rows, which the model itself never saw."""
+    training_hashes: Hashes | None = None
+    """Of each row that the model was fitted on, so that none is later used to judge it."""
 
     def witness(self, model: Predictor) -> Predictor:
-        return Predictor(model.schema, self.fold_parts) if self.fold_parts else model
+        if not self.fold_parts:
+            return model
+        return Predictor(model.schema, self.fold_parts, target_bounds=model.target_bounds)

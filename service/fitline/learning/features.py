@@ -87,6 +87,10 @@ def choose_features(
     return features, notices
 
 
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def _why_unusable(column: Column, cells: pl.Series) -> str | None:
     present = len(cells) - cells.null_count()
     if not present:
@@ -106,8 +110,7 @@ def _why_unusable(column: Column, cells: pl.Series) -> str | None:
 
 
 def _is_named_like_an_id(name: str) -> bool:
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if not words:
+    if not (words := words_of(name)):
         return name == "#"
     if words[-1] in _ID_WORDS or words[0] == "id":
         return True

@@ -1,6 +1,5 @@
 """Refit the winners of a search, with the other fits that their reports need."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,32 +9,30 @@ import numpy as np
 from fitline.errors import Notice, Problem, listed
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.part import Part, weighted_sum
-from fitline.inference.predictor import Predictor
 from fitline.learning.calibration import Calibration, calibrate
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import encode
 from fitline.learning.events import Trained
 from fitline.learning.fitting import Fitted, failure_of, fit_sample
-from fitline.learning.folds import latest_rows, shuffled_labels
+from fitline.learning.folds import shuffled_labels
+from fitline.learning.holdouts import Split, SplitPredictions, extra_splits
 from fitline.learning.parallel import Task, run_tasks
 from fitline.learning.plan import Plan
 from fitline.learning.regressors.base import Description, Regressor
 from fitline.learning.report import Finding, report, train_scores
-from fitline.learning.results import Failure, Scores
+from fitline.learning.results import Failure, Metrics, Scores
 from fitline.learning.scoring import Batch, Scored
 
-FORWARD_SHARE = 0.2
-_MOST_FORWARD_ROWS = 50_000
+_MAX_SCORED_ROWS = 50_000
 
 
-def finish(
-    winners: list[Scored], plan: Plan, baseline: Predictor | None, cores: int
-) -> Iterator[Trained | Failure]:
+def finish(winners: list[Scored], plan: Plan, cores: int) -> Iterator[Trained | Failure]:
     """Each winner's model, or why it could not be made."""
     data = plan.data
     sizes = {contest.kind.name: contest.size for contest in plan.contests}
     costs = {winner: winner.regressor.cost(sizes[winner.regressor.name]) for winner in winners}
-    needs = {winner: _needed_tasks(winner, data) for winner in winners}
+    splits = extra_splits(data)
+    needs = {winner: _needed_tasks(winner, splits, data) for winner in winners}
     order = [(w, name) for w in sorted(winners, key=lambda w: -costs[w]) for name in needs[w]]
     tasks = [partial(_or_failure, w.regressor.name, needs[w][name]) for w, name in order]
     seconds = sum(costs[winner] for winner, _ in order)
@@ -44,41 +41,27 @@ def finish(
     for winner in winners:
         made = {name: results[winner, name] for name in needs[winner]}
         failure = next((each for each in made.values() if isinstance(each, Failure)), None)
-        yield failure or report(_finding(winner, made, data), plan, baseline)
+        yield failure or report(_finding(winner, made, data), plan)
 
 
-def forward_split(data: Data) -> tuple[Ints, Ints] | None:
-    """The earlier rows and the latest fifth, where a feature is a date."""
-    features = data.schema.features
-    dates = [place for place, feature in enumerate(features) if feature.type == "datetime"]
-    dates.sort(key=lambda place: features[place].name != data.request.cv.column)
-    for place in dates:
-        times = data.matrix[data.training_rows, place]
-        if (known := ~np.isnan(times)).any():
-            is_late = latest_rows(times, math.ceil(FORWARD_SHARE * known.sum()))
-            if is_late.any() and np.count_nonzero(known & ~is_late) >= 2:
-                return np.flatnonzero(known & ~is_late), np.flatnonzero(is_late)
-    return None
-
-
-def _needed_tasks(winner: Scored, data: Data) -> dict[str, Task[Any]]:
+def _needed_tasks(winner: Scored, splits: list[Split], data: Data) -> dict[str | Split, Task[Any]]:
     regressor, test = winner.regressor, data.request.test
-    needed: dict[str, Task[Any]] = {"main": partial(_main_fit, regressor)}
+    needed: dict[str | Split, Task[Any]] = {"main": partial(_main_fit, regressor)}
     if test is not None and test.refit:
         needed["refit"] = partial(_described_fit, regressor, np.arange(len(data.target)))
     if test is None and (winner.last_fold is None or data.folds.method == "loo"):
         needed["witness"] = partial(_witness, regressor)
-    if split := forward_split(data):
-        needed["forward"] = partial(_forward_predictions, regressor, *split)
+    for split in splits:
+        needed[split] = partial(_split_predictions, regressor, split)
     if winner.predictions is None:
         needed["predictions"] = partial(_predictions_again, regressor)
     elif winner.regressor.family == "linear":
         # Beside a costly fit, this short task would only hold a core that the fit could use.
-        needed["calibration"] = partial(_calibration, winner.predictions)
+        needed["calibration"] = partial(_calibration, winner.predictions, winner.candidate.metrics)
     return needed
 
 
-def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
+def _finding(winner: Scored, made: dict[str | Split, Any], data: Data) -> Finding:
     tested, description, train = made["main"]
     kept, description = made.get("refit", (tested, description))
     witness = made.get("witness")
@@ -94,7 +77,7 @@ def _finding(winner: Scored, made: dict[str, Any], data: Data) -> Finding:
         calibration=made.get("calibration"),
         predictions=made["predictions"] if winner.predictions is None else winner.predictions,
         witness=witness,
-        forward=made.get("forward"),
+        splits=[each for each in made.values() if isinstance(each, SplitPredictions)],
     )
 
 
@@ -146,19 +129,19 @@ def _witness(regressor: Regressor, data: Data, threads: int) -> tuple[tuple[Part
     return (_unserved_part(regressor, rows, data, threads),), held_rows
 
 
-def _forward_predictions(
-    regressor: Regressor, earlier: Ints, latest: Ints, data: Data, threads: int
-) -> tuple[Ints, Floats] | None:
+def _split_predictions(
+    regressor: Regressor, split: Split, data: Data, threads: int
+) -> SplitPredictions | None:
     try:
-        part = _unserved_part(regressor, earlier, data, threads)
+        part = _unserved_part(regressor, split.rows, data, threads)
     except (Problem, ValueError):
         return None
-    latest = some_of(latest, _MOST_FORWARD_ROWS)
-    return latest, weighted_sum([part], data.matrix[latest])
+    rows = some_of(split.held_rows, _MAX_SCORED_ROWS)
+    return SplitPredictions(split.entity, rows, weighted_sum([part], data.matrix[rows]))
 
 
-def _calibration(predictions: Floats, data: Data, threads: int) -> Calibration:
-    return calibrate(predictions, data)
+def _calibration(predictions: Floats, metrics: Metrics, data: Data, threads: int) -> Calibration:
+    return calibrate(predictions, metrics, data)
 
 
 def _predictions_again(regressor: Regressor, data: Data, threads: int) -> Floats | None:

@@ -8,7 +8,10 @@ import polars as pl
 from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature, Schema
+from fitline.learning.bounds import choose_bounds
+from fitline.learning.codes import as_labels, code_notice, find_codes
 from fitline.learning.data import Data
+from fitline.learning.entities import find_entities
 from fitline.learning.features import choose_features, find_column
 from fitline.learning.folds import held_out_rows, make_folds
 from fitline.learning.request import FEWEST_ROWS_TO_BLEND, CrossValidation, TrainingRequest
@@ -41,9 +44,6 @@ def gather(
     training = complete_rows(training, columns, request)
     keys = _fold_keys(request, table, training.frame)
     notices = [*training.notices, *left_out]
-    needed = [*columns, target]
-    if request.weights is not None and (test is None or request.weights in test.frame.columns):
-        needed.append(Column(request.weights, "number"))
 
     held_out = Selection(training.frame.clear(), training.numbers[:0])
     if test is not None:
@@ -55,20 +55,24 @@ def gather(
         )
         training, held_out = training.filter(~is_test), training.filter(is_test)
         keys = None if keys is None else keys[~is_test]
-    frame, test_frame = training.frame, held_out.frame
-    is_tiny_auto = request.is_auto and len(frame) < FEWEST_ROWS_TO_BLEND
-    cv = (
-        CrossValidation(method="loo")
-        if is_tiny_auto and request.cv == CrossValidation()
-        else request.cv
+    folds = make_folds(
+        _cross_validation(request, training), len(training.frame), keys, request.seed
     )
-    folds = make_folds(cv, len(frame), keys, request.seed)
 
+    codes = find_codes(request, columns, training.frame) if request.is_auto else []
+    columns = [Column(each.name, "category") if each.name in codes else each for each in columns]
+    needed = [*columns, target]
+    if request.weights is not None and (test is None or request.weights in test.frame.columns):
+        needed.append(Column(request.weights, "number"))
+    frame, test_table = (
+        as_labels(training.frame, codes),
+        replace(test or table, frame=held_out.frame),
+    )
     typed_test = (
-        test_frame if test is None else _conformed_test(replace(test, frame=test_frame), needed)
+        as_labels(held_out.frame, codes) if test is None else _conformed_test(test_table, needed)
     )
     schema = Schema(tuple(_feature(c, frame[c.name], typed_test[c.name]) for c in columns))
-    rows = pl.concat([frame, typed_test], how="diagonal") if len(typed_test) else frame
+    rows = pl.concat([frame, typed_test], how="diagonal_relaxed") if len(typed_test) else frame
     _check_sizes([rows[column.name] for column in needed if column.type == "number"])
     data = Data(
         request=request,
@@ -78,8 +82,16 @@ def gather(
         weights=None if request.weights is None else _weights(rows[request.weights]),
         row_numbers=np.concatenate([training.numbers, held_out.numbers]),
         folds=folds,
+        entities=find_entities(request, table.columns, columns, training),
     )
-    return data, replace(test or table, frame=test_frame), notices
+    bounds, outside = choose_bounds(request, data.target[: data.fitted_count])
+    return replace(data, bounds=bounds), test_table, [*notices, *map(code_notice, codes), *outside]
+
+
+def _cross_validation(request: TrainingRequest, training: Selection) -> CrossValidation:
+    is_tiny_auto = request.is_auto and len(training.frame) < FEWEST_ROWS_TO_BLEND
+    is_default = request.cv == CrossValidation()
+    return CrossValidation(method="loo") if is_tiny_auto and is_default else request.cv
 
 
 def _test_rows(test: Table, target: Column, weights: str | None) -> Selection:

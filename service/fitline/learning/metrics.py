@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fitline.inference.compiled import VECTOR, Floats, compiled
+from fitline.inference.predictor import UNBOUNDED, Bounds, within
 from fitline.learning.request import Metric
 from fitline.learning.results import Scores
 
@@ -13,10 +14,12 @@ _HIGHER_IS_BETTER = ("r2", "explained_variance")
 
 
 class Scorer:
-    """Scores any number of predictions for the same rows."""
+    """Scores any number of predictions for the same rows, each held within the bounds."""
 
-    def __init__(self, target: Floats, weights: Floats | None = None) -> None:
-        self._target = np.ascontiguousarray(target)
+    def __init__(
+        self, target: Floats, weights: Floats | None = None, bounds: Bounds = UNBOUNDED
+    ) -> None:
+        self._target, self._bounds = np.ascontiguousarray(target), bounds
         self._is_weighted = weights is not None and bool(weights.any())
         shares = weights if weights is not None and self._is_weighted else np.ones(len(target))
         self._shares = shares / shares.sum()
@@ -24,8 +27,8 @@ class Scorer:
         self._variance = float(self._shares @ np.square(offsets)) if np.ptp(target) else 0.0
 
     def __call__(self, predicted: Floats) -> Scores:
-        sizes, (mse, mae, relative, largest, spread) = _errors(
-            self._target, np.ascontiguousarray(predicted), self._shares
+        sizes, (mse, mae, relative, largest, spread, mean) = _errors(
+            self._target, np.ascontiguousarray(within(self._bounds, predicted)), self._shares
         )
         variance = self._variance or math.nan
         return Scores(
@@ -38,6 +41,7 @@ class Scorer:
             mape=_defined(relative),
             max_error=_defined(largest) if math.isfinite(mae) else None,
             explained_variance=_defined(1 - spread / variance),
+            bias=_defined(0.0 - mean),
         )
 
     def _median(self, sizes: Floats) -> float:
@@ -66,8 +70,8 @@ def _defined(value: float) -> float | None:
 @compiled(VECTOR, VECTOR, VECTOR, reorder_sums=True)
 def _errors(
     target: Floats, predicted: Floats, shares: Floats
-) -> tuple[Floats, tuple[float, float, float, float, float]]:
-    """The errors' sizes; then their mean square, mean, relative mean, largest and variance."""
+) -> tuple[Floats, tuple[float, float, float, float, float, float]]:
+    """The errors' sizes; their mean square, mean, relative mean and largest; variance and mean."""
     sizes = np.empty(len(target))
     mean = squares = total = relative = largest = spread = 0.0
     for row in range(len(target)):
@@ -80,4 +84,4 @@ def _errors(
     for row in range(len(target)):
         spread += shares[row] * (target[row] - predicted[row] - mean) ** 2
         largest = max(largest, sizes[row] if shares[row] > 0 else 0.0)
-    return sizes, (squares, total, relative, largest, spread)
+    return sizes, (squares, total, relative, largest, spread, mean)

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from fitline.inference.compiled import Floats
 from fitline.inference.encoder import Encoder
+from fitline.inference.predictor import UNBOUNDED, Bounds, within
 from fitline.inference.schema import Schema
 from fitline.inference.warps import TargetScale
 from fitline.learning.fitting import Fitted
@@ -71,11 +72,25 @@ class Blend(RegressorMixin, _Frozen):
         return np.asarray(np.dot(self.weights, [member.predict(X) for member in self.members]))
 
 
-def make_pipeline(schema: Schema, fits: Sequence[Fitted]) -> Pipeline:
+class Bounded(RegressorMixin, _Frozen):
+    """A regressor whose predictions are held between two bounds."""
+
+    def __init__(self, regressor: Any, bounds: Bounds) -> None:
+        self.regressor = regressor
+        self.bounds = bounds
+
+    def predict(self, X: Floats) -> Floats:
+        return within(self.bounds, self.regressor.predict(X))
+
+
+def make_pipeline(schema: Schema, fits: Sequence[Fitted], bounds: Bounds = UNBOUNDED) -> Pipeline:
     if len(fits) == 1 and fits[0].part.weight == 1:
-        return Pipeline([("read", ReadColumns(schema)), *_steps(fits[0])])
-    blend = Blend([Pipeline(_steps(fit)) for fit in fits], [fit.part.weight for fit in fits])
-    return Pipeline([("read", ReadColumns(schema)), ("model", blend)])
+        *steps, (_, model) = _steps(fits[0])
+    else:
+        members = [Pipeline(_steps(fit)) for fit in fits]
+        steps, model = [], Blend(members, [fit.part.weight for fit in fits])
+    model = model if bounds == UNBOUNDED else Bounded(model, bounds)
+    return Pipeline([("read", ReadColumns(schema)), *steps, ("model", model)])
 
 
 def _steps(fit: Fitted) -> list[tuple[str, Any]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fitline.errors import BadInput, Notice
+from fitline.learning.baseline import Baseline, Comparison, compare_with
 from fitline.learning.contests import Contest, make_contest
 from fitline.learning.data import Data
 from fitline.learning.features import with_exact_names
@@ -18,15 +19,16 @@ MOST_CORE_SECONDS = 7 * 24 * HOUR
 MOST_LEAVE_ONE_OUT_CORE_SECONDS = 4 * HOUR
 # `compare: "all"` leaves out a regressor whose own search would take longer.
 MOST_CORE_SECONDS_IN_ALL = 300
+# Until its budget binds, `auto` works about this long: measured from 50 to 1,000 rows.
+_AUTO_SECONDS_A_CELL, _AUTO_CELLS_A_ROW = 1e-3, 16
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     data: Data
     contests: list[Contest]
-    test: Table
-    """The test rows with all their columns, for a baseline model with other features."""
     warnings: list[Notice]
+    comparison: Comparison | None = None
     unsuited: tuple[Notice, ...] = ()
     """Why regressors were left out of a comparison, which is news of the job and of no model."""
 
@@ -38,17 +40,30 @@ class Plan:
     def estimated_s(self) -> float:
         """Roughly the job's core-seconds."""
         budget = self.request.budget_s
-        work = sum(_core_seconds(contest, self.data) for contest in self.contests)
-        return work if budget is None else budget if self.request.is_auto else min(budget, work)
+        if self.request.is_auto:
+            rows, features = self.data.matrix.shape
+            work = _AUTO_SECONDS_A_CELL * rows * (features + _AUTO_CELLS_A_ROW)
+        else:
+            work = sum(_core_seconds(contest, self.data) for contest in self.contests)
+        return work if budget is None else min(budget, work)
 
 
-def plan_training(request: TrainingRequest, table: Table, test: Table | None = None) -> Plan:
+def plan_training(
+    request: TrainingRequest,
+    table: Table,
+    test: Table | None = None,
+    baseline: Baseline | None = None,
+) -> Plan:
     request = with_exact_names(request, table.columns)
     data, test_rows, warnings = gather(request, table, test)
     warnings += data_notices(data)
+    comparison = None
+    if baseline is not None:
+        comparison, seen = compare_with(baseline, test_rows, data)
+        warnings += seen
     if request.compare == "all":
         contests, unsuited = _suitable_contests(data)
-        return Plan(data, contests, test_rows, warnings, tuple(unsuited))
+        return Plan(data, contests, warnings, comparison, tuple(unsuited))
 
     if request.is_auto and data.folds.method == "loo" and len(data.folds) >= FEWEST_ROWS_TO_BLEND:
         raise BadInput(
@@ -69,7 +84,7 @@ def plan_training(request: TrainingRequest, table: Table, test: Table | None = N
     contests = [make_contest(contender, data) for contender in contenders]
     for contest in contests:
         _check_effort(contest, data)
-    return Plan(data, contests, test_rows, warnings)
+    return Plan(data, contests, warnings, comparison)
 
 
 def _suitable_contests(data: Data) -> tuple[list[Contest], list[Notice]]:

@@ -4,38 +4,44 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms import Linear, Polynomial
-from fitline.inference.intervals import Conformal, Exact
+from fitline.inference.hashing import row_hashes
+from fitline.inference.intervals import Conformal, Exact, NewGroupErrors
 from fitline.inference.part import Part, weighted_sum
-from fitline.inference.predictor import Predictor
+from fitline.inference.predictor import Predictor, within
 from fitline.inference.schema import Schema
+from fitline.learning.baseline import example_hashes
 from fitline.learning.calibration import (
     FEWEST_ROWS_FOR_A_SPREAD,
     Calibration,
     calibrate,
     exact_coverage,
-    for_the_refit,
-    is_never_negative,
 )
-from fitline.learning.data import Data, some_of
+from fitline.learning.data import Data, Entity, some_of
 from fitline.learning.doubts import doubts
+from fitline.learning.equations import finite
 from fitline.learning.events import Trained
-from fitline.learning.evidence import Evidence, Rows
+from fitline.learning.evidence import Evidence, Rows, max_evidence_rows
 from fitline.learning.fitting import Fitted
+from fitline.learning.holdouts import SplitPredictions
+from fitline.learning.metrics import Scorer
 from fitline.learning.pipeline import make_pipeline
 from fitline.learning.plan import Plan
 from fitline.learning.regressors.base import Description
 from fitline.learning.request import Params
-from fitline.learning.results import FeatureSummary, Member, Metrics, ModelSummary, Scores
+from fitline.learning.results import (
+    FeatureSummary,
+    Member,
+    Metrics,
+    ModelSummary,
+    NewGroupScores,
+    Scores,
+)
 from fitline.learning.scoring import scorer_for
-from fitline.tables.conform import conform_table
 
 # The most rows that the train score is taken on.
 _MOST_QUICK_ROWS, _MOST_COSTLY_ROWS, _MOST_BLEND_ROWS = 200_000, 5000, 500
-MOST_EVIDENCE_ROWS = 5000
-MOST_EVIDENCE_CELLS = 1_000_000
 WORST_ROWS = 100
 
 
@@ -54,34 +60,31 @@ class Finding:
     """Out of fold, for each training row."""
     witness: tuple[tuple[Part, ...], Ints] | None
     """One fold's model and the rows it held out. Not needed where there are test rows."""
-    forward: tuple[Ints, Floats] | None
-    """The latest rows, and their predictions from a fit on the earlier ones."""
+    splits: list[SplitPredictions]
     members: list[Member] | None = None
     calibration: Calibration | None = None
     """Where it has been worked out already."""
 
 
-def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
+def report(finding: Finding, plan: Plan) -> Trained:
     data = plan.data
-    is_refitted = data.request.test is not None and data.request.test.refit
-    schema = _as_seen(data, len(data.target if is_refitted else data.training_rows))
+    schema = _as_seen(data, data.fitted_count)
     intervals, coverage = _intervals(finding, data)
     metrics = finding.metrics.model_copy(update={"coverage": coverage or None})
 
     if len(test_rows := data.test_rows):
-        predicted = weighted_sum(finding.tested, data.matrix[test_rows])
-        metrics.test = scorer_for(data, test_rows)(predicted)
-        metrics.baseline = None if baseline is None else score_baseline(baseline, plan)
+        predicted = within(data.bounds, weighted_sum(finding.tested, data.matrix[test_rows]))
+        metrics.test, metrics.baseline = _test_scores(predicted, plan)
+        is_refitted = data.fitted_count == len(data.target)
         witness, held_rows = finding.tested if is_refitted else (), test_rows
     else:
         assert finding.witness is not None
         witness, held_rows = finding.witness
         predicted = finding.predictions[held_rows]
     forward_errors = None
-    if finding.forward is not None:
-        latest, forecast = finding.forward
-        metrics.forward = scorer_for(data, latest)(forecast)
-        forward_errors = (data.target[latest] - forecast)[_few(data, np.arange(len(latest)))]
+    if forward := _pooled(finding.splits, None, data):
+        _, metrics.forward, forward_errors = forward
+    metrics.new_groups, new_group_errors = _new_groups(finding.splits, data)
 
     parts = tuple(fit.part for fit in finding.fits)
     description = finding.description
@@ -91,6 +94,7 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
         target=data.request.target,
         features=[FeatureSummary(name=each.name, type=each.type) for each in schema.features],
         metrics=metrics,
+        bounds=list(map(finite, data.bounds)),
         equation=description.equation,
         coefficients=description.coefficients,
         members=finding.members,
@@ -103,8 +107,8 @@ def report(finding: Finding, plan: Plan, baseline: Predictor | None) -> Trained:
     )
     return Trained(
         summary,
-        Predictor(schema, parts, intervals, forward_errors),
-        make_pipeline(schema, finding.fits),
+        Predictor(schema, parts, intervals, forward_errors, data.bounds, new_group_errors),
+        make_pipeline(schema, finding.fits, data.bounds),
         _evidence(data, finding.predictions, held_rows, predicted, witness),
     )
 
@@ -116,12 +120,41 @@ def train_scores(parts: tuple[Part, ...], data: Data) -> Scores:
     return scorer_for(data, rows)(weighted_sum(parts, data.matrix[rows]))
 
 
-def score_baseline(baseline: Predictor, plan: Plan) -> Scores:
-    try:
-        matrix, _ = baseline.schema.matrix(conform_table(plan.test, baseline.schema.columns))
-        return scorer_for(plan.data, plan.data.test_rows)(baseline.predict(matrix))
-    except BadInput as problem:
-        raise BadInput(problem.code, f"baseline: {problem.detail}") from None
+def _test_scores(predicted: Floats, plan: Plan) -> tuple[Scores, Scores | None]:
+    """The model's, and the baseline's on the same rows."""
+    data, comparison = plan.data, plan.comparison
+    if comparison is None:
+        return scorer_for(data, data.test_rows)(predicted), None
+    rows = data.test_rows[comparison.indices]
+    score = Scorer(data.target[rows], data.weights_of(rows))
+    return score(predicted[comparison.indices]), score(comparison.predictions)
+
+
+def _pooled(
+    splits: list[SplitPredictions], entity: Entity | None, data: Data
+) -> tuple[Ints, Scores, Floats] | None:
+    """The rows that one kind of split held out, their scores, and a sample of their errors."""
+    if not (own := [split for split in splits if split.entity is entity]):
+        return None
+    rows = np.concatenate([split.rows for split in own])
+    values = within(data.bounds, np.concatenate([split.values for split in own]))
+    errors = (data.target[rows] - values)[_few(data, np.arange(len(rows)))]
+    return rows, scorer_for(data, rows)(values), errors
+
+
+def _new_groups(
+    splits: list[SplitPredictions], data: Data
+) -> tuple[NewGroupScores | None, tuple[NewGroupErrors, ...]]:
+    """The scores for the kind of entity that is hardest when new, and the errors for each kind."""
+    scores, errors = [], []
+    for entity in data.entities:
+        if pooled := _pooled(splits, entity, data):
+            groups = len(np.unique(entity.labels[data.row_numbers[pooled[0]]]))
+            scores.append(NewGroupScores(**dict(pooled[1]), column=entity.column, groups=groups))
+            keys = data.matrix[: data.fitted_count, entity.keys]
+            seen = np.unique(row_hashes(keys[~np.isnan(keys).all(axis=1)]))
+            errors.append(NewGroupErrors(pooled[2], groups, entity.keys, seen))
+    return max(scores, key=lambda each: each.rmse or 0, default=None), tuple(errors)
 
 
 def _as_seen(data: Data, rows: int) -> Schema:
@@ -145,13 +178,11 @@ def _intervals(finding: Finding, data: Data) -> tuple[Conformal | Exact, dict[st
     is_few = len(data.training_rows) < FEWEST_ROWS_FOR_A_SPREAD
     if exact is not None and is_few and data.folds.is_shuffled and data.weights is None:
         return exact, exact_coverage(exact, finding.fits[0].part, finding.predictions, data)
-    intervals, coverage = finding.calibration or calibrate(finding.predictions, data)
-    intervals = for_the_refit(intervals, finding.metrics, data)
-    return replace(intervals, is_never_negative=is_never_negative(data)), coverage
+    return finding.calibration or calibrate(finding.predictions, finding.metrics, data)
 
 
 def _few(data: Data, rows: Ints) -> Ints:
-    return some_of(rows, min(MOST_EVIDENCE_ROWS, MOST_EVIDENCE_CELLS // data.matrix.shape[1]))
+    return some_of(rows, max_evidence_rows(data.matrix.shape[1]))
 
 
 def _evidence(
@@ -161,6 +192,7 @@ def _evidence(
         numbers = data.row_numbers[rows]
         return Rows(data.matrix[rows], data.target[rows], values, numbers, data.weights_of(rows))
 
+    fitted = slice(data.fitted_count)
     sample, held = _few(data, data.training_rows), _few(data, np.arange(len(held_rows)))
     scored = np.flatnonzero(~np.isnan(predictions))
     worst = scored[np.argsort(-np.abs(data.target[scored] - predictions[scored]))[:WORST_ROWS]]
@@ -169,4 +201,5 @@ def _evidence(
         worst=rows_of(worst, predictions[worst]),
         held_out=rows_of(held_rows[held], predicted[held]),
         fold_parts=witness,
+        training_hashes=example_hashes(data.matrix[fitted], data.target[fitted]),
     )

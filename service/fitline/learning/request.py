@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 Metric = Literal["rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"]
 Transform = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
@@ -116,6 +116,11 @@ class TrainingRequest(Contender):
     drop_outliers: float | None = Field(
         default=None, gt=0, description="Drop training rows whose target's z-score is past this."
     )
+    bounds: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = Field(
+        default=None,
+        description="`[low, high]`, either one null. Predictions and intervals stay inside. "
+        "`auto` infers them unless they are given.",
+    )
     time_budget_s: float | None = Field(
         default=None,
         gt=0,
@@ -130,6 +135,14 @@ class TrainingRequest(Contender):
         if self.compare is not None and named:
             raise ValueError("with compare, put each regressor, params and search inside its list")
         return self
+
+    @field_validator("bounds")
+    @classmethod
+    def _check_bounds(cls, bounds: list[float | None] | None) -> list[float | None] | None:
+        low, high = bounds or (None, None)
+        if low is not None and high is not None and low >= high:
+            raise ValueError("the low bound must be less than the high one")
+        return bounds
 
     @property
     def is_auto(self) -> bool:

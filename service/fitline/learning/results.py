@@ -24,6 +24,12 @@ class Scores(BaseModel):
     mape: float | None = Field(description="A fraction: 0.1 is 10%.")
     max_error: float | None
     explained_variance: float | None
+    bias: float | None = Field(default=None, description="The mean of prediction minus truth.")
+
+
+class NewGroupScores(Scores):
+    column: str = Field(description="The column that names the entities.")
+    groups: int = Field(description="How many of them were scored.")
 
 
 class Metrics(BaseModel):
@@ -34,8 +40,15 @@ class Metrics(BaseModel):
     forward: Scores | None = Field(
         default=None, description="On the latest fifth of dated rows, from a fit on the rest."
     )
+    new_groups: NewGroupScores | None = Field(
+        default=None,
+        description="Where an entity such as a patient has many rows: on entities that the fit "
+        "never saw.",
+    )
     baseline: Scores | None = Field(
-        default=None, description="The job's `baseline` model on the same test rows."
+        default=None,
+        description="The job's `baseline` model. It and `test` are then measured on the test rows "
+        "that neither model was trained on.",
     )
     coverage: dict[str, float] | None = Field(
         default=None,
@@ -96,6 +109,9 @@ class ModelSummary(BaseModel):
     target: str
     features: list[FeatureSummary]
     metrics: Metrics
+    bounds: list[float | None] = Field(
+        default=[None, None], description="`[low, high]`, which predictions stay inside."
+    )
     equation: str | None = None
     coefficients: list[Coefficient] | None = None
     members: list[Member] | None = None

@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.part import Part, weighted_sum
+from fitline.inference.predictor import within
 from fitline.learning.categories import max_one_hot_levels
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import Sample, encode
@@ -93,7 +94,7 @@ class Batch:
             candidate.metrics = Metrics(train=score_train(train[place]), cv=cv, folds=folds)
             candidate.loss = loss if self.share == 1 else None
             predictions = np.full(len(data.training_rows), np.nan)
-            predictions[held_rows] = held[place]
+            predictions[held_rows] = within(data.bounds, held[place])
             yield Scored(regressor, candidate, loss, predictions, results[-1].last_fold)
 
     @np.errstate(all="ignore")
@@ -183,7 +184,7 @@ def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
 
 
 def scorer_for(data: Data, rows: Ints) -> Scorer:
-    return Scorer(data.target[rows], data.weights_of(rows))
+    return Scorer(data.target[rows], data.weights_of(rows), data.bounds)
 
 
 def candidate_key(identity: str) -> str:

@@ -70,9 +70,8 @@ class Significance:
         terms, rows, freedom = len(self.fit.kept_), self.rows, self.freedom or np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
             unexplained = self.squares / self.total_squares
-            f = (1 / unexplained - 1) * freedom / terms
+            f = np.nan if self.why_untestable else (1 / unexplained - 1) * freedom / terms
             deviance = rows * (np.log(2 * np.pi * self.squares / rows) + 1)
-        f = np.nan if self.why_untestable else f
         deviance -= np.log(self.weights[self.weights > 0]).sum()
         figures = {
             "r2": 1 - unexplained,

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 from fitline.errors import BadInput, Notice
-from fitline.inference.predictor import Predictor
 from fitline.learning import estimators
 from fitline.learning.events import Outcome, Progress, Trained
 from fitline.learning.finishing import finish
 from fitline.learning.parallel import limit_threads
 from fitline.learning.plan import Plan
-from fitline.learning.report import score_baseline
 from fitline.learning.results import CUT_SHORT, Candidate, Failure
 from fitline.learning.scoring import Scored
 from fitline.learning.search import Search
@@ -43,7 +41,6 @@ def train(
     *,
     saved: Sequence[Candidate] = (),
     deadline: float | None = None,
-    baseline: Predictor | None = None,
     cores: int,
 ) -> Iterator[Progress | Outcome]:
     """Report progress, and end with the final outcome.
@@ -55,14 +52,12 @@ def train(
     # A library's warning is for its programmer. What a user needs comes back as a notice.
     warnings.filterwarnings("ignore", module="sklearn|lightgbm|xgboost|scipy|optuna")
     limit_threads(cores)
-    if baseline is not None:
-        if plan.request.test is None:
-            raise BadInput("baseline_needs_test", "A baseline is scored on test rows, so add test.")
-        score_baseline(baseline, plan)
+    if plan.comparison is not None:
+        plan.comparison.predictions  # noqa: B018  A baseline that fails does so before any fit.
     if plan.request.is_auto:
         from fitline.learning.auto.run import AutoRun
 
-        yield from AutoRun(plan, deadline, baseline, cores).events()
+        yield from AutoRun(plan, deadline, cores).events()
         return
 
     search = Search(plan, saved, deadline, cores)
@@ -71,7 +66,7 @@ def train(
     def finish_leaders() -> bool:
         nonlocal finished
         new = [leader for leader in search.ranked() if leader not in finished]
-        finished |= zip(new, finish(new, plan, baseline, cores), strict=True) if new else ()
+        finished |= zip(new, finish(new, plan, cores), strict=True) if new else ()
         finished = {leader: finished[leader] for leader in search.ranked()}
         return bool(new)
 

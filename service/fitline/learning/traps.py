@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fitline.errors import BadInput, Notice, quoted
-from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, compiled
+from fitline.inference.compiled import Flags, Floats
+from fitline.inference.hashing import row_hashes
 from fitline.learning.categories import slots_of
 from fitline.learning.data import Data, some_of
 from fitline.learning.request import Transform
@@ -25,7 +25,6 @@ _FEWEST_ROWS_TO_JUDGE = 20
 _TOO_UNLIKE_R2, _GIVEAWAY_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
 # Two measurements of one thing may well agree.
 _FLATTERING_SHARE_OF_REPEATS, _FEWEST_REPEATS = 0.02, 3
-_ODD_AND_IRREGULAR = np.uint64(0x9E3779B97F4A7C15)
 
 
 def check_domains(data: Data, style: Style, regressor: str) -> None:
@@ -77,25 +76,14 @@ def _zero_targets(data: Data) -> Iterator[Notice]:
 def _repeated_rows(data: Data) -> Iterator[Notice]:
     if not data.folds.is_shuffled:
         return
-    repeats = len(data.target) - pl.Series(_row_hashes(data.matrix, data.target)).n_unique()
+    rows = pl.DataFrame({"features": row_hashes(data.matrix), "target": data.target})
+    repeats = len(rows) - rows.n_unique()
     if repeats >= max(_FLATTERING_SHARE_OF_REPEATS * len(data.target), _FEWEST_REPEATS):
         yield Notice(
             code="duplicate_rows",
             detail=f"{repeats} rows repeat others exactly. A copy in the training rows can flatter "
             "the score on a held-out row. If they are one record, remove them or use group folds.",
         )
-
-
-@compiled(MATRIX, VECTOR)
-def _row_hashes(matrix: Floats, target: Floats) -> NDArray[np.uint64]:
-    cells, hashes = matrix.view(np.uint64), target.view(np.uint64).copy()
-    for row in range(len(cells)):
-        mixed = hashes[row]
-        for cell in cells[row]:
-            # A round number has only its top bits set, and the shift carries them down.
-            mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD_AND_IRREGULAR + cell
-        hashes[row] = mixed
-    return hashes
 
 
 def _giveaways(data: Data) -> Iterator[Notice]:

@@ -38,6 +38,8 @@ def verdict(subject: Subject) -> list[str]:
         sentences.append("That is no better than always guessing the average.")
     if later is not None and not is_worse_later:
         sentences.append(f"Forecasting the latest rows, it was off by {_about(later)} on average.")
+    if (new := metrics.new_groups) and new.mae is not None:
+        sentences.append(f"For a new {new.column}, it was off by {_about(new.mae)} on average.")
     return sentences
 
 

@@ -13,7 +13,7 @@ from fitline.inference.export.encoding import encode, undo
 from fitline.inference.export.forms import fitted
 from fitline.inference.export.graph import ML, Graph, Tensor, side_by_side
 from fitline.inference.part import Part
-from fitline.inference.predictor import Predictor
+from fitline.inference.predictor import UNBOUNDED, Predictor
 from fitline.inference.schema import UNSEEN, Feature
 from fitline.tables.columns import category_key
 
@@ -34,6 +34,9 @@ def to_onnx(predictor: Predictor) -> bytes:
     graph, features = Graph(), predictor.schema.features
     raw = side_by_side([_raw(feature, Tensor(graph, feature.name)) for feature in features])
     total = reduce(operator.add, (_part(part, raw) for part in predictor.parts))
+    if predictor.target_bounds != UNBOUNDED:
+        low, high = predictor.target_bounds
+        total = total.at_least(low).at_most(high)
     output = "prediction"
     while any(feature.name == output for feature in features):
         output += "_"

@@ -2,19 +2,21 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from fitline.inference.compiled import Floats, Ints
-from fitline.learning.auto.members import Member
+from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.predictor import within
+from fitline.learning.auto.members import Member, is_long
 from fitline.learning.auto.trials import Trial, fit_member, predict, with_params
 from fitline.learning.auto.weights import blend
 from fitline.learning.data import Data, some_of
-from fitline.learning.finishing import forward_split
 from fitline.learning.fitting import Fitted
+from fitline.learning.holdouts import Split, SplitPredictions, extra_splits
 from fitline.learning.parallel import lanes_for, run_uneven_tasks
 from fitline.learning.regressors.base import Description
 from fitline.learning.report import Finding, train_scores
@@ -23,22 +25,22 @@ from fitline.learning.results import Member as MemberSummary
 from fitline.learning.results import Metrics
 from fitline.learning.scoring import scorer_for
 
-# The forward error is measured on the leading members alone, and on quicker versions of them.
-_FORWARD_WEIGHT = 0.6
-_FORWARD_EFFORT = 0.35
-_MOST_FORWARD_ROWS = 30_000
+# The extra splits are fitted with the leading members alone, and with quicker versions of them.
+_SPLIT_WEIGHT = 0.6
+_SPLIT_EFFORT = 0.35
+_MAX_SPLIT_ROWS, _MAX_SCORED_ROWS = 30_000, 2000
+_WEIGHT_FOR_MORE = 0.12
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
 _MOST_AVERAGED_ROUNDS = 400
-_FORWARD_SCORE_ROWS = 2000
 _LESSER_EFFORTS = (1.0, 0.8, 0.6)
 # On a long table the members were sized by the time, so a refit may use whatever is left of it.
 _GREATER_EFFORTS = (1.4, 2.0)
 _LONG_ROWS = 10_000
 _EFFORT_PARAMETERS = {"forest": "n_estimators", "network": "max_iter", "process": "inducing_points"}
 
-Purpose = Literal["tested", "kept", "forward"]
-"""The model that test rows are scored by, the one refitted with them, or the forward check."""
+Purpose = Literal["tested", "kept"] | Split
+"""The model that test rows are scored by, the one refitted with them, or an extra split's."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +75,42 @@ class Refit:
 
 
 class Blend:
-    def __init__(self, trials: list[Trial], data: Data) -> None:
-        weights, self.predictions = blend(np.array([trial.predictions for trial in trials]), data)
+    def __init__(self, trials: list[Trial], data: Data, first: "Blend | None" = None) -> None:
+        """`first` is the blend of the first round, whose weights called in the other trials."""
+        self._trials, self._data, self._splits = trials, data, extra_splits(data)
+        members = np.array([trial.predictions for trial in trials])
+        weights, self._nested_weights, predictions = blend(
+            members, data, first.allowed(trials) if first else None
+        )
+        self.predictions = within(data.bounds, predictions)
         self.weights = {
             trials[at]: float(weights[at]) for at in np.argsort(-weights) if weights[at]
         }
         self.metrics = metrics_of(self.predictions, data)
-        self._data = data
         self._refits: dict[tuple[Trial, Purpose], list[Fitted]] = {}
 
-    def family_weights(self) -> dict[str, float]:
-        totals: dict[str, float] = {}
-        for trial, weight in self.weights.items():
-            totals[trial.member.family] = totals.get(trial.member.family, 0) + weight
-        return dict(sorted(totals.items(), key=lambda item: -item[1]))
+    def called_families(self) -> list[str]:
+        """Those that any fold's weights call for more of, the heaviest first."""
+        weights = np.array([self.weights.get(trial, 0) for trial in self._trials])
+        called = {family for each in self._nested_weights for family in self._called(each)}
+        return sorted(sorted(called), key=lambda family: -self._total(weights, family))
+
+    def allowed(self, trials: list[Trial]) -> Flags:
+        """For each fold, the trials that would have been made without a look at its rows."""
+        return np.array(
+            [
+                [trial in self._trials or trial.member.family in called for trial in trials]
+                for called in map(self._called, self._nested_weights)
+            ]
+        )
+
+    def _called(self, weights: Floats) -> set[str]:
+        families = {trial.member.family for trial in self._trials}
+        heavy = {each for each in families if self._total(weights, each) >= _WEIGHT_FOR_MORE}
+        return heavy if is_long(self._data) else heavy | {"process"}
+
+    def _total(self, weights: Floats, family: str) -> float:
+        return float(weights @ [trial.member.family == family for trial in self._trials])
 
     def wanted_refits(self) -> list[Refit]:
         """Most needed first."""
@@ -96,12 +120,11 @@ class Blend:
         def want(trial: Trial, rows: Ints, purpose: Purpose, effort: float = 1.0) -> None:
             wanted.append(Refit(trial, rows, purpose, len(rows) / fold_rows, effort))
 
-        if split := forward_split(data):
-            covered, earlier = 0.0, some_of(split[0], _MOST_FORWARD_ROWS)
+        for split in self._splits:
+            covered, rows = 0.0, some_of(split.rows, _MAX_SPLIT_ROWS)
             for trial, weight in self.weights.items():
-                if covered < _FORWARD_WEIGHT:
-                    effort = _FORWARD_EFFORT if trial.fit_seconds > 0.3 else 1
-                    want(trial, earlier, "forward", effort)
+                if covered < _SPLIT_WEIGHT:
+                    want(trial, rows, split, _SPLIT_EFFORT if trial.fit_seconds > 0.3 else 1)
                 covered += weight
         is_refitted = data.request.test is not None and data.request.test.refit
         for trial in sorted(self.weights, key=lambda each: each.fit_seconds / self.weights[each]):
@@ -123,7 +146,7 @@ class Blend:
         for effort in _GREATER_EFFORTS if len(self._data.training_rows) > _LONG_ROWS else ():
             for place, refit in enumerate(chosen):
                 gains_by_effort = refit.trial.member.family in ("network", "boosting")
-                if gains_by_effort and refit.purpose != "forward":
+                if gains_by_effort and not isinstance(refit.purpose, Split):
                     tried = [*chosen[:place], replace(refit, effort=effort), *chosen[place + 1 :]]
                     chosen = tried if _span(tried, lanes) <= 0.9 * seconds else chosen
         chosen.sort(key=lambda each: -each.seconds)
@@ -152,11 +175,11 @@ class Blend:
             metrics=self.metrics.model_copy(update={"train": train_scores(parts, data)}),
             predictions=self.predictions,
             witness=(tuple(fit.part for fit in witness), data.folds.split(len(data.folds) - 1)[1]),
-            forward=self._forward(),
+            splits=list(self._split_predictions()),
             members=[
                 MemberSummary(
                     regressor=trial.member.regressor.name,
-                    params=params_of(trial.member),
+                    params=params_of(trial.member, trial.gain),
                     weight=weight,
                     cv_rmse=(cv := metrics_of(trial.predictions, data).cv) and cv.rmse,
                 )
@@ -176,18 +199,18 @@ class Blend:
             return _weighted(refit, weight / 2) + _weighted(averaged, weight / 2 / len(folds))
         return _weighted(refit, weight)
 
-    def _forward(self) -> tuple[Ints, Floats] | None:
-        fitted = {
-            trial: fits for (trial, purpose), fits in self._refits.items() if purpose == "forward"
-        }
-        if not fitted or not (split := forward_split(self._data)):
-            return None
-        total = sum(self.weights[trial] for trial in fitted)
-        fits = [
-            f for t, own in fitted.items() for f in _weighted(own, t.gain * self.weights[t] / total)
-        ]
-        latest = split[1][:: 1 + len(split[1]) // _FORWARD_SCORE_ROWS]
-        return latest, predict(fits, latest, self._data)
+    def _split_predictions(self) -> Iterator[SplitPredictions]:
+        for split in self._splits:
+            fitted = {t: fits for (t, purpose), fits in self._refits.items() if purpose is split}
+            total = sum(self.weights[trial] for trial in fitted)
+            fits = [
+                fit
+                for trial, own in fitted.items()
+                for fit in _weighted(own, trial.gain * self.weights[trial] / total)
+            ]
+            if fits:
+                rows = split.held_rows[:: 1 + len(split.held_rows) // _MAX_SCORED_ROWS]
+                yield SplitPredictions(split.entity, rows, predict(fits, rows, self._data))
 
 
 def metrics_of(predictions: Floats, data: Data) -> Metrics:
@@ -198,12 +221,13 @@ def metrics_of(predictions: Floats, data: Data) -> Metrics:
     return Metrics(cv=scores[0], folds=scores[1:])
 
 
-def params_of(member: Member) -> Params:
+def params_of(member: Member, gain: float = 1.0) -> Params:
     """The regressor's parameters, and what else sets this member apart."""
     extras: Params = {
         "target_transform": member.style.target_transform,
         "pieces": member.style.pieces if member.style.pieces > 1 else None,
         "after_trend": member.trend is not None or None,
+        "bias_factor": gain if gain != 1 else None,
     }
     return member.regressor.given | {name: value for name, value in extras.items() if value}
 

@@ -19,7 +19,7 @@ from fitline.learning.style import SMOOTH, TREES, Style
 _USUAL_DISTANCE = 45
 # More would gain little, and every round is a tree to walk for each row served.
 _MOST_ROUNDS = 2500
-_WEIGHT_THAT_CALLS_FOR_MORE = 0.12
+_LONG_ROWS = 4000
 _MOST_SMOOTH_COLUMNS = 300
 _MOST_NEIGHBOUR_COLUMNS = 40
 _MOST_EXACT_ROWS = 3500
@@ -48,7 +48,7 @@ class Roster:
         self._data, self._outlook = data, outlook
         self._rows, self._folds = data.folds.fewest_training_rows, len(data.folds)
         self._a_fold = seconds / self._folds
-        self._is_long = self._rows > 4000
+        self._is_long = is_long(data)
         self._trees = replace(TREES, periods=outlook.periods)
         self._smooth = replace(
             SMOOTH, target="standard", softens_tails=True, periods=outlook.periods
@@ -75,19 +75,29 @@ class Roster:
             members += self._splines(evened=True)
         return members
 
-    def second(self, weights: dict[str, float], seconds: float, longest: float) -> list[Member]:
-        """Other members of the families that earned weight, in turns, as far as the time goes."""
-        families = [
-            name for name, weight in weights.items() if weight >= _WEIGHT_THAT_CALLS_FOR_MORE
-        ]
-        if not self._is_long and "process" not in families:
-            families.append("process")
+    def second(self, families: list[str], seconds: float, longest: float) -> list[Member]:
+        """Other members of these families, in turns, as far as the time goes."""
         chosen: list[Member] = []
         for member in chain(*zip_longest(*map(self._more, families))):
             left = 1.2 * seconds - sum(each.seconds for each in chosen)
             if member and member.seconds <= min(longest, left):
                 chosen.append(member)
         return chosen
+
+    def restored(self, name: str, params: dict[str, Any]) -> Member:
+        """The member that a stored model lists with this regressor and these parameters."""
+        family, style = {
+            "gradient_boosting": ("boosting", self._trees),
+            "extra_trees": ("forest", self._trees),
+            "gaussian_process": ("process", self._compact),
+            "neural_network": ("network", self._network_style()),
+            "ridge": ("splines", self._smooth),
+        }[name]
+        style = replace(
+            style, target_transform=params.get("target_transform"), pieces=params.get("pieces", 1)
+        )
+        own = {key: params[key] for key in params.keys() & REGRESSORS[name].model_fields}
+        return self._member(family, name, style, **own)
 
     def _more(self, family: str) -> list[Member]:
         if family == "boosting":
@@ -179,9 +189,7 @@ class Roster:
     def _network(
         self, share: float, evened: bool, pieces: int, is_wide: bool = False
     ) -> Iterator[Member]:
-        style = self._evened(self._smooth, evened)
-        if encoded_width(self._data, style) > _MOST_SMOOTH_COLUMNS / 2:
-            style = replace(style, categories="means")
+        style = self._evened(self._network_style(), evened)
         if encoded_width(self._data, style) * pieces <= 2 * _MOST_SMOOTH_COLUMNS:
             style = replace(style, pieces=pieces)
         layers = [128, 64] if pieces > 1 else [128, 64, 64]
@@ -198,6 +206,10 @@ class Roster:
         fewest = 8 if self._rows < 100_000 else 2
         if (epochs := min(int(share * self._a_fold / an_epoch), most)) >= fewest:
             yield self._member("network", "neural_network", style, max_iter=epochs, **params)
+
+    def _network_style(self) -> Style:
+        is_wide = encoded_width(self._data, self._smooth) > _MOST_SMOOTH_COLUMNS / 2
+        return self._compact if is_wide else self._smooth
 
     def _splines(self, evened: bool) -> Iterator[Member]:
         style = replace(self._evened(self._smooth, evened), pieces=6)
@@ -217,6 +229,10 @@ class Roster:
     def _cost(self, name: str, style: Style, **params: Any) -> float:
         size = Size(self._rows, encoded_width(self._data, style), 1.0)
         return REGRESSORS[name].model_validate(params).cost(size)
+
+
+def is_long(data: Data) -> bool:
+    return data.folds.fewest_training_rows > _LONG_ROWS
 
 
 def tuning_groups(data: Data) -> list[list[int]]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.inference.compiled import Ints
+from fitline.learning.bounds import skewness
 from fitline.learning.data import Data, some_of
-from fitline.learning.finishing import FORWARD_SHARE
 from fitline.learning.fitting import Fitted, fit_rows
 from fitline.learning.folds import Folds, latest_rows
+from fitline.learning.holdouts import FORWARD_SHARE
 from fitline.learning.metrics import Scorer
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import CrossValidation, Transform
@@ -45,14 +46,21 @@ class Outlook:
     """A transform that makes a skewed target more even."""
 
 
+def affordable_rows(data: Data, core_seconds: float) -> int:
+    return max(int(core_seconds * _CELLS_A_SECOND / _cells_a_row(data)), 2000)
+
+
+def _cells_a_row(data: Data) -> int:
+    return int(data.matrix.shape[1]) + 8
+
+
 def within_reach(data: Data, core_seconds: float) -> Data:
     """The rows and folds that this much work can cover."""
-    cells_a_row = data.matrix.shape[1] + 8
-    data = thinned(data, max(int(core_seconds * _CELLS_A_SECOND / cells_a_row), 2000))
+    data = thinned(data, affordable_rows(data, core_seconds))
     folds, rows = data.folds, len(data.training_rows)
     if folds.method == "loo":
         return data
-    count = int(core_seconds * _FOLD_CELLS_A_SECOND / (rows * cells_a_row))
+    count = int(core_seconds * _FOLD_CELLS_A_SECOND / (rows * _cells_a_row(data)))
     if data.request.cv == CrossValidation():
         count = min(count, math.ceil(_ENOUGH_HELD_OUT_ROWS * folds.per_repeat / rows))
     count = min(max(count, 1 if folds.is_shuffled else 2), folds.per_repeat)
@@ -155,7 +163,7 @@ def _evener(data: Data, rows: Ints) -> Transform | None:
     target = data.target[rows]
     if data.request.target in data.request.transforms or (lowest := data.target.min()) < 0:
         return None
-    if np.mean(((target - target.mean()) / (target.std() or 1)) ** 3) < _SKEWED:
+    if skewness(target) < _SKEWED:
         return None
     # Counts near zero have a long tail to the left once logged.
     is_clear_of_zero = lowest > 0 and np.quantile(target, 0.05) > 0.1 * np.median(target)

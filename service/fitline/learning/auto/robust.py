@@ -10,7 +10,8 @@ from fitline.errors import BadInput
 from fitline.learning.auto.simple import MOST_POLYNOMIAL_FEATURES, is_as_good
 from fitline.learning.contests import make_contest
 from fitline.learning.data import Data
-from fitline.learning.doubts import has_far_errors
+from fitline.learning.doubts import has_far_errors, has_long_tail
+from fitline.learning.metrics import ABSOLUTE_METRICS
 from fitline.learning.plan import Plan
 from fitline.learning.regressors.least_squares import count_terms
 from fitline.learning.request import Contender
@@ -55,6 +56,10 @@ def is_truer(robust: Scored, chosen: Scored, data: Data) -> bool:
     cv, rows = robust.candidate.metrics.cv, data.folds.held_out_rows
     ours, theirs = robust.predictions, chosen.predictions
     assert cv and ours is not None and theirs is not None
+    # A robust fit ignores a long tail, such as the large claims, and so misses the total.
+    is_for_the_mean = data.request.metric not in ABSOLUTE_METRICS
+    if is_for_the_mean and has_long_tail(data.target[data.training_rows] - ours, data):
+        return False
     sizes = np.abs(np.array([ours[rows], theirs[rows]]) - data.target[rows])
     own, other = np.minimum(sizes, _SUSPECT * np.median(sizes[1]))
     gains = other - own

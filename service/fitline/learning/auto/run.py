@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from fitline.errors import BadInput, Notice
 from fitline.inference.compiled import Floats
-from fitline.inference.predictor import Predictor
 from fitline.learning.auto.assembly import Blend, metrics_of, params_of
 from fitline.learning.auto.members import Member, Roster
 from fitline.learning.auto.outlook import look_at, thinned, within_reach
@@ -39,8 +38,8 @@ _WORRYING_SLOWDOWN = 1.1
 
 
 class AutoRun:
-    def __init__(self, plan: Plan, deadline: float | None, baseline: Predictor | None, cores: int):
-        self._whole, self._baseline, self._cores = plan, baseline, cores
+    def __init__(self, plan: Plan, deadline: float | None, cores: int):
+        self._whole, self._cores = plan, cores
         self._data = within_reach(plan.data, plan.request.auto_budget_s * cores)
         self._time = Timetable(self._data, deadline, cores)
         self._width = encoded_width(self._data, SMOOTH)
@@ -82,8 +81,8 @@ class AutoRun:
         # The refit's cost is known now, so whatever it leaves goes to more of the leading families.
         refit = 1.15 * sum(each.seconds for each in blend.wanted_refits()) / self._cores
         spare = share * (self._time.seconds_left - refit)
-        if more := roster.second(blend.family_weights(), spare * self._cores, longest=1.3 * spare):
-            blend = Blend(trials + (yield from self._try(more, spare)), data)
+        if more := roster.second(blend.called_families(), spare * self._cores, longest=1.3 * spare):
+            blend = Blend(trials + (yield from self._try(more, spare)), data, blend)
         yield Progress(
             self._time.steps_spent, STEPS, [self._candidate("auto", {}, blend.predictions)]
         )
@@ -131,7 +130,7 @@ class AutoRun:
         return simple_plan(self._plan_for(data), _SIMPLE_SHARE * self._time.budget * self._cores)
 
     def _simple_model(self, winner: Scored, plan: Plan) -> Trained:
-        model = next(finish([winner], plan, self._baseline, self._cores))
+        model = next(finish([winner], plan, self._cores))
         if isinstance(model, Failure):
             raise BadInput(model.code, model.detail)
         summary, cv = model.summary, model.summary.metrics.cv
@@ -143,7 +142,7 @@ class AutoRun:
         return model
 
     def _blended_model(self, blend: Blend) -> Trained:
-        return report(blend.finding(), self._plan_for(self._data), self._baseline)
+        return report(blend.finding(), self._plan_for(self._data))
 
     def _plan_for(self, data: Data) -> Plan:
         used, rows = len(data.training_rows), len(self._whole.data.training_rows)

@@ -10,6 +10,8 @@ from fitline.inference.compiled import Floats
 from fitline.learning.auto.weights import row_losses
 from fitline.learning.contests import Contest, make_contest
 from fitline.learning.data import Data
+from fitline.learning.doubts import missed_share
+from fitline.learning.metrics import ABSOLUTE_METRICS
 from fitline.learning.plan import Plan
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import Contender
@@ -49,6 +51,10 @@ def simple_plan(plan: Plan, core_seconds: float) -> Plan:
 
 def simplest_good(leaders: list[Scored], data: Data) -> Scored:
     """The simplest model whose error is within the noise of the best one's."""
+    if data.request.metric not in ABSOLUTE_METRICS:
+        # A curve that is fitted on the log of a noisy target follows its median.
+        on_target = [each for each in leaders if not _is_a_median(each, data)]
+        leaders = on_target or leaders
     best = min(leaders, key=lambda leader: leader.loss)
     if len(leaders) == 1:
         return best
@@ -72,6 +78,11 @@ def is_as_good(simple: Floats, other: Floats, data: Data, standard_errors: int =
     return bool(own.mean() - others.mean() <= max(noise, _NEGLIGIBLE * others.mean(), rounding))
 
 
+def _is_a_median(leader: Scored, data: Data) -> bool:
+    is_transformed = leader.regressor.style().target_transform is not None
+    return is_transformed and missed_share(leader.candidate.metrics, data) is not None
+
+
 def _with_missing_indicator(contender: Contender, data: Data) -> Contender:
     """That a value is missing may itself tell, as where a house has no garage to measure."""
     features = zip(data.schema.features, data.has_gaps, strict=True)
@@ -92,5 +103,9 @@ def _is_worth_trying(contest: Contest, data: Data, core_seconds: float) -> bool:
         )
         core_seconds *= 3
     else:
-        suits = name == "ridge" or size.rows > size.width
+        # Least squares cannot tell an entity's attributes from the entity, so it fails on new ones.
+        is_determined = size.rows > size.width and not any(
+            entity.has_attributes and entity.column in data.schema.names for entity in data.entities
+        )
+        suits = name == "ridge" or is_determined
     return suits and contest.cost * len(data.folds) < max(core_seconds, 0.5)

@@ -4,7 +4,7 @@ import math
 import time
 
 from fitline.learning.data import Data
-from fitline.learning.finishing import forward_split
+from fitline.learning.holdouts import extra_splits
 
 _SIMPLE_MODELS_S = 0.3
 _MOST_SLOWDOWN = 4.0
@@ -24,7 +24,8 @@ class Timetable:
         scoring = 1e-5 * len(data.test_rows) * math.sqrt(self.budget)
         self._storing = 0.3 + 0.015 * self.budget + scoring + 2e-8 * data.matrix.size
         fold_share = len(data.folds.split(len(data.folds) - 1)[0]) / len(data.training_rows)
-        refits = 0.85 * (fold_share < 0.95) + 0.2 * (forward_split(data) is not None)
+        extra_share = sum(len(split.rows) for split in extra_splits(data)) / len(data.training_rows)
+        refits = 0.85 * (fold_share < 0.95) + 0.25 * extra_share
         self.search_share = len(data.folds) / (len(data.folds) + refits)
 
     @property

@@ -11,7 +11,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.part import weighted_sum
 from fitline.learning.auto.members import Member, tuning_groups
 from fitline.learning.auto.outlook import fit_trend
-from fitline.learning.auto.weights import nested_choice
+from fitline.learning.auto.weights import nested_choice, nested_gain
 from fitline.learning.data import Data, some_of
 from fitline.learning.encoding import Sample, encode
 from fitline.learning.estimators.boosting import GrowingBooster
@@ -51,10 +51,8 @@ def try_member(
     if trial is None or not np.isfinite(trial.predictions[data.folds.held_out_rows]).all():
         return None
     if member.style.target_transform and data.request.metric not in ABSOLUTE_METRICS:
-        held = data.folds.held_out_rows
-        means = np.average([data.target[held], trial.predictions[held]], 1, data.weights_of(held))
-        gain = float(means[0] / means[1]) if means[1] > 0 else 1.0
-        return replace(trial, predictions=trial.predictions * gain, gain=gain)
+        gain, predictions = nested_gain(trial.predictions, data)
+        return replace(trial, predictions=predictions, gain=gain)
     return trial
 
 

@@ -35,16 +35,34 @@ def nested_choice(options: Floats, rows: Ints, data: Data) -> tuple[int, Floats]
     return int(losses.sum(axis=1).argmin()), predictions
 
 
-def blend(members: Floats, data: Data) -> tuple[Floats, Floats]:
-    """Weights for the members' out-of-fold predictions, and an honest prediction for each row."""
+def nested_gain(predictions: Floats, data: Data) -> tuple[float, Floats]:
+    """The factor that makes the predictions add up to the target, and honest scaled predictions."""
+    rows, scaled = data.folds.held_out_rows, predictions.copy()
+
+    def gain(rows: Ints) -> float:
+        means = np.average([data.target[rows], predictions[rows]], 1, data.weights_of(rows))
+        return float(means[0] / means[1]) if means[1] > 0 else 1.0
+
+    for inside in _parts(rows, data):
+        scaled[rows[inside]] *= gain(rows[~inside])
+    return gain(rows), scaled
+
+
+def blend(
+    members: Floats, data: Data, allowed: Flags | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """Weights for the members' out-of-fold predictions; those that each fold gets from the other
+    folds, among the members that it is `allowed`; and so an honest prediction for each row."""
     rows = data.folds.held_out_rows
     errors, shares = members[:, rows] - data.target[rows], _row_shares(rows, data)
     is_absolute = data.request.metric in ABSOLUTE_METRICS
-    predictions = np.full(members.shape[1], np.nan)
-    for inside in _parts(rows, data):
-        weights = _weights(errors[:, ~inside], shares[~inside], is_absolute)
-        predictions[rows[inside]] = weights @ members[:, rows[inside]]
-    return _weights(errors, shares, is_absolute), predictions
+    parts, predictions = list(_parts(rows, data)), np.full(members.shape[1], np.nan)
+    nested = np.zeros((len(parts), len(members)))
+    for index, inside in enumerate(parts):
+        some = slice(None) if allowed is None else allowed[index]
+        nested[index, some] = _weights(errors[some][:, ~inside], shares[~inside], is_absolute)
+        predictions[rows[inside]] = nested[index] @ members[:, rows[inside]]
+    return _weights(errors, shares, is_absolute), nested, predictions
 
 
 def _weights(errors: Floats, shares: Floats, is_absolute: bool) -> Floats:

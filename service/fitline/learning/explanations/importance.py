@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fitline.inference.compiled import Floats
-from fitline.inference.predictor import Predictor
+from fitline.inference.predictor import Predictor, within
 from fitline.learning.data import some_of
 from fitline.learning.evidence import Evidence
 from fitline.learning.explanations.effort import row_seconds
@@ -44,12 +44,12 @@ def importance(model: Predictor, evidence: Evidence, seconds: float = SECONDS) -
     random = np.random.default_rng(0)
     shuffles = [np.resize(random.permutation(len(donors)), len(rows)) for _ in range(repeats)]
 
-    errors = held.target[rows]
+    predicted = np.zeros(len(rows))
     changes = np.zeros((len(names), repeats, len(rows)))
     for part in parts:
         encoded, donated = part.encoder.apply(matrix), part.encoder.apply(donors)
         usual, sources = output_of(part, encoded), sources_of(part)
-        errors = errors - usual
+        predicted += usual
         for source in np.unique(sources):
             columns = np.flatnonzero(sources == source)
             own = encoded[:, columns]
@@ -60,7 +60,11 @@ def importance(model: Predictor, evidence: Evidence, seconds: float = SECONDS) -
             encoded[:, columns] = own
 
     weights = held.weights[rows] if held.weights is not None and held.weights[rows].any() else None
-    rises = _rmse(errors - changes, weights) - _rmse(errors, weights)
+    errors, shuffled_errors = (
+        held.target[rows] - within(model.target_bounds, predicted + change)
+        for change in (0, changes)
+    )
+    rises = _rmse(shuffled_errors, weights) - _rmse(errors, weights)
     items = [
         FeatureImportance(feature=name, importance=rise.mean(), std=rise.std(ddof=1))
         for name, rise in zip(names, rises, strict=True)

@@ -15,7 +15,7 @@ from fitline.errors import BadInput
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.forms import Linear
 from fitline.inference.part import Part
-from fitline.inference.predictor import Predictor
+from fitline.inference.predictor import UNBOUNDED, Bounds, Predictor, within
 from fitline.learning.evidence import Evidence
 from fitline.learning.explanations.background import representative_rows
 from fitline.learning.explanations.effort import row_seconds
@@ -62,7 +62,17 @@ def explain(predictor: Predictor, evidence: Evidence, matrix: Floats) -> tuple[f
             f"Row {is_finite.argmin()} cannot be explained: mixed with training rows, its values "
             "give predictions that are not finite. Leave out explain.",
         )
-    return base, contributions
+    return _within(predictor.target_bounds, base, contributions)
+
+
+def _within(bounds: Bounds, base: float, contributions: Floats) -> tuple[float, Floats]:
+    """Where a bound cuts a prediction short, every contribution gives way in proportion."""
+    if bounds == UNBOUNDED:
+        return base, contributions
+    totals, held_base = contributions.sum(axis=1), min(max(base, bounds[0]), bounds[1])
+    held = within(bounds, base + totals) - held_base
+    shares = np.divide(held, totals, out=np.ones(len(held)), where=totals != 0)
+    return held_base, contributions * shares[:, None]
 
 
 def _is_additive(part: Part) -> bool:

@@ -1,13 +1,15 @@
-"""Refit a model's regressor on growing shares of its rows."""
+"""Refit a model on growing shares of its rows."""
 
 from collections.abc import Iterator
 
+from fitline.learning.auto.outlook import affordable_rows, thinned
+from fitline.learning.auto.recipe import blend_recipe
 from fitline.learning.data import Data
 from fitline.learning.explanations.learning_curve import (
     LearningCurve,
-    contender_of,
     data_from_evidence,
     learning_curve,
+    recipe_of,
 )
 from fitline.learning.features import with_exact_names
 from fitline.learning.gathering import gather
@@ -21,7 +23,12 @@ from fitline.worker.tasks import Task
 
 def run(task: Task) -> Iterator[Step | Result]:
     model = models.resolve(task.store, str(task.job.input_model))
-    for event in learning_curve(contender_of(model), _data(task, model), task.cores):
+    data = _data(task, model)
+    if model.regressor == "auto":
+        # The members were sized for the rows that the job's budget allowed.
+        data = thinned(data, affordable_rows(data, data.request.auto_budget_s * task.cores))
+    recipe = (blend_recipe if model.regressor == "auto" else recipe_of)(model, data)
+    for event in learning_curve(recipe, data, task.cores):
         if isinstance(event, LearningCurve):
             yield Result(result=event.model_dump(mode="json"))
         else:
@@ -34,5 +41,4 @@ def _data(task: Task, model: Model) -> Data:
     if task.job.dataset is not None:
         table = datasets.load(store, datasets.get(store, task.job.dataset))
         return gather(with_exact_names(request, table.columns), table, None)[0]
-    schema = load_predictor(store, model).schema
-    return data_from_evidence(request, schema, load_evidence(store, model))
+    return data_from_evidence(request, load_predictor(store, model), load_evidence(store, model))

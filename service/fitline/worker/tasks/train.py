@@ -11,16 +11,15 @@ from typing import Any
 import joblib
 
 from fitline.inference.plain import pack
-from fitline.inference.predictor import Predictor
 from fitline.learning import training
 from fitline.learning.events import Progress, Trained
 from fitline.learning.plan import Plan, plan_training
 from fitline.learning.request import TrainingRequest
 from fitline.settings import Settings
 from fitline.store import datasets, jobs, models
+from fitline.store.baselines import load_baseline
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
-from fitline.store.loading import load_predictor
 from fitline.store.models import ModelFiles, NewModel, Provenance
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
@@ -53,9 +52,7 @@ def run(task: Task) -> Iterator[Step | Result]:
     saved = jobs.candidates(store, job.id) if job.attempt > 1 else []
     stored: dict[Trained, NewModel] = {}
     with _spread(task, plan) as cores:
-        for event in training.train(
-            plan, saved=saved, deadline=task.deadline, baseline=_baseline(task), cores=cores
-        ):
+        for event in training.train(plan, saved=saved, deadline=task.deadline, cores=cores):
             if isinstance(event, Progress):
                 yield Step(event.done, event.total, event.candidates)
                 continue
@@ -72,8 +69,12 @@ def _plan(task: Task) -> tuple[Plan, Provenance]:
     request = TrainingRequest.model_validate(job.request, extra="ignore")
     dataset = datasets.get(store, str(job.dataset))
     test = datasets.get(store, job.test_dataset) if job.test_dataset else None
+    baseline = models.resolve(store, job.input_model) if job.input_model else None
     plan = plan_training(
-        request, datasets.load(store, dataset), datasets.load(store, test) if test else None
+        request,
+        datasets.load(store, dataset),
+        datasets.load(store, test) if test else None,
+        load_baseline(store, baseline) if baseline else None,
     )
     return plan, Provenance(
         dataset_sha256=dataset.sha256,
@@ -82,12 +83,6 @@ def _plan(task: Task) -> tuple[Plan, Provenance]:
         seed=request.seed,
         versions=_versions(),
     )
-
-
-def _baseline(task: Task) -> Predictor | None:
-    if task.job.input_model is None:
-        return None
-    return load_predictor(task.store, models.resolve(task.store, task.job.input_model))
 
 
 @contextmanager

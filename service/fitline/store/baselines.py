@@ -1,0 +1,47 @@
+"""A stored model, with what is known of the rows that it was trained on."""
+
+from fitline.errors import BadInput, NotFound
+from fitline.inference.hashing import Hashes
+from fitline.learning.baseline import Baseline, example_hashes
+from fitline.learning.evidence import Rows, max_evidence_rows
+from fitline.learning.features import with_exact_names
+from fitline.learning.gathering import gather
+from fitline.learning.request import TrainingRequest
+from fitline.store import datasets
+from fitline.store.loading import load_evidence, load_predictor
+from fitline.store.models import Model
+from fitline.store.store import Store
+
+
+def load_baseline(store: Store, model: Model) -> Baseline:
+    predictor, evidence = load_predictor(store, model), load_evidence(store, model)
+    hashes = evidence.training_hashes
+    if hashes is None:
+        hashes = _recovered_hashes(store, model, evidence.sample)
+    return Baseline(predictor, hashes)
+
+
+def _recovered_hashes(store: Store, model: Model, sample: Rows) -> Hashes:
+    """For a model that was stored without them: from its sample, or else from its datasets."""
+    request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
+    refit = request.test if request.test and request.test.refit else None
+    if refit is None and len(sample.target) < max_evidence_rows(len(model.features)):
+        return example_hashes(sample.matrix, sample.target)
+    try:
+        table = datasets.load(store, datasets.get(store, model.dataset))
+        test_id = refit.dataset if refit else None
+        test = datasets.load(store, datasets.get(store, test_id)) if test_id else None
+    except NotFound:
+        raise BadInput(
+            "baseline_rows_unknown",
+            f"baseline: the dataset of {model.id} is deleted, so the rows that it was trained on "
+            "cannot be kept out of the comparison. Score both models on new rows with a batch.",
+        ) from None
+    same_split = TrainingRequest(
+        regressor="mean",
+        target=model.target,
+        features=[feature.name for feature in model.features],
+        **request.model_dump(include={"cv", "test", "seed"}),
+    )
+    data = gather(with_exact_names(same_split, table.columns), table, test)[0]
+    return example_hashes(data.matrix[: data.fitted_count], data.target[: data.fitted_count])
