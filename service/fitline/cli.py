@@ -70,6 +70,7 @@ def migrate() -> None:
 
 app.command()(commands.train)
 app.command()(commands.predict)
+app.command()(commands.alias)
 
 
 @keys_app.command("create")

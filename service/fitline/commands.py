@@ -1,9 +1,10 @@
-"""`fitline train` and `fitline predict`, which talk to a running service.
+"""`fitline train`, `predict` and `alias`, which talk to a running service.
 
 Only Typer is imported here at once, so that `fitline --help` stays quick.
 """
 
 import json
+import math
 import sys
 import textwrap
 import warnings
@@ -23,11 +24,16 @@ MOST_CANDIDATES = 10
 LONGEST_PARAMETERS = 60
 LONGEST_EQUATION = 300
 
+Ref = Annotated[str, Argument(help="An id, name, name:3 or name@alias.")]
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table in any format.")]
 Url = Annotated[
     str | None, Option(envvar="FITLINE_URL", help="The service; by default on this machine.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the service's reply as JSON.")]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="Read it as missing, such as -999; none takes no code for that."),
+]
 Read = Annotated[
     list[str] | None, Option(metavar="OPTION=VALUE", help="How to read FILE, such as decimal=,")
 ]
@@ -48,6 +54,12 @@ def train(
     folds: Annotated[int | None, Option(help="For cross-validation; 5 by default.")] = None,
     test: Annotated[float | None, Option(help="The share of rows to keep for a test.")] = None,
     time_budget: Annotated[float | None, Option(help="In seconds; 30 for auto.")] = None,
+    bounds: Annotated[
+        str | None,
+        Option(
+            metavar="LOW,HIGH", help="Keep predictions inside. Leave an end out, as in 0, or ,1."
+        ),
+    ] = None,
     seed: Annotated[int | None, Option(help="For folds and fits; 0 by default.")] = None,
     field: Annotated[
         list[str] | None,
@@ -56,7 +68,11 @@ def train(
     types: Annotated[
         list[str] | None, Option("--type", metavar="COLUMN:TYPE", help="A column's type.")
     ] = None,
+    missing: Missing = None,
     read: Read = None,
+    idempotency_key: Annotated[
+        str | None, Option(help="Run again with this key, and nothing is done twice.")
+    ] = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,12 +87,16 @@ def train(
         "cv": None if folds is None else {"folds": folds},
         "test": None if test is None else {"fraction": test},
         "time_budget_s": time_budget,
+        "bounds": None if bounds is None else _bounds(bounds),
         "seed": seed,
     }
     job = {key: value for key, value in asked.items() if value is not None} | _values(field)
-    options = _pairs(read) | {"types": dict(each.rpartition(":")[::2] for each in types or [])}
+    options = _reading(read, missing)
+    options["types"] = dict(each.rpartition(":")[::2] for each in types or [])
     with _service(url) as client:
-        model = client.train(file, job.pop("target", target), read=options, **job)
+        model = client.train(
+            file, job.pop("target", target), read=options, idempotency_key=idempotency_key, **job
+        )
         tried = model.leaderboard()
     if as_json:
         print(json.dumps(model.info | {"leaderboard": tried}, indent=2))
@@ -86,9 +106,10 @@ def train(
 
 
 def predict(
-    model: Annotated[str, Argument(help="An id, name, name:3 or name@alias.")],
+    model: Ref,
     file: File,
     interval: Annotated[float | None, Option(help="Add bounds at this level, such as 0.9.")] = None,
+    missing: Missing = None,
     read: Read = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -97,7 +118,7 @@ def predict(
     from fitline.client.service import prediction_columns
 
     with _service(url) as client:
-        reply = client.predict(model, file, interval=interval, read=_pairs(read))
+        reply = client.predict(model, file, interval=interval, read=_reading(read, missing))
     if as_json:
         print(json.dumps(reply))
         return
@@ -105,6 +126,20 @@ def predict(
     print(*columns, sep=",")
     rows = zip(*(map(repr, figures) for figures in columns.values()), strict=True)
     sys.stdout.writelines(",".join(row) + "\n" for row in rows)
+
+
+def alias(
+    model: Ref,
+    alias: Annotated[str, Argument(help="Such as production.")],
+    force: Annotated[
+        bool, Option("--force", help="Even if it needs columns that the present version does not.")
+    ] = False,
+    url: Url = None,
+) -> None:
+    """Point an alias at a version."""
+    with _service(url) as client:
+        move = client.model(model).set_alias(alias, force=force)
+    print(f"{move['name']}@{move['alias']} is version {move['version']}.")
 
 
 @contextmanager
@@ -124,7 +159,7 @@ def _service(url: str | None) -> Iterator["Client"]:
             )
             yield client
     except (FitlineError, OSError, httpx.InvalidURL) as error:
-        print("Error:", error, file=sys.stderr)
+        print("Error:", str(error).replace("?force=true", "--force"), file=sys.stderr)
         raise typer.Exit(1) from None
 
 
@@ -133,6 +168,21 @@ def _pairs(given: list[str] | None) -> dict[str, Any]:
         if "=" not in each:
             raise typer.BadParameter(f"{each!r} must be written as NAME=VALUE.")
     return dict(each.split("=", 1) for each in given or [])
+
+
+def _reading(read: list[str] | None, missing: list[str] | None) -> dict[str, Any]:
+    """`missing` is the one option that may be given more than once."""
+    options = _pairs(read)
+    codes = [each.removeprefix("missing=") for each in read or [] if each.startswith("missing=")]
+    return options | {"missing": codes + (missing or [])}
+
+
+def _bounds(text: str) -> list[float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} must be written as LOW,HIGH, such as 0,1.") from None
+    return [None if end is None or math.isinf(end) else end for end in (low, high)]
 
 
 def _values(given: list[str] | None) -> dict[str, Any]:

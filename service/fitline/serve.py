@@ -88,6 +88,7 @@ def _run_api(settings: Settings, listen: Callable[[], socket.socket], stopping: 
     with lasting_objects():
         import uvicorn
 
+        from fitline.api.connections import Connection
         from fitline.api.gate import Gate
         from fitline.api.service import Service
 
@@ -103,6 +104,7 @@ def _run_api(settings: Settings, listen: Callable[[], socket.socket], stopping: 
     config = uvicorn.Config(
         Gate(app, service),
         lifespan="on",
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,

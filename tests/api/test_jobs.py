@@ -8,6 +8,11 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from fitline.settings import Settings
+from fitline.store import schema
+from fitline.store.rows import new_id
+from fitline.store.store import Store
+
 pytestmark = pytest.mark.database
 
 TABLE = noisy_table(200)
@@ -91,6 +96,30 @@ def test_a_retry_under_curls_content_type_gets_the_same_job(server, refused, req
     assert first["status"] == "succeeded" and again == first
     other = server.http.post("/jobs", content=json.dumps(request_ | {"seed": 1}), headers=headers)
     refused(other, 422, first["id"])
+
+
+def test_a_long_search_says_how_long(server):
+    search = {"n_estimators": list(range(2000, 2100)), "min_samples_leaf": list(range(1, 41))}
+    job = server.submit(
+        server.upload(noisy_table(20_000)), "y", regressor="random_forest", search=search
+    )
+    server.http.post(f"/jobs/{job['id']}/cancel")
+    [warning] = [each["detail"] for each in job["warnings"] if each["code"] == "long_job"]
+    assert f"{job['estimated_s'] / 3600:.1f} hours" in warning
+
+
+def test_a_name_is_checked_again_when_its_version_is_stored(server, request_):
+    server.train(**request_, name="rechecked")
+    # As 0.1.0 could have queued it.
+    other = {"id": new_id("job"), "name": "rechecked", "request": request_ | {"target": "x0"}}
+    fixed = {"kind": "train", "status": "queued", "estimated_s": 1, "warnings": [], "created_at": 0}
+    store = Store(Settings(home=server.home, database_url=server.env.get("FITLINE_DATABASE_URL")))
+    with store.db.write() as connection:
+        connection.execute(schema.jobs.insert(), other | fixed | {"dataset": request_["dataset"]})
+    store.close()
+    job = server.finish(other | fixed)
+    assert (job["status"], job["error"]["code"]) == ("failed", "target_changed")
+    assert server.get("/models/rechecked")["version"] == 1
 
 
 def test_events_follow_a_job_to_its_end(server, refused, request_):

@@ -58,6 +58,53 @@ def test_a_model_is_deleted_only_without_aliases_and_its_number_is_not_reused(
     assert train()["version"] == 2
 
 
+def test_a_delete_that_is_sent_twice_takes_one_version(server, refused, train, name):
+    train(), train()
+    for moving in (name, f"{name}@latest"):
+        code = refused(server.http.delete(f"/models/{moving}"), 422, f"{name}:2")
+        assert code == "version_required"
+    assert [server.http.delete(f"/models/{name}:2").status_code for _ in range(2)] == [204, 404]
+    assert server.get(f"/models/{name}")["version"] == 1
+
+
+def test_a_name_keeps_its_target_while_it_has_versions(server, refused, houses, train, name):
+    train()
+    other = {"dataset": houses, "target": "area", "regressor": "linear", "name": name}
+    code = refused(server.http.post("/jobs", json=other), 409, "'price'", "'area'")
+    assert code == "target_changed"
+    respelt = server.upload("x,Price\n" + "".join(f"{x},{x * x}\n" for x in range(20)))
+    assert server.train(respelt, "Price", regressor="linear", name=name)["version"] == 2
+    for version_ in (1, 2):
+        server.http.delete(f"/models/{name}:{version_}")
+    assert server.train(**other)["version"] == 3
+
+
+def test_a_version_that_needs_more_columns_warns_and_takes_an_alias_only_by_force(
+    server, refused, houses, train, name
+):
+    def said(reply):
+        return [each["detail"] for each in reply["warnings"] if each["code"] == "needs_new_columns"]
+
+    def move(version_, alias="production", **query):
+        return server.http.put(f"/models/{name}:{version_}/aliases/{alias}", params=query)
+
+    train(features=["area", "age"])
+    move(1).raise_for_status()
+    wider = train(features=["area", "rooms"])
+    [warning] = said(wider)
+    assert "'rooms'" in warning and "'area'" not in warning
+    assert said(server.get(f"/jobs/{wider['job']}")) == [warning]
+    assert not said(train(features=["area"]))
+
+    assert refused(move(2), 409, "'rooms'", "force=true") == "needs_new_columns"
+    assert server.get(f"/models/{name}")["version"] == 1
+    assert move(2, "staging").is_success
+    assert move(2, force=True).is_success and move(3).is_success
+    rollback = f"/models/{name}/aliases/production/rollback"
+    refused(server.http.post(rollback), 409, "'rooms'")
+    assert server.http.post(f"{rollback}?force=true").json()["version"] == 2
+
+
 def test_a_wrong_reference_says_what_there_is(server, refused, train, name, houses_model):
     train()
     server.http.put(f"/models/{name}/aliases/staging")

@@ -44,6 +44,29 @@ def test_options_reach_the_job(run):
     assert model["leaderboard"][0]["regressor"] == "ridge"
 
 
+def test_an_alias_moves_to_a_version_with_more_columns_only_by_force(run, server, houses):
+    for features in (["area"], ["area", "age"]):
+        server.train(houses, "price", regressor="linear", features=features, name="cmd-alias")
+
+    assert run("alias", "cmd-alias:1", "production").exit_code == 0
+    refusal = run("alias", "cmd-alias:2", "production")
+    forced = run("alias", "cmd-alias:2", "production", "--force")
+
+    assert refusal.exit_code == 1 and "add --force" in refusal.stderr
+    assert forced.stdout == "cmd-alias@production is version 2.\n"
+
+
+def test_a_run_that_is_repeated_under_its_key_stores_nothing_more(run, server):
+    options = ["--regressor", "linear", "--idempotency-key", "cmd-clé", "--json"]
+
+    first, again = (run("train", HOUSES, "--target", "price", *options) for _ in range(2))
+    other = run("train", HOUSES, "--target", "area", *options)
+
+    assert first.stdout == again.stdout
+    assert other.exit_code == 1 and "another request" in other.stderr
+    assert server.get(f"/datasets/{json.loads(first.stdout)['dataset']}")["rows"] == 300
+
+
 def test_predict_prints_the_services_figures_in_full(run, server, houses_model):
     expected = server.predict(houses_model["id"], pl.read_csv(HOUSES).to_dicts(), interval=0.9)
 

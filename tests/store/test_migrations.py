@@ -7,10 +7,14 @@ from benchmarks.harness import FITLINE, Command
 from sqlalchemy import exc, inspect
 
 from fitline.errors import Problem
-from fitline.store import schema
+from fitline.learning.results import Candidate
+from fitline.store import jobs, schema
+from fitline.store.jobs import NewJob
 from fitline.store.migrate import migrate
 
 pytestmark = pytest.mark.database
+
+JOB = "job_0123456789abcdef0123"
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(store):
@@ -57,6 +61,26 @@ def test_a_released_database_is_known_as_ours(released_store):
     migrate(released_store)
     assert released_store.revision() == 41
     assert not inspect(released_store.db.engine).has_table("alembic_version")
+
+
+def test_a_released_job_keeps_its_key_and_its_candidates(released_store):
+    with released_store.db.write() as connection:
+        connection.exec_driver_sql(
+            "INSERT INTO jobs (id, kind, status, request, idempotency_key, estimated_s, attempt, "
+            "crashes, setbacks, held_until, progress, models, warnings, created_at) VALUES "
+            f"""('{JOB}', 'train', 'queued', '{{"target": "y"}}', 'k', 1, 0, 0, 0, 0, """
+            """'{"done": 0, "total": 0}', '[]', '[]', 0)"""
+        )
+        tried = Candidate(key="a", regressor="mean", params={})
+        connection.execute(schema.candidates.insert().values(job=JOB, key="a", candidate=tried))
+    migrate(released_store)
+    retry = NewJob("train", {"target": "y", "added_since": None}, 1)
+    assert jobs.enqueue(released_store, retry, "k").id == JOB
+    assert jobs.candidates(released_store, JOB) == [tried]
+    jobs.cancel(released_store, JOB)
+    jobs.delete(released_store, JOB)
+    with released_store.db.read() as connection:
+        assert not connection.execute(schema.candidates.select()).all()
 
 
 def test_foreign_keys_hold_after_a_migration(store):

@@ -81,5 +81,5 @@ def test_a_bad_port_is_refused_without_the_password(new_store):
 def test_the_urls_own_options_stand(postgres, new_store):
     store = new_store(database_url=f"{postgres.new_database()}?connect_timeout=30")
     with store.db.read() as connection:
-        options = connection.connection.info.get_parameters()
+        options = connection.connection.driver_connection.info.get_parameters()
     assert (options["connect_timeout"], options["keepalives_idle"]) == ("30", "5")

@@ -1,15 +1,17 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from benchmarks.harness import wait_until
 
-from fitline.errors import BadInput, Notice
+from fitline.errors import BadInput, Conflict, Notice
 from fitline.learning.results import Candidate, Failure
-from fitline.store import jobs, queue
+from fitline.store import jobs, queue, workers
 from fitline.store.errors import QueueFull
 from fitline.store.jobs import NewJob
 from fitline.store.queue import LeaseLost, Result, Step
+from fitline.store.rows import Paging
 
 pytestmark = pytest.mark.database
 
@@ -50,6 +52,29 @@ def test_the_oldest_job_goes_first_and_the_shortest_passes(store):
     assert queue.claim(store, longest_s=1) is None
     assert queue.claim(store, longest_s=5).id == short
     assert queue.claim(store).id == long
+
+
+def test_a_queued_job_knows_its_position_and_whether_a_worker_is_alive(store):
+    ids = [enqueue(store).id for _ in range(4)]
+    queue.claim(store)
+    jobs.cancel(store, ids[2])
+    listed = jobs.page(store, Paging()).items[::-1]
+    assert [job.queue_position for job in listed] == [None, 1, None, 2]
+    assert [job.warnings for job in listed] == [[], [jobs.NO_WORKER], [], [jobs.NO_WORKER]]
+    workers.report_alive(store, "worker", for_s=60)
+    last = enqueue(store)
+    assert (last.queue_position, last.warnings) == (3, [])
+
+
+def test_jobs_that_are_queued_together_cannot_give_a_name_two_targets(store, new_store):
+    def submit(target):
+        with suppress(Conflict):
+            jobs.enqueue(new_store(), NewJob("train", {"target": target}, 1, name="shared"))
+            return target
+
+    with ThreadPoolExecutor(4) as threads:
+        accepted = list(filter(None, threads.map(submit, ["price", "area"] * 4)))
+    assert accepted == [accepted[0]] * 4
 
 
 def test_a_worker_past_its_lease_can_write_nothing(store, forgetful):

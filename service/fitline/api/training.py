@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from time import monotonic
 
@@ -10,8 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, field_validator
 
 from fitline.api.service import Service
-from fitline.learning.plan import plan_training
+from fitline.cancellation import checkpoint
+from fitline.errors import Notice
+from fitline.learning.plan import Plan, plan_training
 from fitline.learning.request import TrainingRequest
+from fitline.logs import log
 from fitline.store import datasets, jobs, models
 from fitline.store.baselines import load_baseline
 from fitline.store.errors import Unavailable
@@ -20,6 +23,8 @@ from fitline.store.store import Store
 
 QUICKEST_POLL_S = 0.005
 SLOWEST_POLL_S = 0.1
+LONG_JOB_S = 1800
+MAX_SMALL_CELLS = 1_000_000
 
 
 class JobRequest(TrainingRequest):
@@ -63,9 +68,27 @@ def submit(store: Store, request: JobRequest, idempotency_key: str | None = None
         input_model=baseline.id if baseline else None,
         name=request.name,
         budget_s=request.budget_s,
-        warnings=plan.warnings,
+        warnings=plan.warnings + _length_notices(plan),
     )
     return jobs.enqueue(store, new, idempotency_key)
+
+
+def _length_notices(plan: Plan) -> list[Notice]:
+    if plan.estimated_s < LONG_JOB_S or plan.request.budget_s is not None:
+        return []
+    detail = (
+        f"This job needs about {plan.estimated_s / 3600:,.1f} hours of one core. If that is more "
+        "than you meant, cancel it, and search less or set time_budget_s."
+    )
+    return [Notice(code="long_job", detail=detail)]
+
+
+async def accept(service: Service, dataset: str, queue: Callable[[], Job]) -> Job:
+    """Check and queue a job on a thread. One on a small dataset waits for none on a large one."""
+    cells = await run_in_threadpool(datasets.count_cells, service.store, dataset)
+    job = await service.pools.run("plan", queue, is_small=cells <= MAX_SMALL_CELLS)
+    log("job_accepted", job_id=job.id)
+    return job
 
 
 async def follow(service: Service, job: Job, for_s: float = float("inf")) -> AsyncIterator[Job]:
@@ -74,6 +97,7 @@ async def follow(service: Service, job: Job, for_s: float = float("inf")) -> Asy
     yield job
     while not (job.has_ended or service.is_stopping) and (age := monotonic() - started) < for_s:
         await asyncio.sleep(min(max(age / 30, QUICKEST_POLL_S), SLOWEST_POLL_S, for_s - age))
+        checkpoint()
         if (now := await run_in_threadpool(jobs.get, service.store, job.id)) != job:
             yield (job := now)
 

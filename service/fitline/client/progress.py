@@ -18,7 +18,9 @@ def progress_bar(label: str | None) -> Iterator[Callable[[Json], None]]:
         task = bar.add_task("", total=None)
         yield lambda job: bar.update(
             task,
-            description="Waiting for a worker" if job["status"] == "queued" else label,
+            description=f"Number {job['queue_position']} in the queue"
+            if job.get("queue_position")
+            else label,
             completed=job["progress"]["done"],
             total=job["progress"]["total"] or None,
         )

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 LOCAL_URL = "http://127.0.0.1:8000"
 # A job outlives a restart of the service, so waiting for one does too.
 LONGEST_OUTAGE_S = 30
+# After this long, a job's warnings may say why it takes so long, so they do not wait for its end.
+QUIET_WAIT_S = 10
 
 
 class Client:
@@ -43,10 +45,10 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def upload(self, data: Data, **read: Any) -> Json:
+    def upload(self, data: Data, *, idempotency_key: str | None = None, **read: Any) -> Json:
         """Store a table. `read` has the options of `POST /datasets`, with `types` as a dict."""
         name = {"name": Path(data).stem} if isinstance(data, str | os.PathLike) else {}
-        return heeded(self._send("/datasets", data, name | read))
+        return heeded(self._send("/datasets", data, name | read, idempotency_key))
 
     def train(
         self,
@@ -55,21 +57,27 @@ class Client:
         *,
         read: Json | None = None,
         progress: bool = True,
+        idempotency_key: str | None = None,
         **job: Any,
     ) -> Model:
         """Train on a file, a frame or what `upload` gave. `job` has the fields of POST /jobs."""
-        dataset = data if isinstance(data, dict) else self.upload(data, **(read or {}))
+        if isinstance(data, dict):
+            dataset = data
+        else:
+            upload_key = idempotency_key and f"{idempotency_key}:upload"
+            dataset = self.upload(data, idempotency_key=upload_key, **(read or {}))
+        job |= {"dataset": dataset["id"], "target": target}
         try:
-            started = self.call(
-                "POST", "/jobs", json=job | {"dataset": dataset["id"], "target": target}
-            )
+            started = self.call("POST", "/jobs", json=job, idempotency_key=idempotency_key)
         except FitlineError:
-            if dataset is not data:
+            # Under a key, the dataset may be an earlier call's, and a retry needs it.
+            if dataset is not data and idempotency_key is None:
                 self._discard(f"/datasets/{dataset['id']}")
             raise
-        ended = self._finish(started, "Training" if progress else None)
+        said = list(dataset["warnings"])
+        ended = self._finish(started, "Training" if progress else None, said)
         model = self.model(ended["model"])
-        heeded(ended, model.info, known=dataset["warnings"])
+        heeded(ended, model.info, known=said)
         return model
 
     def model(self, ref: str) -> Model:
@@ -89,8 +97,13 @@ class Client:
         options = {"model": ref, "interval": interval, "explain": explain} | (read or {})
         return heeded(self._send("/predict", data, options))
 
-    def call(self, method: str, path: str, **request: Any) -> Json:
+    def call(
+        self, method: str, path: str, *, idempotency_key: str | None = None, **request: Any
+    ) -> Json:
         """Any route's JSON reply. `request` goes to httpx: `json=`, `params=` and so on."""
+        if idempotency_key is not None:
+            keyed = {"Idempotency-Key": idempotency_key.encode()}
+            request["headers"] = {**request.get("headers", {}), **keyed}
         try:
             reply = self._http.request(method, path, **request)
         except httpx.TransportError as error:
@@ -104,21 +117,27 @@ class Client:
         detail = f"{self.url} answered {reply.status_code}, and not as a fitline service does."
         raise FitlineError("unexpected_reply", detail, reply.status_code)
 
-    def _send(self, path: str, data: Data, options: Json) -> Json:
+    def _send(self, path: str, data: Data, options: Json, key: str | None = None) -> Json:
         query = {name: value for name, value in options.items() if value is not None}
         types: Mapping[str, str] = query.pop("types", {})
         query["type"] = [f"{column}:{kind}" for column, kind in types.items()]
         with opened(data) as file:
             headers = {"Content-Type": "application/octet-stream"}
-            return self.call("POST", path, params=query, content=file, headers=headers)
+            return self.call(
+                "POST", path, params=query, content=file, headers=headers, idempotency_key=key
+            )
 
-    def _finish(self, job: Json, label: str | None) -> Json:
-        """Wait for a job to succeed. Ctrl-C cancels it."""
+    def _finish(self, job: Json, label: str | None, said: list[Json]) -> Json:
+        """Wait for a job to succeed. Ctrl-C cancels it. Warnings that it passes on join `said`."""
         path, heard_at = f"/jobs/{job['id']}", time.monotonic()
+        warn_at = heard_at + QUIET_WAIT_S
         try:
             with progress_bar(label) as show:
                 while job["status"] in ("queued", "running"):
                     show(job)
+                    if time.monotonic() > warn_at:
+                        heeded(job, known=said)
+                        said += [notice for notice in job["warnings"] if notice not in said]
                     try:
                         job = self.call("GET", path, params={"wait": 0.5})
                         heard_at = time.monotonic()
@@ -184,8 +203,10 @@ class Model:
             pages.append(self.client.call("GET", path, params={"limit": 1000, "cursor": cursor}))
         return [candidate for page in pages for candidate in page["items"]]
 
-    def set_alias(self, alias: str) -> Json:
-        return self.client.call("PUT", f"/models/{self.id}/aliases/{quote(alias, safe='')}")
+    def set_alias(self, alias: str, *, force: bool = False) -> Json:
+        """`force` moves it even where this version needs columns that the present one does not."""
+        path = f"/models/{self.id}/aliases/{quote(alias, safe='')}"
+        return self.client.call("PUT", path, params={"force": True} if force else None)
 
 
 def prediction_columns(reply: Json) -> dict[str, list[float]]:

@@ -5,12 +5,14 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, RowMapping
 
 from fitline.errors import BadInput, Conflict, NotFound, quoted
-from fitline.store.models import LATEST, WORD, Model, find
+from fitline.store.idempotency import Idempotency
+from fitline.store.models import WORD, Model, find
+from fitline.store.names import LATEST, check_replacement, version_at
 from fitline.store.rows import Page, Paging, newest_first
-from fitline.store.schema import alias_moves, aliases, models
+from fitline.store.schema import alias_moves, aliases
 from fitline.store.store import Store
 
 Action = Literal["set", "delete", "rollback"]
@@ -26,43 +28,42 @@ class AliasMove(BaseModel):
     moved_at: datetime
 
 
-def point(store: Store, ref: str, alias: str) -> AliasMove:
+def point(store: Store, ref: str, alias: str, force: bool = False) -> AliasMove:
     if alias == LATEST or not re.fullmatch(WORD, alias):
         detail = f"An alias is letters, digits, '.', '_' and '-', and is not '{LATEST}'."
         raise BadInput("invalid_alias", f"{quoted(alias)} cannot be used. {detail}")
     with store.revising() as connection:
         model = find(connection, ref)
-        return _move(store, connection, _name_of(model), alias, "set", model)
+        name = _name_of(model)
+        if not force:
+            check_replacement(connection, name, alias, model)
+        return AliasMove.model_validate(_move(store, connection, name, alias, "set", model))
 
 
 def delete(store: Store, ref: str, alias: str) -> None:
     with store.revising() as connection:
         name = _name_of(find(connection, ref))
-        if _version_at(connection, name, alias) is None:
+        if version_at(connection, name, alias) is None or alias == LATEST:
             raise NotFound("alias_not_found", f"{quoted(name)} has no alias {quoted(alias)}.")
         _move(store, connection, name, alias, "delete", None)
 
 
-def roll_back(store: Store, ref: str, alias: str) -> AliasMove:
+def roll_back(
+    store: Store, ref: str, alias: str, force: bool = False, idempotency_key: str | None = None
+) -> AliasMove:
     """Undo the alias's last move. Each further call goes one more step back."""
+    once = Idempotency(idempotency_key, "rollback", {"model": ref, "alias": alias, "force": force})
     with store.revising() as connection:
-        name = _name_of(find(connection, ref))
-        moves = alias_moves.select().filter_by(name=name, alias=alias).order_by(alias_moves.c.seq)
-        trail: list[int | None] = []
-        for move in connection.execute(moves):
-            if move.action == "rollback":
-                trail.pop()
-            elif move.version != move.previous:
-                trail.append(move.previous)
-        if not trail or trail[-1] is None:
-            detail = f"The alias {quoted(alias)} of {quoted(name)} has no earlier version."
-            raise Conflict("no_earlier_version", detail)
-        try:
-            earlier = find(connection, f"{name}:{trail[-1]}")
-        except NotFound:
-            detail = f"Version {trail[-1]} has been deleted. Set the alias on another version."
-            raise Conflict("no_earlier_version", detail) from None
-        return _move(store, connection, name, alias, "rollback", earlier)
+        if seq := once.made_earlier(connection):
+            move = connection.execute(alias_moves.select().filter_by(seq=int(seq))).mappings().one()
+        else:
+            name = _name_of(find(connection, ref))
+            earlier = _earlier_version(connection, name, alias)
+            if not force:
+                check_replacement(connection, name, alias, earlier)
+            move = _move(store, connection, name, alias, "rollback", earlier)
+            once.record(connection, str(move["seq"]))
+        return AliasMove.model_validate(move)
 
 
 def history(store: Store, ref: str, alias: str, paging: Paging) -> Page[AliasMove]:
@@ -84,17 +85,28 @@ def _name_of(model: Model) -> str:
     return model.name
 
 
-def _version_at(connection: Connection, name: str, alias: str) -> int | None:
-    query = select(models.c.version).select_from(aliases.join(models))
-    query = query.where(aliases.c.name == name, aliases.c.alias == alias)
-    version: int | None = connection.scalar(query)
-    return version
+def _earlier_version(connection: Connection, name: str, alias: str) -> Model:
+    moves = alias_moves.select().filter_by(name=name, alias=alias).order_by(alias_moves.c.seq)
+    trail: list[int | None] = []
+    for move in connection.execute(moves):
+        if move.action == "rollback":
+            trail.pop()
+        elif move.version != move.previous:
+            trail.append(move.previous)
+    if not trail or trail[-1] is None:
+        detail = f"The alias {quoted(alias)} of {quoted(name)} has no earlier version."
+        raise Conflict("no_earlier_version", detail)
+    try:
+        return find(connection, f"{name}:{trail[-1]}")
+    except NotFound:
+        detail = f"Version {trail[-1]} has been deleted. Set the alias on another version."
+        raise Conflict("no_earlier_version", detail) from None
 
 
 def _move(
     store: Store, connection: Connection, name: str, alias: str, action: Action, to: Model | None
-) -> AliasMove:
-    previous = _version_at(connection, name, alias)
+) -> RowMapping:
+    present = version_at(connection, name, alias)
     connection.execute(aliases.delete().filter_by(name=name, alias=alias))
     if to:
         connection.execute(aliases.insert().values(name=name, alias=alias, model=to.id))
@@ -104,9 +116,7 @@ def _move(
         action=action,
         model=to and to.id,
         version=to and to.version,
-        previous=previous,
+        previous=present and present["version"],
         moved_at=store.db.now,
     )
-    return AliasMove.model_validate(
-        connection.execute(record.returning(alias_moves)).mappings().one()
-    )
+    return connection.execute(record.returning(alias_moves)).mappings().one()

@@ -2,17 +2,22 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, Field, JsonValue
+from sqlalchemy import Connection
 
-from fitline.errors import Conflict, Notice
+from fitline.cancellation import checkpoint
+from fitline.errors import BadInput, Conflict, NotFound, Notice
 from fitline.settings import Settings
 from fitline.store import jobs
+from fitline.store.errors import OutOfSpace
 from fitline.store.files import StoredFile
+from fitline.store.idempotency import Idempotency, forget_keys
 from fitline.store.rows import Page, Paging, by_offset, new_id, newest_first, row_by_id
 from fitline.store.schema import datasets
 from fitline.store.store import Store
@@ -46,11 +51,25 @@ def limits(settings: Settings) -> Limits:
     )
 
 
-def create(store: Store, upload: Path, name: str | None, options: ReadOptions) -> Dataset:
+def create(
+    store: Store,
+    upload: Path,
+    name: str | None,
+    options: ReadOptions,
+    idempotency_key: str | None = None,
+) -> Dataset:
+    known_sha256 = _sha256(upload) if idempotency_key else None
+    request = {"sha256": known_sha256, "name": name, **options.model_dump(mode="json")}
+    once = Idempotency(idempotency_key, "upload", request)
+    with store.db.read() as connection:
+        if earlier := once.made_earlier(connection):
+            return _get(connection, earlier)
     id_ = new_id("ds")
     with ThreadPoolExecutor(1) as beside:
-        sha256 = beside.submit(_sha256, upload)
+        sha256 = beside.submit(lambda: known_sha256 or _sha256(upload))
         table = read_table(upload, options, limits(store.settings))
+        if idempotency_key is None:  # With a key, a caller that has gone will be back.
+            checkpoint()
         columns = beside.submit(profile, table)
         file = store.files.put(id_, "parquet", lambda path: _write(table.frame, path))
     try:
@@ -69,15 +88,32 @@ def create(store: Store, upload: Path, name: str | None, options: ReadOptions) -
     except BaseException:
         store.files.remove(file.key)
         raise
-    # A commit that seems to fail may have gone through, so from here the file is the sweep's.
-    with store.db.write(alone=False) as connection:
-        row = connection.execute(insert.returning(datasets)).mappings().one()
-    return Dataset.model_validate(row)
+    # A commit that seems to fail may have gone through, so after an outage the file is the sweep's.
+    try:
+        with store.db.write(alone=idempotency_key is not None) as connection:
+            if not (earlier := once.made_earlier(connection)):
+                connection.execute(insert)
+                once.record(connection, id_)
+            dataset = _get(connection, earlier or id_)
+    except (BadInput, OutOfSpace):
+        store.files.remove(file.key)
+        raise
+    if earlier:
+        store.files.remove(file.key)
+    return dataset
 
 
 def get(store: Store, id_: str) -> Dataset:
     with store.db.read() as connection:
-        return Dataset.model_validate(row_by_id(connection, datasets, id_))
+        return _get(connection, id_)
+
+
+def count_cells(store: Store, id_: str) -> int:
+    """0 where there is no such dataset."""
+    with suppress(NotFound), store.db.read() as connection:
+        row = row_by_id(connection, datasets, id_, datasets.c.rows, datasets.c.layout)
+        return int(row["rows"]) * len(row["layout"])
+    return 0
 
 
 def page(store: Store, paging: Paging, name: str | None = None) -> Page[Dataset]:
@@ -115,7 +151,12 @@ def delete(store: Store, id_: str) -> None:
             detail = f"The job {job} needs this dataset. Wait for it to end, or cancel it."
             raise Conflict("dataset_in_use", detail)
         connection.execute(datasets.delete().where(datasets.c.id == id_))
+        forget_keys(connection, id_)
     store.files.remove(file["key"])
+
+
+def _get(connection: Connection, id_: str) -> Dataset:
+    return Dataset.model_validate(row_by_id(connection, datasets, id_))
 
 
 def _write(frame: pl.DataFrame, path: Path) -> None:

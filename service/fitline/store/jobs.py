@@ -1,6 +1,7 @@
 """Jobs as their users see them. A worker's side is in `queue`."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,11 +10,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, JsonValue, computed_field
 from sqlalchemy import Connection, RowMapping, func, or_, select
 
-from fitline.errors import BadInput, Conflict, Notice
+from fitline.errors import Conflict, Notice, quoted
 from fitline.learning.results import Candidate, Failure
-from fitline.store import schema
+from fitline.store import names, schema, workers
 from fitline.store.errors import QueueFull
 from fitline.store.files import StoredFile
+from fitline.store.idempotency import Idempotency, forget_keys
 from fitline.store.rows import Page, Paging, by_offset, new_id, newest_first, row_by_id
 from fitline.store.schema import jobs
 from fitline.store.store import SETTLE_S, Store
@@ -22,6 +24,11 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 ACTIVE = ("queued", "running")
 IS_ACTIVE = or_(*(jobs.c.status == status for status in ACTIVE))
+NO_WORKER = Notice(
+    code="no_worker",
+    detail="No worker is alive, so the job waits. Unless one is starting, see the service's log, "
+    "or run `fitline worker`.",
+)
 
 
 class JobProgress(BaseModel):
@@ -33,6 +40,10 @@ class Job(BaseModel):
     id: str
     kind: str = Field(description="`train`, or what else the job does, such as `batch`.")
     status: Status
+    queue_position: int | None = Field(
+        default=None, description="While it is queued; 1 is next. A short job may go sooner."
+    )
+    estimated_s: float = Field(description="Roughly the seconds of one core that it takes.")
     progress: JobProgress
     models: list[str] = Field(description="Each compared regressor's best, best first.")
     error: Failure | None
@@ -47,7 +58,6 @@ class Job(BaseModel):
     name: str | None = Field(exclude=True)
     test_dataset: str | None = Field(exclude=True)
     input_model: str | None = Field(exclude=True)
-    estimated_s: float = Field(exclude=True)
     budget_s: float | None = Field(exclude=True)
     output: StoredFile | None = Field(exclude=True)
 
@@ -77,30 +87,27 @@ class NewJob:
 
 
 def enqueue(store: Store, new: NewJob, idempotency_key: str | None = None) -> Job:
+    once = Idempotency(idempotency_key, new.kind, new.request)
     with store.db.write() as connection:
-        if earlier := _repeated(connection, new.kind, new.request, idempotency_key):
-            return earlier
-        for dataset in filter(None, (new.dataset, new.test_dataset)):
-            row_by_id(connection, schema.datasets, dataset, schema.datasets.c.id)
-        if new.input_model:
-            row_by_id(connection, schema.models, new.input_model, schema.models.c.id)
-        waiting = connection.execute(select(func.count()).where(jobs.c.status == "queued"))
-        if waiting.scalar_one() >= (most := store.settings.max_queued_jobs):
-            raise QueueFull("queue_full", f"{most} jobs are waiting already. Try again later.")
-        insert = jobs.insert().values(created_at=store.db.now).returning(jobs)
-        values = {"id": new_id("job"), "status": "queued", "idempotency_key": idempotency_key}
-        return Job.model_validate(connection.execute(insert, vars(new) | values).mappings().one())
+        if not (id_ := once.made_earlier(connection)):
+            _check_admission(store, connection, new)
+            id_ = new_id("job")
+            insert = jobs.insert().values(id=id_, status="queued", created_at=store.db.now)
+            connection.execute(insert, vars(new))
+            once.record(connection, id_)
+        return _get(store, connection, id_)
 
 
 def repeated(store: Store, kind: str, request: dict[str, Any], key: str | None) -> Job | None:
     """The job that an earlier request with this idempotency key made."""
     with store.db.read() as connection:
-        return _repeated(connection, kind, request, key)
+        id_ = Idempotency(key, kind, request).made_earlier(connection)
+        return _get(store, connection, id_) if id_ else None
 
 
 def get(store: Store, id_: str) -> Job:
     with store.db.read() as connection:
-        return _settled(store, connection, [row_by_id(connection, jobs, id_)])[0]
+        return _get(store, connection, id_)
 
 
 def page(
@@ -117,7 +124,7 @@ def page(
             connection,
             jobs,
             paging,
-            lambda rows: _settled(store, connection, rows),
+            lambda rows: _build(store, connection, rows),
             status=status,
             kind=kind,
             dataset=dataset,
@@ -139,12 +146,15 @@ def candidate_page(store: Store, id_: str, paging: Paging) -> Page[Candidate]:
     return by_offset(paging, lambda start, count: candidates(store, id_, start, count))
 
 
-def cancel(store: Store, id_: str) -> Job:
+def cancel(store: Store, id_: str, idempotency_key: str | None = None) -> Job:
     """End a job now. Its worker notices, and kills the fit. A job that has ended is left alone."""
+    once = Idempotency(idempotency_key, "cancel", {"job": id_})
     with store.db.write() as connection:
-        row_by_id(connection, jobs, id_, jobs.c.id)
-        update = jobs.update().where(jobs.c.id == id_, IS_ACTIVE)
-        connection.execute(update.values(status="cancelled", finished_at=store.db.now))
+        if not once.made_earlier(connection):
+            row_by_id(connection, jobs, id_, jobs.c.id)
+            update = jobs.update().where(jobs.c.id == id_, IS_ACTIVE)
+            connection.execute(update.values(status="cancelled", finished_at=store.db.now))
+            once.record(connection, id_)
     return get(store, id_)
 
 
@@ -155,6 +165,7 @@ def delete(store: Store, id_: str) -> None:
         if not job.has_ended:
             raise Conflict("job_not_ended", f"The job is {job.status}. Cancel it first.")
         connection.execute(jobs.delete().where(jobs.c.id == id_))
+        forget_keys(connection, id_)
     if job.output:
         store.files.remove(job.output.key)
 
@@ -167,22 +178,43 @@ def needing(connection: Connection, input_id: str) -> str | None:
     return job
 
 
-def _repeated(
-    connection: Connection, kind: str, request: dict[str, Any], key: str | None
-) -> Job | None:
-    query = jobs.select().where(jobs.c.idempotency_key == key)
-    if key is None or not (row := connection.execute(query).mappings().first()):
-        return None
-    if (row["kind"], row["request"]) != (kind, request):
-        detail = f"This Idempotency-Key made {row['id']}, from another request. Use a new key."
-        raise BadInput("idempotency_key_reused", detail)
-    return Job.model_validate(row)
+def _check_admission(store: Store, connection: Connection, new: NewJob) -> None:
+    for dataset in filter(None, (new.dataset, new.test_dataset)):
+        row_by_id(connection, schema.datasets, dataset, schema.datasets.c.id)
+    if new.input_model:
+        row_by_id(connection, schema.models, new.input_model, schema.models.c.id)
+    if new.name:
+        target = new.request["target"]
+        names.check_live_target(connection, new.name, target)
+        namesakes = select(jobs.c.id, jobs.c.request).where(IS_ACTIVE, jobs.c.name == new.name)
+        if other := connection.execute(namesakes.order_by(jobs.c.seq).limit(1)).first():
+            holder = f"The model {quoted(new.name)}, which {other.id} is to store,"
+            names.check_target(target, other.request["target"], holder)
+    waiting = connection.execute(select(func.count()).where(jobs.c.status == "queued"))
+    if waiting.scalar_one() >= (most := store.settings.max_queued_jobs):
+        raise QueueFull("queue_full", f"{most} jobs are waiting already. Try again later.")
 
 
-def _settled(store: Store, connection: Connection, rows: Sequence[RowMapping]) -> list[Job]:
+def _get(store: Store, connection: Connection, id_: str) -> Job:
+    return _build(store, connection, [row_by_id(connection, jobs, id_)])[0]
+
+
+def _build(store: Store, connection: Connection, rows: Sequence[RowMapping]) -> list[Job]:
+    _settle(store, connection, rows)
+    built = {row["seq"]: Job.model_validate(row) for row in rows}
+    if queued := [seq for seq, job in built.items() if job.status == "queued"]:
+        ahead = select(jobs.c.seq).where(jobs.c.status == "queued", jobs.c.seq < max(queued))
+        queue = sorted(connection.scalars(ahead))
+        has_worker = connection.scalar(workers.alive(store))
+        for seq in queued:
+            built[seq].queue_position = bisect_left(queue, seq) + 1
+            built[seq].warnings += [] if has_worker else [NO_WORKER]
+    return list(built.values())
+
+
+def _settle(store: Store, connection: Connection, rows: Sequence[RowMapping]) -> None:
     """Hold back news of a name's new version until every process would serve it."""
     named = [row["finished_at"] for row in rows if row["name"] and row["status"] == "succeeded"]
     if named:
         age = connection.execute(select(store.db.now)).scalar_one() - max(named)
         time.sleep(min(SETTLE_S, max(0, SETTLE_S - age)))
-    return [Job.model_validate(row) for row in rows]

@@ -9,18 +9,17 @@ from datetime import datetime
 from pydantic import BaseModel, Field, JsonValue
 from sqlalchemy import Connection, RowMapping, select
 
-from fitline.errors import Conflict, NotFound, listed, quoted, suggest
+from fitline.errors import BadInput, Conflict, NotFound, Notice, listed, quoted, suggest
 from fitline.learning.results import ModelSummary
-from fitline.store import jobs
+from fitline.store import jobs, names
 from fitline.store.files import StoredFile
+from fitline.store.names import LATEST
 from fitline.store.rows import Page, Paging, new_id, newest_first, row_by_id
-from fitline.store.schema import aliases, models, names
+from fitline.store.schema import aliases, models
 from fitline.store.store import Store, raise_revision
 
 WORD = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 REFERENCE = re.compile(rf"(?P<name>{WORD})(:(?P<version>[0-9]{{1,9}})|@(?P<alias>{WORD}))?")
-LATEST = "latest"
-LIVE = "production"
 MOST_SUGGESTED_FROM = 500
 
 
@@ -67,18 +66,28 @@ class NewModel:
 
 def add_models(
     store: Store, connection: Connection, job: jobs.Job, made: Sequence[NewModel]
-) -> list[str]:
-    """Record a job's models. The first becomes the next version of the job's name."""
-    ids = [new_id("mdl") for _ in made]
+) -> tuple[list[str], list[Notice]]:
+    """Record a job's models. The first becomes the next version of the job's name.
+
+    Gives their ids, and the warnings about that version.
+    """
+    ids, notices = [new_id("mdl") for _ in made], []
     insert = models.insert().values(created_at=store.db.now)
     for id_, model in zip(ids, made, strict=True):
         row = {"id": id_, "regressor": model.summary.regressor, "job": job.id}
         values = row | {"dataset": job.dataset} | vars(model)
         if job.name and id_ == ids[0]:
-            values |= {"name": job.name, "version": _next_version(connection, job.name)}
+            summary = model.summary
+            names.check_live_target(connection, job.name, summary.target)
+            notices = names.new_column_notices(connection, job.name, summary)
+            values |= {
+                "name": job.name,
+                "version": names.next_version(connection, job.name),
+                "summary": summary.model_copy(update={"warnings": summary.warnings + notices}),
+            }
             raise_revision(connection)
         connection.execute(insert, values)
-    return ids
+    return ids, notices
 
 
 def resolve(store: Store, ref: str) -> Model:
@@ -92,19 +101,13 @@ def find(connection: Connection, ref: str) -> Model:
     if parts is None or ref.startswith("mdl_"):
         return _build(connection, [row_by_id(connection, models, ref)])[0]
     name, version, alias = parts.group("name", "version", "alias")
-    query = models.select().where(models.c.name == name)
-    newest = query.order_by(models.c.version.desc()).limit(1)
-    pointed_at = select(aliases.c.model).filter_by(name=name, alias=alias or LIVE)
-    aliased = models.select().where(models.c.id == pointed_at.scalar_subquery())
     if version:
-        choices = [query.where(models.c.version == int(version))]
-    elif alias:
-        choices = [newest if alias == LATEST else aliased]
+        query = models.select().filter_by(name=name, version=int(version))
+        row = connection.execute(query).mappings().first()
     else:
-        choices = [aliased, newest]
-    for choice in choices:
-        if row := connection.execute(choice).mappings().first():
-            return _build(connection, [row])[0]
+        row = names.version_at(connection, name, alias)
+    if row:
+        return _build(connection, [row])[0]
     raise NotFound("model_not_found", _why_missing(connection, name, version, alias))
 
 
@@ -139,6 +142,12 @@ def deleted(store: Store, ids: Collection[str]) -> set[str]:
 def delete(store: Store, ref: str) -> None:
     with store.revising() as connection:
         model = find(connection, ref)
+        if ref != model.id and ":" not in ref:
+            detail = (
+                f"Sent again, {quoted(ref)} would delete another version. Give the id or the "
+                f"version: it means {model.name}:{model.version} now."
+            )
+            raise BadInput("version_required", detail)
         if model.aliases:
             detail = f"The alias {listed(model.aliases)} points at this model. Move or delete it."
             raise Conflict("model_has_alias", detail)
@@ -147,14 +156,6 @@ def delete(store: Store, ref: str) -> None:
             raise Conflict("model_in_use", detail)
         connection.execute(models.delete().where(models.c.id == model.id))
     store.files.remove(*model.files.keys())
-
-
-def _next_version(connection: Connection, name: str) -> int:
-    update = names.update().filter_by(name=name).values(last_version=names.c.last_version + 1)
-    if version := connection.scalar(update.returning(names.c.last_version)):
-        return int(version)
-    connection.execute(names.insert().values(name=name, last_version=1))
-    return 1
 
 
 def _build(connection: Connection, rows: Sequence[RowMapping]) -> list[Model]:

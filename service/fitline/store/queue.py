@@ -94,10 +94,11 @@ def renew(store: Store, job: Job, step: Step | None = None) -> None:
 
 
 def succeed(store: Store, job: Job, result: Result, step: Step | None = None) -> None:
-    warnings = list(dict.fromkeys([*job.warnings, *result.warnings]))
+    """Raises `Conflict`, and records nothing, where the job's name now has another target."""
     with _holding(store, job, alone=True, status="succeeded") as connection:
         _save(store, connection, job, step)
-        ids = add_models(store, connection, job, result.models)
+        ids, notices = add_models(store, connection, job, result.models)
+        warnings = list(dict.fromkeys([*job.warnings, *result.warnings, *notices]))
         made = {"models": ids, "result": result.result, "output": result.output}
         update = jobs.update().where(jobs.c.id == job.id)
         connection.execute(update.values(**made, warnings=warnings, finished_at=store.db.now))

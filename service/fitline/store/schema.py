@@ -73,7 +73,6 @@ jobs = Table(
     _required("kind", Text),
     _required("status", Text),
     _required("request", JSON),
-    Column("idempotency_key", Text, unique=True),
     Column("dataset", Text),
     Column("test_dataset", Text),
     Column("input_model", Text, index=True),
@@ -153,6 +152,16 @@ alias_moves = Table(
     Column("previous", Integer),
     _required("moved_at", Double),
     Index(None, "name", "alias"),
+)
+
+# `made` is the id of a dataset or a job, or the `seq` of an alias's move.
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("operation", Text),
+    _required("request", JSON),
+    _required("made", Text, index=True),
 )
 
 # Revoked keys stay, so that a service that ever had a key never opens up again.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Select, func, or_, select
 
 from fitline.store.schema import jobs, workers
 from fitline.store.store import Store
@@ -25,12 +25,17 @@ def report_alive(store: Store, id_: str, for_s: float) -> None:
         connection.execute(workers.insert().values(id=id_, alive_until=now + for_s))
 
 
+def alive(store: Store) -> Select[int]:
+    """The query that counts live workers."""
+    return select(func.count()).where(workers.c.alive_until > store.db.now)
+
+
 def count_alive(store: Store, host: str | None = None) -> int:
+    query = alive(store)
+    if host:
+        query = query.where(workers.c.id.endswith(f"@{host}", autoescape=True))
     with store.db.read() as connection:
-        alive = select(func.count()).where(workers.c.alive_until > store.db.now)
-        if host:
-            alive = alive.where(workers.c.id.endswith(f"@{host}", autoescape=True))
-        return connection.execute(alive).scalar_one()
+        return connection.execute(query).scalar_one()
 
 
 def tally_jobs(store: Store) -> dict[str, Tally]:

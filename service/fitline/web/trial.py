@@ -14,7 +14,8 @@ from fitline.api.predicting import Prediction
 from fitline.charts.subject import Subject
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature
-from fitline.store.models import LIVE, Model
+from fitline.store.models import Model
+from fitline.store.names import LIVE
 from fitline.tables.columns import ORDERED, QUANTITIES
 from fitline.web.rendering import reference
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Event
 
-from fitline.errors import Problem
+from fitline.errors import Conflict, Problem
 from fitline.learning.results import CUT_SHORT, Failure
 from fitline.logs import log
 from fitline.store import queue
@@ -107,7 +107,10 @@ class Attempt:
                 queue.hand_back(store, job, step)
                 return "job_handed_back"
             case Result():
-                queue.succeed(store, job, ending, step)
+                try:
+                    queue.succeed(store, job, ending, step)
+                except Conflict as conflict:
+                    return self._record(conflict)
                 return "job_succeeded"
             case Died():
                 detail = (

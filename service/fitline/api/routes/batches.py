@@ -1,5 +1,6 @@
 import io
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,9 +13,8 @@ from fitline.api.replies import CSV, PARQUET, preferred
 from fitline.api.routes.jobs import IdempotencyKey, JobDep, Wait
 from fitline.api.schemas import FILE
 from fitline.api.service import Ref, ServiceDep, StoreDep
-from fitline.api.training import wait_for
+from fitline.api.training import accept, wait_for
 from fitline.errors import Conflict, NotFound
-from fitline.logs import log
 from fitline.store import datasets, jobs, models
 from fitline.store.jobs import Job, NewJob
 from fitline.store.store import Store
@@ -40,8 +40,8 @@ async def create_batch(
 
     Its `result` has `metrics`, where the dataset has the target, and each feature's `drift`.
     """
-    job = await service.pools.run("plan", _submit, service.store, ref, request, idempotency_key)
-    log("job_accepted", job_id=job.id)
+    queue = partial(_submit, service.store, ref, request, idempotency_key)
+    job = await accept(service, request.dataset, queue)
     response.headers["Location"] = f"/jobs/{job.id}"
     return await wait_for(service, job, wait)
 

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, create_model
 
 from fitline.api.bodies import receive_upload
+from fitline.api.routes.jobs import IdempotencyKey
 from fitline.api.schemas import FILE, FORM, READING_FIELDS
 from fitline.api.service import PagingDep, ServiceDep, StoreDep
 from fitline.errors import BadInput, listed, quoted, suggest
@@ -36,6 +37,7 @@ async def upload_dataset(
     request: Request,
     response: Response,
     query: Annotated[UploadQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
     given = query.model_dump()
@@ -53,6 +55,7 @@ async def upload_dataset(
             upload.path,
             name,
             options,
+            idempotency_key,
             is_small=upload.is_small,
         )
     response.headers["Location"] = f"/datasets/{dataset.id}"

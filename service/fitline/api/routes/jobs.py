@@ -1,15 +1,15 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from fitline.api.service import PagingDep, ServiceDep, StoreDep
-from fitline.api.training import JobRequest, follow, submit, wait_for
+from fitline.api.training import JobRequest, accept, follow, submit, wait_for
 from fitline.errors import Problem
 from fitline.learning.results import Candidate
-from fitline.logs import log
 from fitline.store import jobs
 from fitline.store.jobs import Job, Status
 from fitline.store.rows import Page
@@ -27,7 +27,11 @@ Wait = Annotated[
 ]
 IdempotencyKey = Annotated[
     str | None,
-    Header(min_length=1, max_length=255, description="A retry with this key gets the same job."),
+    Header(
+        min_length=1,
+        max_length=255,
+        description="A retry with this key gets what the first request made, and changes nothing.",
+    ),
 ]
 
 
@@ -40,8 +44,8 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Queue a training job. Its `status`, not the HTTP code, says how it went."""
-    job = await service.pools.run("plan", submit, service.store, request, idempotency_key)
-    log("job_accepted", job_id=job.id)
+    queue = partial(submit, service.store, request, idempotency_key)
+    job = await accept(service, request.dataset, queue)
     response.headers["Location"] = f"/jobs/{job.id}"
     return await wait_for(service, job, wait)
 
@@ -78,9 +82,9 @@ async def follow_job(service: ServiceDep, job: JobDep) -> AsyncIterator[ServerSe
 
 
 @router.post("/{id}/cancel")
-def cancel_job(store: StoreDep, id: str) -> Job:
+def cancel_job(store: StoreDep, id: str, idempotency_key: IdempotencyKey = None) -> Job:
     """A job that has already ended stays as it is."""
-    return jobs.cancel(store, id)
+    return jobs.cancel(store, id, idempotency_key)
 
 
 @router.delete("/{id}", status_code=204)

@@ -1,7 +1,8 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 
+from fitline.api.routes.jobs import IdempotencyKey
 from fitline.api.service import PagingDep, Ref, StoreDep
 from fitline.store import aliases, models
 from fitline.store.aliases import AliasMove
@@ -11,6 +12,11 @@ from fitline.store.rows import Page
 router = APIRouter(prefix="/models", tags=["Models"])
 
 Alias = Annotated[str, Path(examples=["production"])]
+FixedRef = Annotated[str, Path(description="An id, or `name:3`.", examples=["houses:1"])]
+Force = Annotated[
+    bool,
+    Query(description="Move even where the version needs columns that the present one does not."),
+]
 
 
 @router.get("")
@@ -33,15 +39,15 @@ def get_model(store: StoreDep, ref: Ref) -> Model:
 
 
 @router.delete("/{ref}", status_code=204)
-def delete_model(store: StoreDep, ref: Ref) -> None:
+def delete_model(store: StoreDep, ref: FixedRef) -> None:
     """Refused while an alias points at the model or a job needs it."""
     models.delete(store, ref)
 
 
 @router.put("/{ref}/aliases/{alias}")
-def set_alias(store: StoreDep, ref: Ref, alias: Alias) -> AliasMove:
+def set_alias(store: StoreDep, ref: Ref, alias: Alias, force: Force = False) -> AliasMove:
     """Point the alias at this version. Every process serves it by the time this answers."""
-    return aliases.point(store, ref, alias)
+    return aliases.point(store, ref, alias, force)
 
 
 @router.delete("/{ref}/aliases/{alias}", status_code=204)
@@ -50,9 +56,15 @@ def delete_alias(store: StoreDep, ref: Ref, alias: Alias) -> None:
 
 
 @router.post("/{ref}/aliases/{alias}/rollback")
-def roll_back_alias(store: StoreDep, ref: Ref, alias: Alias) -> AliasMove:
+def roll_back_alias(
+    store: StoreDep,
+    ref: Ref,
+    alias: Alias,
+    force: Force = False,
+    idempotency_key: IdempotencyKey = None,
+) -> AliasMove:
     """Undo the alias's last move. Each further call goes one more step back."""
-    return aliases.roll_back(store, ref, alias)
+    return aliases.roll_back(store, ref, alias, force, idempotency_key)
 
 
 @router.get("/{ref}/aliases/{alias}/history")
