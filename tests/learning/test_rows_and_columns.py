@@ -1,5 +1,7 @@
 """Rows and columns that must not count, and standard errors that must not be made up."""
 
+from datetime import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,12 @@ def test_a_parameter_is_checked_by_name_whatever_its_value(params, code):
     with pytest.raises(BadInput) as refusal:
         plan(firms(5, 5), regressor="ridge", params=params)
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("regressor", ["linear", "ridge"])
+def test_a_time_of_day_goes_round_the_clock(regressor):
+    minutes = np.random.default_rng(0).integers(1440, size=200)
+    starts = [time(*divmod(each, 60)) for each in minutes.tolist()]
+    model = run({"start": starts, "y": np.cos(minutes / 720 * np.pi)}, regressor=regressor)
+    rows = {"start": [time(0, 1), time(12), time(23, 59)]}
+    assert predict(model, rows) == pytest.approx([1, -1, 1], abs=0.01)

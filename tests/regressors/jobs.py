@@ -15,6 +15,7 @@ TYPES = {
     pl.String: "category",
     pl.Boolean: "boolean",
     pl.Datetime: "datetime",
+    pl.Time: "time",
 }
 
 

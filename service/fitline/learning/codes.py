@@ -7,7 +7,7 @@ from fitline.learning.features import words_of
 from fitline.learning.level_effects import Residuals
 from fitline.learning.request import TrainingRequest
 from fitline.tables.columns import Column
-from fitline.tables.conform import conform
+from fitline.tables.text import EXACT_INTEGERS, as_text
 
 _CODE_WORDS = {
     "id",
@@ -47,11 +47,11 @@ def is_named_like_a_code(name: str) -> bool:
 
 def holds_whole_numbers(column: Column, cells: pl.Series) -> bool:
     """Plain ones: a number with a unit or with thousands marked is a quantity."""
-    if column.type != "number" or any(not mark.isdigit() for mark in column.spelling):
+    if column.type != "number" or column.spelling or column.notations:
         return False
     parts = cells.alias("").head(_GLANCE_ROWS), cells.alias("")
     return cells.dtype.is_integer() or all(
-        ((part % 1 == 0) & (part.abs() < 2**53)).all() for part in parts
+        ((part % 1 == 0) & (part.abs() < EXACT_INTEGERS)).all() for part in parts
     )
 
 
@@ -86,12 +86,16 @@ def find_codes(request: TrainingRequest, features: list[Column], frame: pl.DataF
     return codes
 
 
+def as_category(column: Column) -> Column:
+    return Column(column.name, "category", missing=column.missing)
+
+
 def as_labels(frame: pl.DataFrame, codes: list[str]) -> pl.DataFrame:
-    """The frame, with those columns read as /predict will read them."""
     if not codes:
         return frame
-    labels = conform(frame, [Column(name, "category") for name in codes])
-    return pl.DataFrame([labels[cells.name] if cells.name in codes else cells for cells in frame])
+    return pl.DataFrame(
+        [as_text(each.alias("")).alias(each.name) if each.name in codes else each for each in frame]
+    )
 
 
 def code_notice(name: str) -> Notice:

@@ -16,6 +16,7 @@ from fitline.learning.request import Scale
 from fitline.learning.rounding import RELATIVE_ROUNDING, is_rounding_noise
 from fitline.learning.steps import Term, fit_warp, level_terms, number_terms, transformed_name
 from fitline.learning.style import Style
+from fitline.tables.columns import QUANTITIES
 
 _UNSCALED_KINDS = ("flag", "level")
 _WIDEST_SOFTENED_RANGE = 6
@@ -96,6 +97,7 @@ def encoded_width(data: Data, style: Style) -> int:
             width += not _has_separate_levels(data, len(feature.levels), style)
         elif feature.type != "boolean":
             width += style.pieces + 3 * (feature.type == "datetime" and style.calendar != "none")
+            width += 2 * (feature.type == "time" and not style.is_for_trees)
     return width
 
 
@@ -126,11 +128,11 @@ def _terms(
                 yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
             continue
         transform = data.request.transforms.get(feature.name)
-        if feature.type == "number":
+        if feature.type in QUANTITIES:
             transform = transform or style.feature_transform
         has_gaps = data.has_gaps[source]
         is_bare = not (transform or style.softens_tails or style.pieces > 1 or style.periods)
-        if feature.type == "number" and is_bare and not (served or has_gaps):
+        if feature.type in QUANTITIES and is_bare and not (served or has_gaps):
             yield Term(feature.name, source, "number")
             continue
         known = values[~np.isnan(values)] if has_gaps else values

@@ -16,6 +16,11 @@ from fitline.learning.monomials import Monomial, monomials_of, spelt
 from fitline.learning.results import Coefficient
 
 MOST_TERMS_WRITTEN = 250
+_TIME_UNITS = {
+    "datetime": "days since 1970-01-01",
+    "time": "seconds since midnight",
+    "duration": "seconds",
+}
 Weighted = Sequence[tuple[str, float]]
 
 
@@ -62,8 +67,8 @@ class Units:
         for term in self.sample.terms:
             if term.kind == "level" and term.table is not None:
                 tables[term.source].append(term.table[categories.FIRST_LEVEL_SLOT :])
-            elif features[term.source].type == "datetime" and term.kind == "number":
-                dates[term.name] = "days since 1970-01-01"
+            elif features[term.source].type in _TIME_UNITS and term.kind == "number":
+                dates[term.name] = _TIME_UNITS[features[term.source].type]
             if term.name.startswith(("box_cox(", "yeo_johnson(")) and term.kind == "number":
                 powers[term.name] = term.b
         for source, indicators in tables.items():

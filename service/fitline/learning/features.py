@@ -6,7 +6,7 @@ import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.learning.request import TrainingRequest
-from fitline.tables.columns import Column
+from fitline.tables.columns import ORDERED, QUANTITIES, Column
 
 _ID_WORDS = {"id", "ids", "idx", "uuid", "guid", "key", "pk", "rowid", "rownum", "rownames"}
 _COUNTER_WORDS = {"row", "record", "serial", "sl", "sr", "s", "line", "unnamed", "instant", "obs"}
@@ -26,11 +26,12 @@ def find_column(columns: list[Column], name: str, role: str) -> Column:
 
 
 def require_numbers(column: Column, role: str) -> Column:
-    if column.type != "number":
+    if column.type not in QUANTITIES:
+        wanted = "duration" if column.type == "time" else "number"
         raise BadInput(
             "target_not_numeric" if role == "target" else "column_not_numeric",
             f"{role}: {quoted(column.name)} is a {column.type} column, and numbers are needed. "
-            f"Choose another, or upload the file with ?type={column.name}:number.",
+            f"Choose another, or upload the file with ?type={column.name}:{wanted}.",
         )
     return column
 
@@ -96,9 +97,7 @@ def _why_unusable(column: Column, cells: pl.Series) -> str | None:
     if not present:
         return "it is empty"
     # One category and gaps, as in a column of ticks, still tells rows apart.
-    if cells.min() == cells.max() and (
-        present == len(cells) or column.type in ("number", "datetime")
-    ):
+    if cells.min() == cells.max() and (present == len(cells) or column.type in ORDERED):
         return "it is constant"
     if _is_named_like_an_id(column.name) and _is_a_label_a_row(cells.drop_nulls()):
         return "it is a row id"
@@ -119,5 +118,5 @@ def _is_named_like_an_id(name: str) -> bool:
 
 
 def _is_a_label_a_row(cells: pl.Series) -> bool:
-    is_whole = cells.dtype == pl.String or (cells.dtype == pl.Float64 and (cells % 1 == 0).all())
+    is_whole = cells.dtype == pl.String or (cells.dtype.is_numeric() and (cells % 1 == 0).all())
     return is_whole and cells.n_unique() >= _DISTINCT_SHARE_OF_AN_ID * len(cells)

@@ -9,7 +9,7 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature, Schema
 from fitline.learning.bounds import choose_bounds
-from fitline.learning.codes import as_labels, code_notice, find_codes
+from fitline.learning.codes import as_category, as_labels, code_notice, find_codes
 from fitline.learning.data import Data
 from fitline.learning.entities import find_entities
 from fitline.learning.features import choose_features, find_column
@@ -22,7 +22,7 @@ from fitline.learning.row_selection import (
     rows_with_a_target,
     rows_with_weight,
 )
-from fitline.tables.columns import Column, category_key
+from fitline.tables.columns import ORDERED, QUANTITIES, Column, category_key
 from fitline.tables.conform import conform_table
 from fitline.tables.table import Table
 
@@ -60,7 +60,7 @@ def gather(
     )
 
     codes = find_codes(request, columns, training.frame) if request.is_auto else []
-    columns = [Column(each.name, "category") if each.name in codes else each for each in columns]
+    columns = [as_category(each) if each.name in codes else each for each in columns]
     needed = [*columns, target]
     if request.weights is not None and (test is None or request.weights in test.frame.columns):
         needed.append(Column(request.weights, "number"))
@@ -73,7 +73,7 @@ def gather(
     )
     schema = Schema(tuple(_feature(c, frame[c.name], typed_test[c.name]) for c in columns))
     rows = pl.concat([frame, typed_test], how="diagonal_relaxed") if len(typed_test) else frame
-    _check_sizes([rows[column.name] for column in needed if column.type == "number"])
+    _check_sizes([rows[column.name] for column in needed if column.type in QUANTITIES])
     data = Data(
         request=request,
         schema=schema,
@@ -121,7 +121,7 @@ def _check_target_varies(target: pl.Series) -> None:
 
 def _check_sizes(columns: list[pl.Series]) -> None:
     for cells in columns:
-        if cells.null_count() < len(cells) and (cells.alias("").abs() > LARGEST_NUMBER).any():
+        if cells.dtype.is_float() and (cells.alias("").abs() > LARGEST_NUMBER).any():
             raise BadInput(
                 "number_too_large",
                 f"{quoted(cells.name)} has values beyond {LARGEST_NUMBER:g}, which cannot be "
@@ -134,7 +134,7 @@ def _fold_keys(request: TrainingRequest, table: Table, frame: pl.DataFrame) -> F
         return None
     column = find_column(table.columns, request.cv.column, "cv.column")
     cells, name = frame[column.name], quoted(column.name)
-    if request.cv.method == "time" and column.type not in ("datetime", "number"):
+    if request.cv.method == "time" and column.type not in ORDERED:
         raise BadInput(
             "bad_fold_column",
             f"cv.column: time folds need dates or numbers, and {name} is a {column.type} column.",
@@ -149,7 +149,7 @@ def _fold_keys(request: TrainingRequest, table: Table, frame: pl.DataFrame) -> F
 
 def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
     """Levels that only test rows have come last, so that a model can leave them off its list."""
-    feature = Feature(column.name, column.type, column.spelling)
+    feature = Feature.of(column)
     if not feature.has_levels:
         return feature
     levels: dict[str, str] = {}

@@ -39,7 +39,7 @@ def rows_with_a_target(frame: pl.DataFrame, target: pl.Series, which: str = "") 
 
 def rows_with_weight(rows: Selection, cells: pl.Series, which: str = "") -> Selection:
     """A row of weight 0 must not show in anything: an interval, a median or a range."""
-    weights, name = cells.to_numpy(), quoted(cells.name)
+    weights, name = cells.alias("").cast(pl.Float64).to_numpy(), quoted(cells.name)
     if len(bad := np.flatnonzero(~(weights >= 0))):
         raise BadInput(
             "bad_weights",

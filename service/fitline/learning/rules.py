@@ -81,8 +81,8 @@ def _sides(
     elif feature.type == "boolean":
         conditions = [f"{name} is false", f"{name} is true"]
     else:
-        is_date = feature.type == "datetime" and name == feature.name
-        shown = feature.value(cut) if is_date else _number(cut, term.scale)
+        is_moment = feature.type in ("datetime", "time") and name == feature.name
+        shown = feature.value(cut) if is_moment else _number(cut, term.scale)
         conditions = [f"{name} <= {shown}", f"{name} > {shown}"]
     if has_gaps and name == feature.name:
         conditions[bool(term.fill > cut)] += " or missing"

@@ -18,6 +18,7 @@ from fitline.learning.style import Style
 
 CALENDAR = {"time_of_day": 1.0, "day_of_week": 7.0, "day_of_year": 365.2425}
 _DAYS_FROM_MONDAY_TO_EPOCH = 3
+_SECONDS_A_DAY = 86_400
 _PIECED_HARMONICS = 4
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
@@ -98,7 +99,11 @@ def number_terms(
         yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, low, high)
     else:
         yield Term(name, source, "number", fill=fill)
-    if style.calendar != "none":
+    if feature.type == "time":
+        # A tree can cut the clock anywhere. Any other fit needs to be told that it goes round.
+        if not style.is_for_trees and len(np.unique(_thinned(known))) > 2:
+            yield from _waves(f"time_of_day({name})", source, fill, _SECONDS_A_DAY, style)
+    elif style.calendar != "none":
         yield from _cycle_terms(feature, source, known, fill, style)
 
 
@@ -124,11 +129,15 @@ def _cycle_terms(
         if style.calendar == "cycles":
             shift = _DAYS_FROM_MONDAY_TO_EPOCH if cycle == "day_of_week" else 0
             yield Term(name, source, "derived", Op.CYCLE, fill, period, shift)
-            continue
-        for harmonic in range(1, 1 + (_PIECED_HARMONICS if style.pieces > 1 else style.harmonics)):
-            for wave, phase in (("sin", 0.0), ("cos", math.pi / 2)):
-                label = f"{wave}{harmonic if harmonic > 1 else ''}_{name}"
-                yield Term(label, source, "derived", Op.WAVE, fill, period / harmonic, phase)
+        else:
+            yield from _waves(name, source, fill, period, style)
+
+
+def _waves(name: str, source: int, fill: float, period: float, style: Style) -> Iterator[Term]:
+    for harmonic in range(1, 1 + (_PIECED_HARMONICS if style.pieces > 1 else style.harmonics)):
+        for wave, phase in (("sin", 0.0), ("cos", math.pi / 2)):
+            label = f"{wave}{harmonic if harmonic > 1 else ''}_{name}"
+            yield Term(label, source, "derived", Op.WAVE, fill, period / harmonic, phase)
 
 
 def _repeats(days: Floats, period: float) -> bool:

@@ -12,6 +12,7 @@ from fitline.learning.categories import slots_of
 from fitline.learning.data import Data, some_of
 from fitline.learning.request import Transform
 from fitline.learning.style import Style
+from fitline.tables.columns import QUANTITIES
 
 _OUTSIDE_DOMAIN: dict[Transform, tuple[Callable[[Floats], Flags], str]] = {
     "log": (lambda values: values <= 0, "not positive"),
@@ -39,7 +40,7 @@ def check_domains(data: Data, style: Style, regressor: str) -> None:
     columns = [(target, data.target, style.target_transform)] + [
         (feature.name, data.matrix[:, place], style.feature_transform)
         for place, feature in enumerate(data.schema.features)
-        if feature.type == "number"
+        if feature.type in QUANTITIES
     ]
     for name, values, own in columns:
         if (transform := transforms.get(name, own)) not in _OUTSIDE_DOMAIN:

@@ -16,15 +16,18 @@ from fitline.inference.part import Part
 from fitline.inference.predictor import UNBOUNDED, Predictor
 from fitline.inference.schema import UNSEEN, Feature
 from fitline.tables.columns import category_key
+from fitline.tables.convert import missing_codes
 
 # The oldest operator sets whose trees hold doubles.
 _OPERATOR_SETS = {"": 21, ML: 5}
 _IR_VERSION = 10
-_LEVEL = "One of the training data's levels, or an empty string for a gap."
+_LEVEL = "One of the training data's levels, or an empty string for a missing value."
 _MEANINGS = {
-    "number": "A number, or NaN for a gap.",
-    "boolean": "1 for true, 0 for false, or NaN for a gap.",
-    "datetime": "Days since 1970-01-01 in UTC, or NaN for a gap.",
+    "number": "A number, or NaN for a missing value.",
+    "boolean": "1 for true, 0 for false, or NaN for a missing value.",
+    "datetime": "Days since 1970-01-01 on the training data's clock, or NaN for a missing value.",
+    "time": "Seconds since midnight, or NaN for a missing value.",
+    "duration": "Seconds, or NaN for a missing value.",
     "category": _LEVEL,
     "text": _LEVEL,
 }
@@ -63,9 +66,11 @@ def _column(name: str, is_text: bool, meaning: str) -> ValueInfoProto:
 
 def _raw(feature: Feature, cells: Tensor) -> Tensor:
     if not feature.has_levels:
+        for code in missing_codes(feature.column):
+            cells = cells.op("Equal", code).choose(np.nan, cells)
         return cells
     # ONNX cannot fold case, so each level is listed in its usual spellings.
-    codes = {"": np.nan} | {
+    codes = dict.fromkeys(("", *feature.missing), np.nan) | {
         spelling: feature.code(spelling)
         for level in feature.levels
         for spelling in (level, category_key(level), level.upper(), level.title())
