@@ -90,8 +90,10 @@ class NewGroupErrors:
         is_new = self.seen.take(np.searchsorted(self.seen, hashes), mode="clip") != hashes
         if not is_new.any():
             return np.zeros(len(matrix))
-        # An entity's rows err together, so it is the entities that are the sample.
-        return np.where(is_new, capped_error_size(self.errors, level * (1 + 1 / self.groups)), 0.0)
+        # An entity's rows err together, so the entities are the sample. Half of the usual allowance
+        # for its size is enough, as the folds' fits saw fewer entities than the model.
+        size = capped_error_size(self.errors, level * (1 + 0.5 / self.groups))
+        return np.where(is_new, size, 0.0)
 
 
 def capped_error_size(errors: Floats, level: float) -> float:

@@ -33,6 +33,7 @@ _MIN_LEVELS, _MIN_LEVELS_TO_JUDGE_ORDER = 3, 15
 _MIN_ROWS_A_LEVEL = 2
 # With no name to go by, the evidence must be strong, and a new value must be rare.
 _NAMED_ROUGHNESS, _UNNAMED_ROUGHNESS = 0.3, 0.6
+_NAMED_CHANCE = 0.01
 _UNNAMED_SHARE, _UNNAMED_SINGLE_ROWS = 0.2, 0.02
 
 
@@ -107,10 +108,10 @@ def _is_a_code(name: str, residuals: Residuals) -> bool:
     effects = residuals.effects(name)
     if is_named_like_a_code(name):
         is_few = len(effects.counts) < _MIN_LEVELS_TO_JUDGE_ORDER
-        return effects.share > 0 and (is_few or effects.roughness > _NAMED_ROUGHNESS)
+        return effects.share(_NAMED_CHANCE) > 0 and (is_few or effects.roughness > _NAMED_ROUGHNESS)
     return (
         (effects.counts == 1).sum() <= _UNNAMED_SINGLE_ROWS * effects.counts.sum()
-        and effects.share > _UNNAMED_SHARE
+        and effects.share() > _UNNAMED_SHARE
         and effects.roughness > _UNNAMED_ROUGHNESS
         and not effects.has_cycle
     )

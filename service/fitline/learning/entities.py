@@ -69,7 +69,7 @@ def _may_label(column: Column, cells: pl.Series) -> bool:
 def _judged(name: str, features: list[str], residuals: Residuals) -> _Candidate | None:
     """None where a model could not tell the levels apart, or has nothing to gain from it."""
     others, sample = [feature for feature in features if feature != name], residuals.sample
-    attributes, share = _attributes(name, others, sample), residuals.effects(name).share
+    attributes, share = _attributes(name, others, sample), residuals.effects(name).share()
     if name in features:
         is_told = is_named_like_a_code(name) or share >= _MIN_EFFECT_SHARE or bool(attributes)
     else:

@@ -79,8 +79,7 @@ class LevelEffects:
         within = np.square(ranks - means[labels]).sum() / max(len(ranks) - len(counts), 1)
         return cls(means, counts, float(within) + 1e-9)
 
-    @property
-    def share(self) -> float:
+    def share(self, chance: float = _CHANCE) -> float:
         """Of the variance, that which lies between levels. 0 where it could be chance."""
         from scipy.special import fdtrc
 
@@ -88,7 +87,7 @@ class LevelEffects:
         if not 1 < levels < rows:
             return 0.0
         ratio = self.counts @ np.square(self.means) / (levels - 1) / self.within
-        if fdtrc(levels - 1, rows - levels, ratio) > _CHANCE:
+        if fdtrc(levels - 1, rows - levels, ratio) > chance:
             return 0.0
         return float((ratio - 1) / (ratio - 1 + rows / levels))
 
