@@ -9,6 +9,7 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
+from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, quoted
 from fitline.tables import dates, notations, numbers, times, words, zones
 from fitline.tables.ambiguity import Doubt, number_spelling
@@ -60,11 +61,10 @@ def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> 
     typed = []
     spelt = _as_spelt_here(columns, found, reading)
     for series, column, here in zip(found, columns, spelt, strict=True):
+        checkpoint()
         if type_of(series) is None:
-            detail = (
-                f"Column {quoted(column.name)} holds lists, objects or bytes. Send plain values."
-            )
-            raise BadInput("unreadable_value", detail)
+            detail = f"Column {quoted(column.name)} holds lists, objects or bytes."
+            raise BadInput("unreadable_value", f"{detail} Send plain values.")
         here = replace(here, missing=here.missing + reading.missing)
         values, unreadable = _read(series, here, reading.options.date_format)
         for row in unreadable[:1]:

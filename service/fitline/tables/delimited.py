@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fitline.cancellation import checkpoint
 from fitline.tables.body import Body, table_cells
 from fitline.tables.columns import category_key
 from fitline.tables.dialect import find_delimiter
@@ -33,18 +34,18 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
     rows = [[cell.strip() for cell in record.cells] for record in first]
     head = find_head(rows, [record.line for record in first], reading)
     below = [row for row in rows[head.start :] if any(row) and not is_comment(row)]
-    width, size = _width(head, below, delimiter), path.stat().st_size
+    width = _width(head, below, delimiter)
     if head.start == len(first):
         return Cells([], [])
 
     start, body = first[head.start].line, None
-    if size > QUICK_FROM_BYTES:
+    if path.stat().st_size > QUICK_FROM_BYTES:
         as_numbers = _may_be_numbers(head, width, reading)
         body = read_quickly(path, delimiter, start, below, as_numbers, reading.limits)
     if body is None:
         with open_text(path) as file:
             records = split(file, delimiter, reading.limits, start)
-            body = _read_patiently(records, width, size, reading.limits)
+            body = _read_patiently(records, width, reading.limits)
     return table_cells(body, head, reading)
 
 
@@ -89,12 +90,13 @@ def _may_be_numbers(head: Head, width: int, reading: Reading) -> list[bool]:
     ]
 
 
-def _read_patiently(records: Iterator[Record], width: int, size: int, limits: Limits) -> Body:
+def _read_patiently(records: Iterator[Record], width: int, limits: Limits) -> Body:
     """Row by row, which any quoting and any length of row survives."""
     columns = [pl.Series("", [], pl.String) for _ in range(width)]
     lines, widths = pl.Series("", [], pl.Int64), pl.Series("", [], pl.Int64)
     while batch := list(islice(records, max(CELLS_AT_ONCE // width, 200))):
-        limits.check_shape(len(lines) + len(batch), width, size)
+        checkpoint()
+        limits.check_shape(len(lines) + len(batch), width)
         counts = [len(cells) for _, cells in batch]
         for at in [at for at, count in enumerate(counts) if count != width or count == 1]:
             cells = batch[at].cells

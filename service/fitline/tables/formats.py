@@ -1,11 +1,13 @@
 """Telling a file's format from its content, and handing it to the reader of that format."""
 
 import gzip
+import re
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, Problem, listed, quoted
 from fitline.tables import columnar, records, workbook
 from fitline.tables.delimited import read_delimited
@@ -21,6 +23,7 @@ SIGNATURES = {
     b"\xff\xff\xff\xff": "arrow",
 }
 WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "content.xml": "ods"}
+_UNSUPPORTED = "not (yet )?(implemented|support|import)|Arrow datatype|precision|one occurrence"
 
 
 def read_file(path: Path, reading: Reading) -> Cells:
@@ -38,11 +41,12 @@ def read_file(path: Path, reading: Reading) -> Cells:
         raise
     except BaseException as error:  # The readers are in Rust, whose panics are not Exceptions.
         reason = str(error).replace(str(path), "the file").strip().partition("\n")[0]
-        raise BadInput(
-            "damaged_file",
-            f"The file starts as {kind}, but is damaged, cut short or encrypted"
-            f" ({quoted(reason)}). Save it again.",
-        ) from error
+        if re.search(_UNSUPPORTED, reason):
+            detail = f"This {kind} file may be valid, but our reader lacks a type or feature of it"
+            detail += f" ({quoted(reason)}). Use plain types, or save it as CSV."
+            raise BadInput("unsupported_file", detail) from error
+        detail = f"The file starts as {kind}, but is damaged, cut short or encrypted"
+        raise BadInput("damaged_file", f"{detail} ({quoted(reason)}). Save it again.") from error
 
 
 def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
@@ -60,10 +64,8 @@ def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
                 with archive.open(_only_member(names)) as member:
                     return _read_packed(member, kind, reading)
     reading.read_as["format"] = kind
-    if kind == "parquet":
-        return columnar.read_parquet(path, reading)
-    if kind == "arrow":
-        return columnar.read_arrow(path, reading)
+    if kind in ("parquet", "arrow"):
+        return columnar.read_columnar(kind, path, reading)
     return workbook.read_workbook(path, size, reading)
 
 
@@ -83,6 +85,7 @@ def _read_packed(packed: IO[bytes] | gzip.GzipFile, kind: str, reading: Reading)
         path = Path(folder, "unpacked")
         with path.open("wb") as file:
             while chunk := packed.read(CHUNK):
+                checkpoint()
                 reading.limits.check_bytes(file.tell() + len(chunk))
                 file.write(chunk)
         return read_file(path, reading)

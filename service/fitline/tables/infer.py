@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from fitline.cancellation import checkpoint
 from fitline.errors import MOST_LISTED, BadInput, listed, quoted, suggest
 from fitline.tables import dates, missing, notations, numbers, times, words, zones
 from fitline.tables.ambiguity import Doubt, settle
@@ -54,6 +55,7 @@ def infer(cells: Cells, reading: Reading) -> Table:
         raise BadInput("unknown_column", f"{detail} {suggest(name, cells.names)}")
     guesses = []
     for name, column in zip(cells.names, cells.columns, strict=True):
+        checkpoint()
         if guess := _guess(name, column, reading):
             guesses.append(guess)
         else:

@@ -13,7 +13,7 @@ import polars as pl
 from fitline.tables.body import Body
 from fitline.tables.header import Row
 from fitline.tables.limits import Limits
-from fitline.tables.text import GAP_MARKS, trim
+from fitline.tables.text import GAP_MARKS, trimmed
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NOT_WHOLE = -(2**63)
@@ -52,9 +52,9 @@ def read_quickly(
     try:
         file_lines = pl.scan_lines(path, glob=False)
         last_line = file_lines.select(pl.len()).collect().item()
-        limits.check_shape(last_line, len(names), path.stat().st_size)
         tops = {name: tops.get(name, ()) for name in compress(names, as_numbers)}
-        frame = _collect(scan, dict.fromkeys(names + spare, pl.String()), tops)
+        fit = partial(limits.check_shape, last_line - start + 1, len(names))
+        frame = _collect(scan, dict.fromkeys(names + spare, pl.String()), tops, fit)
         if frame.is_empty() or (spare and frame["spare"].count()):
             return None
 
@@ -65,16 +65,18 @@ def read_quickly(
             heights += frame.select(pl.sum_horizontal(text.count_matches("\n"))).to_series()
         if start + heights.sum() - 1 != last_line:
             return None
-        frame = frame.lazy().with_columns(trim(pl.col(pl.String))).collect()
         lines = heights.cum_sum() - heights + start
-        columns = [frame[name].alias("") for name in names]
+        columns = trimmed([frame[name] for name in names])
         return Body(columns, lines, _widths(file_lines, delimiter, columns, lines, heights))
     except pl.exceptions.PolarsError:
         return None
 
 
 def _collect(
-    scan: Callable[..., pl.LazyFrame], schema: dict[str, pl.DataType], tops: Mapping[str, Row]
+    scan: Callable[..., pl.LazyFrame],
+    schema: dict[str, pl.DataType],
+    tops: Mapping[str, Row],
+    check_fit: Callable[[int], None],
 ) -> pl.DataFrame:
     """The frame, where each column in `tops` that is plain numbers throughout is numbers."""
     gaps = {name: {cell for cell in top if cell.lower() in GAP_MARKS} for name, top in tops.items()}
@@ -84,6 +86,7 @@ def _collect(
     numbers = {name: _numbers(name, gaps[name], is_whole=True) for name in wholes}
     numbers |= {name: _numbers(name, gaps[name], is_whole=False) for name in decimals}
 
+    check_fit(len(numbers))
     text, frame = scan(schema=schema), None
     # The parser's own floats are the quickest, but it gives up at the first odd cell.
     if direct := {name: pl.Float64() for name in decimals if not gaps[name]}:
@@ -100,6 +103,7 @@ def _collect(
     # A row of marks such as NA must not pass for an empty row.
     if marked and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
         odd |= marked
+    check_fit(len(numbers) - len(odd))
     return frame.with_columns(text.select(*odd).collect(engine="streaming")) if odd else frame
 
 

@@ -26,7 +26,7 @@ _UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")
 
 def read_table(path: Path, options: ReadOptions = INFER, limits: Limits = LIMITS) -> Table:
     """The table in a file of any format, with each column's type and spelling decided."""
-    reading = Reading(options, limits)
+    reading = Reading(options, limits.for_file(path))
     cells = read_file(path, reading)
     index = [at for at in range(len(cells.names)) if _is_index(cells, at, reading)]
     _finish(cells, reading)
@@ -41,7 +41,8 @@ def read_for(
     path: Path, columns: Sequence[Column], options: ReadOptions = INFER, limits: Limits = LIMITS
 ) -> Table:
     """A model's columns from a file of any format, meaning what they meant in training."""
-    reading = Reading(options, limits, {category_key(column.name): column for column in columns})
+    expected = {category_key(column.name): column for column in columns}
+    reading = Reading(options, limits.for_file(path), expected)
     cells = read_file(path, reading)
     _finish(cells, reading)
     frame = conform_cells(cells, columns, reading)

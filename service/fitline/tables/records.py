@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 import polars as pl
 
+from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.tables.body import grid_cells
 from fitline.tables.encoding import open_text
@@ -23,6 +24,7 @@ START = re.compile(
     r"""(?:\{\s*(?:["'}]|//)|\[\s*(?:[\[{\]]|//|(?:"[^"\n]*"|[-\d.]+)\s*(?:,|\]\s*\Z)))"""
 )
 RECORDS_AT_ONCE, CHARACTERS_AT_ONCE = 1_000, 2**17
+OBJECT_BYTES, VALUE_BYTES = 200, 32
 _RECORD_END = re.compile(r"\}(?=,?\s*\{)")
 _BETWEEN = re.compile(r"(?:[\s,]+|(?://|```)[^\n]*)*+")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -32,6 +34,8 @@ _DECODER = json.JSONDecoder()
 def read_json(path: Path, reading: Reading) -> Cells:
     with open_text(path) as file:
         text, limits = file.read(), reading.limits
+    objects = text.count("{") + text.count("[")
+    limits.check_memory(len(text) + OBJECT_BYTES * objects + VALUE_BYTES * text.count(","))
     at = _skip(text, 0)
     # A record at a time, so that neither the memory nor the interpreter is held for a whole file.
     is_array = text[at] == "[" and not re.match(r"\[[^\[\]{\n]*\]\s*\[", text[at : at + 2**20])
@@ -41,16 +45,15 @@ def read_json(path: Path, reading: Reading) -> Cells:
     items: Iterable[Any] = chain(first, values)
     if len(first) == 1 and not is_array and isinstance(document := first[0], dict):
         if columns := _as_columns(document, limits):
+            limits.check_shape(max(map(len, columns.values())), len(columns))
             return Cells(list(columns), trimmed([_series(c, limits) for c in columns.values()]))
         items = _inner_records(document)
         first = list(islice(items, 1))
     if first and isinstance(first[0], dict):
-        return _from_records(iter(items), limits, len(text))
-    rows = [item if isinstance(item, list) else [item] for item in items]
-    width = max(map(len, rows), default=1)
-    limits.check_shape(len(rows), width, len(text))
-    grid = [[row[at] if at < len(row) else None for row in rows] for at in range(max(width, 1))]
-    return grid_cells([as_text(_series(cells, limits)) for cells in grid], reading)
+        return _from_records(iter(items), limits)
+    rows = (item if isinstance(item, list) else [item] for item in items)
+    grid = _from_records(({str(at): x for at, x in enumerate(row)} for row in rows), limits).columns
+    return grid_cells(list(map(as_text, grid or [pl.Series()])), reading)
 
 
 def _skip(text: str, at: int) -> int:
@@ -136,7 +139,7 @@ def _inner_records(document: dict[str, Any]) -> list[Any]:
     return list(document.values()) if is_indexed else [document]
 
 
-def _from_records(records: Iterator[Any], limits: Limits, size: int) -> Cells:
+def _from_records(records: Iterator[Any], limits: Limits) -> Cells:
     parts: dict[str, list[pl.Series]] = {}
     rows = 0
     while batch := list(islice(records, RECORDS_AT_ONCE)):
@@ -145,7 +148,8 @@ def _from_records(records: Iterator[Any], limits: Limits, size: int) -> Cells:
         if dict in set(map(type, chain.from_iterable(map(dict.values, batch)))):
             batch = [dict(_flatten(record, "", limits, 1)) for record in batch]
         names = dict.fromkeys(chain(parts, chain.from_iterable(batch)))
-        limits.check_shape(rows + len(batch), len(names), size)
+        checkpoint()
+        limits.check_shape(rows + len(batch), len(names))
         for name in names:
             cells = _series(list(map(dict.get, batch, repeat(name))), limits)
             if name not in parts:

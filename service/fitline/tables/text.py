@@ -46,18 +46,13 @@ def name_words(name: str) -> set[str]:
     return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def trim(text: pl.Expr) -> pl.Expr:
-    """No spaces around the text, and null for an empty cell."""
-    stripped = text.str.strip_chars()
-    return pl.when(stripped != "").then(stripped)
-
-
 def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """The columns without their names, and their text trimmed and free of NUL."""
+    """The columns without their names, their text trimmed and free of NUL, and null if empty."""
     texts = {str(at): cells for at, cells in enumerate(columns) if cells.dtype == pl.String}
     if texts:
-        frame = pl.LazyFrame(texts).select(pl.all().str.replace_all("\0", "", literal=True))
-        texts = frame.select(trim(pl.all())).collect().to_dict()
+        stripped = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
+        frame = pl.LazyFrame(texts).select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
+        texts = frame.collect().to_dict()
     return [texts.get(str(at), cells).alias("") for at, cells in enumerate(columns)]
 
 

@@ -1,14 +1,16 @@
 """Reading the table in an .xlsx, .xls or .ods workbook."""
 
+from functools import partial
 from pathlib import Path
 
 import fastexcel
 import polars as pl
+from fastexcel import ExcelReader
 
-from fitline.errors import BadInput, TooLarge, listed, quoted, suggest
+from fitline.errors import BadInput, listed, quoted, suggest
+from fitline.tables import sandbox
 from fitline.tables.body import first_rows, grid_cells
 from fitline.tables.reading import Cells, Reading
-from fitline.tables.trial import sheet_shapes
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -16,14 +18,8 @@ _THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 def read_workbook(path: Path, size: int, reading: Reading) -> Cells:
     """`size` is the workbook's bytes once unpacked."""
-    if (shapes := sheet_shapes(path, size)) is None:
-        raise TooLarge(
-            "too_many_cells",
-            "The workbook is damaged, or a sheet spans far more cells than it fills. Remove any"
-            " stray cells, or save the table as CSV.",
-        )
-    for rows, columns in shapes:
-        reading.limits.check_shape(rows, columns, size)
+    for rows, columns in sandbox.shapes("workbook", path, size, reading.limits):
+        reading.limits.check_shape(rows, columns)
     # The reader goes by a path's extension, but by the content of bytes.
     book = fastexcel.read_excel(path.read_bytes())
     sheet, text = _choose_sheet(book, reading)
@@ -31,11 +27,11 @@ def read_workbook(path: Path, size: int, reading: Reading) -> Cells:
     return grid_cells(_with_exact_numbers(book, sheet, text), reading)
 
 
-def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+def _load(book: ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: ExcelReader, reading: Reading) -> tuple[str, pl.DataFrame]:
     """The sheet asked for, or else the first whose table is not dwarfed by another's."""
     names = book.sheet_names
     if (asked := reading.options.sheet) is not None:
@@ -63,9 +59,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, p
     return chosen, sheets[chosen]
 
 
-def _with_exact_numbers(
-    book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame
-) -> list[pl.Series]:
+def _with_exact_numbers(book: ExcelReader, sheet: str, text: pl.DataFrame) -> list[pl.Series]:
     """The sheet's text, in which the reader has rounded numbers to nine decimals, made exact."""
     columns, typed = [], None
     for at, (cells, exact) in enumerate(zip(text, _load(book, sheet, "float"), strict=True)):
@@ -78,6 +72,17 @@ def _with_exact_numbers(
             # keeps them from passing for thousands.
             typed = _load(book, sheet, "boolean") if typed is None else typed
             cells = (cells + "0").zip_with(doubtful & typed.to_series(at).is_not_null(), cells)
-        # A time of day comes with the day before the first.
-        columns.append(cells.str.strip_prefix("1899-12-31 "))
+        is_time = cells.str.contains("^(1899-12-31|1900-..-..) ").fill_null(False)
+        columns.append(_times(book, sheet, at, cells, is_time) if is_time.any() else cells)
     return columns
+
+
+def _times(book: ExcelReader, sheet: str, at: int, text: pl.Series, rows: pl.Series) -> pl.Series:
+    """Times of day and durations, which the reader gives as dates from the last day of 1899."""
+    load = partial(book.load_sheet, sheet, header_row=None)
+    first = load(skip_rows=rows.arg_max(), n_rows=1).available_columns()[at]
+    is_long = text.str.contains("^1900-").any() and text.str.contains("^1899-").any()
+    if first.dtype != "duration" and not is_long:
+        return text.str.strip_prefix("1899-12-31 ")
+    lengths = load(skip_rows=0, dtypes="duration").to_polars().to_series(at)
+    return lengths.dt.to_string("iso").fill_null(text)
