@@ -1,6 +1,7 @@
 """The `fitline` command. Each command imports what it needs, so that `--help` is quick."""
 
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -51,13 +52,18 @@ def worker(
     check: Annotated[bool, typer.Option("--check", help="Only ask if one is alive here.")] = False,
 ) -> None:
     """Run a worker alone. Any number may share a database."""
-    from fitline.store.workers import count_alive
-    from fitline.worker.loop import run_worker
+    with _settings() as settings:
+        from fitline.logs import set_up_logs
+        from fitline.startup import open_store
+        from fitline.store.store import Store
+        from fitline.store.workers import count_alive
+        from fitline.worker.loop import run_worker
 
-    with _store() as store:
         if not check:
-            run_worker(store.settings, jobs)
-        elif not count_alive(store, host=socket.gethostname()):
+            set_up_logs(settings.log_level)
+            open_store(settings, with_worker=True).close()
+            run_worker(settings, jobs)
+        elif not count_alive(Store(settings), host=socket.gethostname()):
             raise SystemExit("No worker is alive on this machine.")
 
 
@@ -113,6 +119,8 @@ def _settings() -> Iterator["Settings"]:
     from fitline.errors import Problem
     from fitline.settings import Settings
 
+    if sys.platform == "win32":
+        raise SystemExit("The service needs Linux or macOS. On Windows, run it in WSL or Docker.")
     try:
         settings = Settings()
     except ValidationError as error:

@@ -34,7 +34,7 @@ def serve(settings: Settings, host: str, port: int, processes: int, with_worker:
     set_up_logs(settings.log_level)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with lasting_objects():
-        _prepare(settings, host)
+        _prepare(settings, host, with_worker)
     listener = _listen(host, port, shared=False)
     port = listener.getsockname()[1]
     if processes > 1:
@@ -58,13 +58,11 @@ def whole_app() -> "FastAPI":
     return build_app(router)
 
 
-def _prepare(settings: Settings, host: str) -> None:
+def _prepare(settings: Settings, host: str, with_worker: bool) -> None:
+    from fitline.startup import open_store
     from fitline.store import keys
-    from fitline.store.migrate import migrate
-    from fitline.store.store import Store
 
-    store = Store(settings)
-    migrate(store)
+    store = open_store(settings, with_worker)
     if not is_loopback(host) and not keys.keyring(store).grants:
         raise Problem(
             "key_required",

@@ -28,7 +28,7 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
         other.train(dataset, "y", regressor="ridge", name="shared")
         answer = one.predict("shared", ROWS)
         assert other.predict("shared", ROWS) == answer
-        assert len(s3.keys()) == 4
+        assert len(s3.keys()) == 5
 
         job = other.submit(dataset, "y", **SEARCH, name="shared")
         wait_until(lambda: other.get(f"/jobs/{job['id']}")["status"] == "running")
@@ -45,7 +45,7 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, 
         wait_until(lambda: one.predict("shared", ROWS)["model"] == model, 5)
         answer = one.predict("shared", ROWS)
         assert one.http.delete("/models/shared:1").status_code == 204
-        assert len(s3.keys()) == 4
+        assert len(s3.keys()) == 5
 
         s3.stop()
         assert (

@@ -13,7 +13,7 @@ from fitline.store.models import WORD, Model, find
 from fitline.store.names import LATEST, check_replacement, version_at
 from fitline.store.rows import Page, Paging, newest_first
 from fitline.store.schema import alias_moves, aliases
-from fitline.store.store import Store
+from fitline.store.store import Store, despite_full_disk
 
 Action = Literal["set", "delete", "rollback"]
 
@@ -40,6 +40,7 @@ def point(store: Store, ref: str, alias: str, force: bool = False) -> AliasMove:
         return AliasMove.model_validate(_move(store, connection, name, alias, "set", model))
 
 
+@despite_full_disk
 def delete(store: Store, ref: str, alias: str) -> None:
     with store.revising() as connection:
         name = _name_of(find(connection, ref))

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -13,11 +14,14 @@ from sqlalchemy import URL, Connection, Double, create_engine, event, exc, liter
 from fitline.errors import Problem
 from fitline.settings import Settings
 from fitline.store.errors import OutOfSpace, Unavailable
+from fitline.store.reserve import Reserve
 
 WRITE_LOCK = 0x6669746C696E65  # "fitline"
 SQLITE_CLOCK = "((julianday('now') - 2440587.5) * 86400)"
 POSTGRES_CLOCK = "date_part('epoch', clock_timestamp())"
 POSTGRES_DISK_FULL = "53100"
+SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+MIN_SQLITE_VERSION = (3, 35)  # For RETURNING.
 # Notice a server that has gone silent within seconds.
 POSTGRES_TIMEOUTS = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}
 # Behind PgBouncer a session is not ours alone, so nothing may outlast its transaction. At a higher
@@ -72,7 +76,10 @@ class Database:
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
         )
+        self.path = Path(url.database or "fitline.db") if self.is_sqlite else None
+        self.reserve = Reserve(self.path) if self.path else None
         if self.is_sqlite:
+            _check_sqlite_version()
             event.listen(self.engine, "connect", _set_up_sqlite)
         # SQLite's own waiting sleeps and retries, which is slow and unfair among many threads.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
@@ -95,6 +102,26 @@ class Database:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
+    def keep_reserve(self) -> None:
+        if self.reserve:
+            self.reserve.keep()
+
+    def is_read_only(self) -> bool:
+        """As a standby is."""
+        with self.read() as connection:
+            query = "SHOW transaction_read_only"
+            return not self.is_sqlite and connection.exec_driver_sql(query).scalar() == "on"
+
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < MIN_SQLITE_VERSION:
+        detail = (
+            f"This Python has SQLite {sqlite3.sqlite_version}, and fitline needs 3.35 or later. "
+            "Use a Python with a newer one, as from uv or conda-forge, or set FITLINE_DATABASE_URL "
+            "to a Postgres database."
+        )
+        raise Problem("old_sqlite", detail)
+
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
@@ -103,7 +130,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
 def _outage(error: exc.SQLAlchemyError) -> Unavailable:
     cause = getattr(error, "orig", None)
     if (
-        getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        getattr(cause, "sqlite_errorcode", None) in SQLITE_DISK_FULL
         or getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL
     ):
         return OutOfSpace()

@@ -20,7 +20,7 @@ from fitline.store.files import StoredFile
 from fitline.store.idempotency import Idempotency, forget_keys
 from fitline.store.rows import Page, Paging, by_offset, new_id, newest_first, row_by_id
 from fitline.store.schema import datasets
-from fitline.store.store import Store
+from fitline.store.store import Store, despite_full_disk
 from fitline.tables.columns import Column
 from fitline.tables.limits import Limits
 from fitline.tables.profile import ColumnProfile, profile
@@ -128,13 +128,14 @@ def page(store: Store, paging: Paging, name: str | None = None) -> Page[Dataset]
 
 
 def load(store: Store, dataset: Dataset) -> Table:
-    frame = pl.read_parquet(store.files.path(dataset.file), glob=False)
+    frame = scan(store, dataset).collect()
     return Table(frame, dataset.layout, dataset.read_as, dataset.warnings)
 
 
 def scan(store: Store, dataset: Dataset) -> pl.LazyFrame:
     """The rows, for reading a part at a time."""
-    return pl.scan_parquet(store.files.path(dataset.file), glob=False)
+    with store.files.open(dataset.file) as file:
+        return pl.scan_parquet(file)
 
 
 def rows(store: Store, dataset: Dataset, paging: Paging) -> Page[dict[str, Any]]:
@@ -144,6 +145,7 @@ def rows(store: Store, dataset: Dataset, paging: Paging) -> Page[dict[str, Any]]
     return by_offset(paging, fetch)
 
 
+@despite_full_disk
 def delete(store: Store, id_: str) -> None:
     with store.db.write() as connection:
         file = row_by_id(connection, datasets, id_, datasets.c.file)["file"]

@@ -4,29 +4,31 @@ import errno
 import os
 import secrets
 import shutil
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import BinaryIO
 
 from pydantic import BaseModel
 
-from fitline.errors import Problem
+from fitline.errors import NotFound, Problem
 from fitline.settings import Settings
 from fitline.store.errors import OutOfSpace, Unavailable
+from fitline.store.inventory import Inventory
+from fitline.store.storage import Bucket, Folder
 
 FORMAT = 1
+MARKER = "fitline-store"
 CHUNK_BYTES = 2**20
 LARGE_BYTES = 8 * 2**20
+PROBE_BYTES = 2**18
+MAX_CHECKED_FILES = 4096
 # Writers in other languages report a full disk in text alone.
 DISK_FULL_TEXTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
-S3_OPTIONS = {
-    "use_listings_cache": False,
-    "config_kwargs": {"connect_timeout": 3, "retries": {"total_max_attempts": 1}},
-}
+SCRATCH = "The folder 'scratch' in FITLINE_HOME"
 
 
 class StoredFile(BaseModel, frozen=True):
@@ -39,31 +41,31 @@ class StoredFile(BaseModel, frozen=True):
 class Files:
     """Keys are `STORE/MAKER/NAME`, where the maker is the id of a dataset or a job.
 
-    Each database has a folder of its own, so none can take another's files for orphans.
+    Each database has a folder of its own, so none can take another's files for orphans. An empty
+    file in it, the marker, tells it from a bare mount point or a wrong bucket.
     """
 
-    def __init__(self, settings: Settings, store_id: Callable[[], str]) -> None:
+    def __init__(self, settings: Settings, inventory: Inventory) -> None:
         url = settings.storage_url or str(settings.home / "files")
-        self._url = url.removeprefix("file://").rstrip("/")
-        self._store_id = store_id
-        self.is_remote = "://" in self._url
+        url = url.removeprefix("file://").rstrip("/")
+        self.is_remote = "://" in url
         self.scratch_folder = settings.home.resolve() / "scratch"
         # Where files are read from: the store itself, or this machine's copies of remote ones.
-        self.folder = (settings.home / "cache" if self.is_remote else Path(self._url)).resolve()
-        self._root = self._url if self.is_remote else str(self.folder)
-
-    @cached_property
-    def _system(self) -> Any:
-        import fsspec
-
-        return fsspec.url_to_fs(self._root, **(S3_OPTIONS if self.is_remote else {}))[0]
+        self.folder = (settings.home / "cache" if self.is_remote else Path(url)).resolve()
+        self._local = Folder(self.folder)
+        self._storage = Bucket(url) if self.is_remote else self._local
+        self._inventory = inventory
+        self._is_marked = False
+        self._checked: set[tuple[StoredFile, int, int]] = set()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A path to write a temporary file at. The file is removed afterwards."""
+        """An empty temporary file, which is removed afterwards."""
         path = self.scratch_folder / secrets.token_hex(12)
-        try:
+        with using_storage(SCRATCH):
             self.scratch_folder.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        try:
             yield path
         except Exception as error:
             if _is_disk_full(error):
@@ -74,77 +76,135 @@ class Files:
 
     def put(self, maker: str, suffix: str, write: Callable[[Path], object]) -> StoredFile:
         """Durably store what `write` puts at the path that it is given."""
-        key = f"{self._store_id()}/{maker}/{secrets.token_hex(6)}.{suffix}"
+        key = f"{self._inventory.store_id}/{maker}/{secrets.token_hex(6)}.{suffix}"
         with self.scratch() as draft:
             write(draft)
-            stored = StoredFile(
-                key=key, size=draft.stat().st_size, crc32=_crc32(draft), format=FORMAT
-            )
-            with _reaching_storage():
+            with draft.open("rb") as written:
+                size, crc32 = draft.stat().st_size, _crc32(written)
+            with using_storage():
+                self.check_marker()
+                self._storage.put(draft, key)
                 if self.is_remote:
-                    self._system.put_file(str(draft), f"{self._root}/{key}")
-                path = self._place(draft, key)
-                if not self.is_remote:
-                    for made in (path, *path.parents[:3]):
-                        _sync(made)
-        return stored
+                    self._keep_copy(draft, key)
+        return StoredFile(key=key, size=size, crc32=crc32, format=FORMAT)
 
-    def path(self, file: StoredFile) -> Path:
-        """A local path that holds the file, checked against its checksum. Only read it."""
+    def open(self, file: StoredFile) -> BinaryIO:
+        """The file, checked against its checksum. Once open, it outlasts its deletion."""
         if file.format > FORMAT:
             raise Problem("newer_format", "A newer fitline stored this. Upgrade this service.")
-        path = self.folder / file.key
-        with _reaching_storage():
-            if self.is_remote and not (path.exists() and _is_intact(path, file)):
-                with self.scratch() as draft:
-                    self._system.get_file(f"{self._root}/{file.key}", str(draft))
-                    self._place(draft, file.key)
-            if not path.exists():
-                detail = f"The stored file {file.key} is missing. Mount its disk, or restore it."
-                raise Unavailable("storage_unavailable", detail)
-            if _is_intact(path, file):
-                return path
-        detail = f"The stored file {file.key} fails its checksum. Restore it from a backup."
-        raise Problem("file_damaged", detail)
+        with using_storage():
+            try:
+                opened = self._open_intact(file)
+            except FileNotFoundError:
+                if not self.is_remote:
+                    raise self._why_missing(file) from None
+                opened = None
+            if opened is None and isinstance(self._storage, Bucket):
+                opened = self._fetch(self._storage, file)
+        if opened is None:
+            detail = f"The stored file {file.key} fails its checksum. Restore it from a backup."
+            raise Problem("file_damaged", detail)
+        return opened
+
+    def path(self, file: StoredFile) -> Path:
+        """Where `open` finds the file."""
+        with self.open(file):
+            return self.folder / file.key
 
     def remove(self, *keys: str) -> None:
         """Remove files if that can be done now. The sweep takes those that are left."""
-        for key in keys:
-            with suppress(Unavailable), _reaching_storage():
+        with suppress(Unavailable), using_storage():
+            for key in keys:
+                self._local.remove(key)
                 if self.is_remote:
-                    self._system.rm_file(f"{self._root}/{key}")
-                (self.folder / key).unlink(missing_ok=True)
-                (self.folder / key).parent.rmdir()
+                    self._storage.remove(key)
 
     def written_at(self, maker: str = "") -> dict[str, float]:
         """When each file was written, by key: those of one maker, or all."""
-        with _reaching_storage():
-            found = self._system.find(f"{self._root}/{self._store_id()}/{maker}", detail=True)
-        return {
-            "/".join(name.split("/")[-3:]): (
-                info["LastModified"].timestamp() if self.is_remote else info["mtime"]
-            )
-            for name, info in found.items()
-        }
+        with using_storage():
+            found = self._storage.written_at(f"{self._inventory.store_id}/{maker}".rstrip("/"))
+        return {key: at for key, at in found.items() if key.count("/") == 2}
 
     def check(self) -> None:
-        """Raise `Unavailable` unless the storage answers."""
-        with _reaching_storage():
-            if self.is_remote:
-                bucket = self._system.split_path(self._root)[0]
-                self._system.call_s3("head_bucket", Bucket=bucket)
-            else:
-                self.folder.mkdir(parents=True, exist_ok=True)
+        """Raise `Unavailable` unless a file could be stored now."""
+        self.check_marker()
+        with self.scratch() as probe:
+            probe.write_bytes(bytes(PROBE_BYTES))
+        if not self.is_remote:
+            check_writable(self.folder / self._inventory.store_id, "The storage")
 
-    def _place(self, draft: Path, key: str) -> Path:
-        path = self.folder / key
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def check_marker(self) -> None:
+        """Raise `Unavailable` unless the storage is this database's own."""
+        marker = f"{self._inventory.store_id}/{MARKER}"
+        with using_storage():
+            self._is_marked = self._is_marked or self._inventory.is_marked() or self._mark(marker)
+            if self._storage.exists(marker):
+                return
+        raise Unavailable(
+            "storage_unavailable",
+            f"The storage has no readable marker {marker}. Mount its disk, or check "
+            "FITLINE_STORAGE_URL and its permissions. If the files are lost for good, make an "
+            "empty file of that name.",
+        )
+
+    def _mark(self, marker: str) -> bool:
+        """Once in a store's life. If it has files, as one from 0.1.0 may, most must be here."""
+        recorded = self._inventory.keys()
+        missing = recorded and recorded - self.written_at().keys()
+        if not self._storage.exists(marker):
+            if len(missing) > len(recorded) / 2:
+                return False
+            self._storage.touch(marker)
+        self._inventory.set_marked()
+        return True
+
+    def _open_intact(self, file: StoredFile) -> BinaryIO | None:
+        opened = (self.folder / file.key).open("rb", buffering=0)
+        status = os.fstat(opened.fileno())
+        version = (file, status.st_ino, status.st_ctime_ns)
+        if status.st_size != file.size or (
+            version not in self._checked and _crc32(opened) != file.crc32
+        ):
+            opened.close()
+            return None
+        if len(self._checked) >= MAX_CHECKED_FILES:
+            self._checked.clear()
+        self._checked.add(version)
+        opened.seek(0)
+        return opened
+
+    def _fetch(self, bucket: Bucket, file: StoredFile) -> BinaryIO | None:
+        with self.scratch() as draft:
+            try:
+                bucket.get(file.key, draft)
+                self._keep_copy(draft, file.key)
+                return self._open_intact(file)
+            except FileNotFoundError:
+                raise self._why_missing(file) from None
+
+    def _keep_copy(self, draft: Path, key: str) -> None:
+        (path := self.folder / key).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(draft, path)
-        return path
+
+    def _why_missing(self, file: StoredFile) -> Problem:
+        maker = file.key.split("/")[1]
+        if file.key not in self._inventory.keys(maker):
+            of_job = "model" if file.key.endswith(".joblib") else "job"
+            kind = "dataset" if maker.startswith("ds_") else of_job
+            return NotFound(f"{kind}_not_found", f"The {kind} has just been deleted.")
+        self.check_marker()
+        detail = f"The stored file {file.key} is missing. Restore it from a backup."
+        return Problem("file_missing", detail)
+
+
+def check_writable(folder: Path, what: str) -> None:
+    """By writing, since neither a folder's mode nor its disk's free space tells of a quota."""
+    with using_storage(what), tempfile.TemporaryFile(dir=folder) as probe:
+        probe.write(bytes(PROBE_BYTES))
 
 
 @contextmanager
-def _reaching_storage() -> Iterator[None]:
+def using_storage(what: str = "The storage") -> Iterator[None]:
     try:
         yield
     except (Problem, ImportError):
@@ -152,13 +212,15 @@ def _reaching_storage() -> Iterator[None]:
     except Exception as error:  # S3 clients raise many kinds that share no base.
         if _is_disk_full(error):
             raise OutOfSpace from error
-        detail = f"The stored files cannot be reached ({type(error).__name__}). Try again shortly."
+        number = error.errno if isinstance(error, OSError) else None
+        reason = os.strerror(number) if number else type(error).__name__
+        detail = f"{what} cannot be used ({reason}). Try again once that has passed."
         raise Unavailable("storage_unavailable", detail) from error
 
 
 def _discard(path: Path) -> None:
     """The name goes now. Freeing a large file is slow, so a thread does that, by closing it."""
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         last_use = path.open("rb") if path.stat().st_size > LARGE_BYTES else None
         path.unlink()
         if last_use:
@@ -169,27 +231,8 @@ def _is_disk_full(error: Exception) -> bool:
     return not isinstance(error, Problem) and any(text in str(error) for text in DISK_FULL_TEXTS)
 
 
-def _is_intact(path: Path, file: StoredFile) -> bool:
-    status = path.stat()
-    return status.st_size == file.size and _known_crc32(path, status.st_ctime_ns) == file.crc32
-
-
-@lru_cache(maxsize=4096)
-def _known_crc32(path: Path, _changed_at: int) -> int:
-    return _crc32(path)
-
-
-def _crc32(path: Path) -> int:
+def _crc32(file: BinaryIO) -> int:
     checksum = 0
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(CHUNK_BYTES):
-            checksum = zlib.crc32(chunk, checksum)
+    while chunk := file.read(CHUNK_BYTES):
+        checksum = zlib.crc32(chunk, checksum)
     return checksum
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -18,7 +18,7 @@ from fitline.store.files import StoredFile
 from fitline.store.idempotency import Idempotency, forget_keys
 from fitline.store.rows import Page, Paging, by_offset, new_id, newest_first, row_by_id
 from fitline.store.schema import jobs
-from fitline.store.store import SETTLE_S, Store
+from fitline.store.store import SETTLE_S, Store, despite_full_disk
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -146,6 +146,7 @@ def candidate_page(store: Store, id_: str, paging: Paging) -> Page[Candidate]:
     return by_offset(paging, lambda start, count: candidates(store, id_, start, count))
 
 
+@despite_full_disk
 def cancel(store: Store, id_: str, idempotency_key: str | None = None) -> Job:
     """End a job now. Its worker notices, and kills the fit. A job that has ended is left alone."""
     once = Idempotency(idempotency_key, "cancel", {"job": id_})
@@ -158,6 +159,7 @@ def cancel(store: Store, id_: str, idempotency_key: str | None = None) -> Job:
     return get(store, id_)
 
 
+@despite_full_disk
 def delete(store: Store, id_: str) -> None:
     """Forget a job, its candidates and its output. Its models stay."""
     with store.db.write() as connection:

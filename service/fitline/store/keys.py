@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from fitline.errors import BadInput, Conflict, NotFound, quoted, suggest
 from fitline.store.schema import keys, sessions
-from fitline.store.store import Store
+from fitline.store.store import Store, despite_full_disk
 
 Scope = Literal["predict", "read", "write"]
 
@@ -71,6 +71,7 @@ def every(store: Store) -> list[Key]:
         return [Key.model_validate(row) for row in rows]
 
 
+@despite_full_disk
 def revoke(store: Store, name: str) -> None:
     with store.revising() as connection:
         update = keys.update().where(keys.c.name == name, IS_LIVE)
@@ -107,6 +108,7 @@ def open_session(store: Store, key: str) -> str | None:
     return token
 
 
+@despite_full_disk
 def close_session(store: Store, token: str) -> None:
     with store.revising() as connection:
         connection.execute(sessions.delete().filter_by(digest=_digest(token)))

@@ -9,8 +9,9 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, inspect
 
 from fitline.errors import Problem, listed
+from fitline.store.errors import OutOfSpace
 from fitline.store.schema import VERSION_TABLE, metadata
-from fitline.store.store import Store
+from fitline.store.store import Store, check_home
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the migrations inside the package; a checkout holds them at its top.
@@ -20,11 +21,22 @@ MIGRATIONS = IN_WHEEL if IN_WHEEL.is_dir() else PACKAGE.parents[1] / "migrations
 
 def migrate(store: Store) -> None:
     """Safe in several processes at once: they take turns, and each run is one transaction."""
+    try:
+        _upgrade(store)
+    except OutOfSpace:
+        if store.db.reserve is None:
+            raise
+        # SQLite needs room even to open, and the service must start for its users to free some.
+        store.db.reserve.release()
+        _upgrade(store)
+
+
+def _upgrade(store: Store) -> None:
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    if store.db.is_sqlite:
-        _prepare_sqlite(store)
     try:
+        if store.db.is_sqlite:
+            _prepare_sqlite(store)
         with store.db.write() as connection:
             config.attributes["connection"] = connection
             if not inspect(connection).has_table(VERSION_TABLE):
@@ -55,6 +67,7 @@ def _start_history(connection: Connection, config: Config) -> None:
 
 
 def _prepare_sqlite(store: Store) -> None:
+    check_home(store.settings.home)
     # The switch to WAL fails at once, without waiting, where another process is making it.
     with (store.settings.home / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

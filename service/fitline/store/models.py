@@ -16,7 +16,7 @@ from fitline.store.files import StoredFile
 from fitline.store.names import LATEST
 from fitline.store.rows import Page, Paging, new_id, newest_first, row_by_id
 from fitline.store.schema import aliases, models
-from fitline.store.store import Store, raise_revision
+from fitline.store.store import Store, despite_full_disk, raise_revision
 
 WORD = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 REFERENCE = re.compile(rf"(?P<name>{WORD})(:(?P<version>[0-9]{{1,9}})|@(?P<alias>{WORD}))?")
@@ -139,6 +139,7 @@ def deleted(store: Store, ids: Collection[str]) -> set[str]:
         return set(ids) - set(connection.scalars(select(models.c.id).where(models.c.id.in_(ids))))
 
 
+@despite_full_disk
 def delete(store: Store, ref: str) -> None:
     with store.revising() as connection:
         model = find(connection, ref)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -18,6 +19,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 # Alembic's usual table may be another program's.
@@ -41,12 +43,14 @@ def _required(name: str, kind: Any, *rules: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, *rules, nullable=False, **options)
 
 
-# One row. `revision` rises whenever a cached look-up may have become wrong.
+# One row. `revision` rises whenever a cached look-up may have become wrong. `is_marked` says that
+# the storage has had its marker, so that it is never made again.
 state = Table(
     "state",
     metadata,
     Column("store_id", Text, primary_key=True),
     _required("revision", BigInteger),
+    _required("is_marked", Boolean, server_default=false()),
 )
 
 datasets = Table(

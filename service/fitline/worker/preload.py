@@ -6,7 +6,13 @@ Running it compiles every hot loop. Nothing here may compute: threads do not sur
 import pkgutil
 from importlib import import_module
 
-from fitline.worker.machine import lasting_objects
+from fitline.errors import Problem
+from fitline.worker.machine import check_openmp, lasting_objects
+
+try:
+    check_openmp()
+except Problem as problem:
+    raise SystemExit(problem.detail) from None
 
 with lasting_objects():
     from fitline.worker import child, rehearsal, tasks  # noqa: F401

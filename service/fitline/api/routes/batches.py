@@ -1,13 +1,13 @@
 import io
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Literal
 
 import polars as pl
 from fastapi import APIRouter, Header, Response
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 
+from fitline.api.file_reply import OpenFileResponse
 from fitline.api.model_cache import cache_of
 from fitline.api.replies import CSV, PARQUET, preferred
 from fitline.api.routes.jobs import IdempotencyKey, JobDep, Wait
@@ -63,12 +63,13 @@ def get_job_output(
     if job.output is None:
         detail = f"The job is {job.status}. Its output is there once it has succeeded."
         raise Conflict("job_not_succeeded", detail)
-    path = store.files.path(job.output)
+    file = store.files.open(job.output)
     format = format or ("csv" if preferred(accept, (CSV, PARQUET)) == CSV else "parquet")
     headers = {"Content-Disposition": f'attachment; filename="{job.id}.{format}"'}
     if format == "parquet":
-        return FileResponse(path, headers=headers, media_type=PARQUET)
-    return StreamingResponse(_as_csv(path), headers=headers, media_type=CSV)
+        return OpenFileResponse(file, headers, PARQUET)
+    with file:
+        return StreamingResponse(_as_csv(pl.scan_parquet(file)), headers=headers, media_type=CSV)
 
 
 def _submit(store: Store, ref: str, request: BatchRequest, idempotency_key: str | None) -> Job:
@@ -84,8 +85,8 @@ def _submit(store: Store, ref: str, request: BatchRequest, idempotency_key: str 
     return jobs.enqueue(store, new, idempotency_key)
 
 
-def _as_csv(path: Path) -> Iterator[bytes]:
-    rows, start = pl.scan_parquet(path, glob=False), 0
+def _as_csv(rows: pl.LazyFrame) -> Iterator[bytes]:
+    start = 0
     while len(part := rows.slice(start, datasets.ROW_GROUP_ROWS).collect()):
         text = io.BytesIO()
         write_csv(part, text, header=not start)

@@ -3,15 +3,14 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
 
+from fitline.api.file_reply import OpenFileResponse
 from fitline.api.model_cache import cache_of
 from fitline.api.replies import BYTES
 from fitline.api.schemas import FILE
 from fitline.api.service import ModelDep, ServiceDep
 from fitline.errors import BadInput
 from fitline.inference.predictor import Predictor
-from fitline.store.loading import checked_path
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
@@ -24,8 +23,8 @@ async def download_model(
     name = f"{model.name}-{model.version}" if model.name else model.id
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     if format == "joblib":
-        path = await run_in_threadpool(checked_path, service.store, model, model.files.pipeline)
-        return FileResponse(path, headers=headers, media_type=BYTES)
+        file = await run_in_threadpool(service.store.files.open, model.files.pipeline)
+        return OpenFileResponse(file, headers, BYTES)
     loaded = await cache_of(service.store).get(model)
     return Response(
         await service.pools.run("export", _export, loaded.predictor), 200, headers, BYTES

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from fitline.api.metrics import exposition
 from fitline.api.service import StoreDep
 from fitline.store import workers
+from fitline.store.errors import OutOfSpace, Unavailable
 
 router = APIRouter(tags=["Operations"])
 
@@ -29,8 +30,11 @@ async def check_liveness() -> Liveness:
 @router.get("/health/ready", name="check_readiness")
 @router.get("/health")
 def check_health(store: StoreDep) -> Readiness:
-    """200 while the database and the stored files can be reached, and else 503."""
-    store.files.check()
+    """200 while the database and the stored files can be read and written, and else 503."""
+    try:
+        store.check()
+    except OutOfSpace as full:
+        raise Unavailable(full.code, full.detail) from full
     return Readiness(status="ok", workers=workers.count_alive(store))
 
 
