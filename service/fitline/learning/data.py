@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.hashing import Hashes
 from fitline.inference.predictor import UNBOUNDED, Bounds
 from fitline.inference.schema import Schema
 from fitline.learning.folds import Folds
@@ -17,7 +18,7 @@ class Entity:
     """What a column says that several rows belong to, such as a patient."""
 
     column: str
-    labels: Ints
+    labels: Hashes
     """Each training row's entity, by the row's number in its dataset."""
     keys: tuple[int, ...]
     """The indices of the features that tell a model which entity a row is of."""

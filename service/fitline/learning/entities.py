@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitline.inference.compiled import Ints
+from fitline.inference.hashing import Hashes
 from fitline.learning.codes import holds_whole_numbers, is_named_like_a_code
 from fitline.learning.data import Entity
 from fitline.learning.level_effects import Residuals, labels_of
@@ -47,7 +48,7 @@ def find_entities(
     return tuple(
         Entity(
             column=each.name,
-            labels=_by_row_number(labels_of(frame[each.name]), training.numbers),
+            labels=_by_row_number(frame[each.name], training.numbers),
             keys=tuple(map(names.index, [each.name] if each.name in names else each.attributes)),
             has_attributes=bool(each.attributes),
         )
@@ -99,10 +100,8 @@ def _attributes(name: str, features: list[str], frame: pl.DataFrame) -> list[str
     ]
 
 
-def _by_row_number(labels: Ints, numbers: Ints) -> Ints:
+def _by_row_number(cells: pl.Series, numbers: Ints) -> Hashes:
     """A row that names no entity is one of its own."""
-    unnamed = np.flatnonzero(labels < 0)
-    by_number = np.zeros(numbers.max() + 1, dtype=np.int64)
-    by_number[numbers] = labels
-    by_number[numbers[unnamed]] = labels.max() + 1 + np.arange(len(unnamed))
-    return by_number
+    labels, cells = np.arange(numbers.max() + 1, dtype=np.uint64), cells.alias("")
+    labels[numbers[cells.is_not_null().to_numpy()]] = cells.drop_nulls().hash().to_numpy()
+    return labels
