@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import jsonschema_rs
 import pytest
@@ -106,3 +107,13 @@ def test_generated_requests_get_replies_that_fit_the_description(
             own_server.http.post(f"/jobs/{reply.json()['id']}/cancel")
 
     check()
+
+
+def test_every_route_refuses_a_query_parameter_that_it_does_not_know(own_server, refused):
+    for path, methods in own_server.get("/openapi.json")["paths"].items():
+        for method in methods:
+            url = re.sub(r"\{\w+\}", "x", path) + "?older_than=90d"
+            body = {"json": {}} if method == "post" else {}
+            refused(own_server.http.request(method, url, **body), 422, "'older_than'")
+    refused(own_server.http.get("/models?nmae=houses"), 422, "Did you mean 'name'?")
+    assert own_server.http.get("/?utm_source=mail").is_success

@@ -1,5 +1,7 @@
 """What is particular to MLflow's call and to the Open Inference Protocol."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 import tritonclient.http as triton
@@ -91,3 +93,29 @@ def test_bad_tensors(server, plane, tensor, named):
     reply = server.http.post(f"/v2/models/{plane}/infer", json=body)
     assert reply.status_code == 400
     assert named in reply.json()["error"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("compression", ["gzip", "deflate"])
+def test_compressed_tensors_of_many_parts(client, plane, compression, binary):
+    rows = np.random.default_rng(0).integers(1, 9, (300_000, 2))
+    inputs = [
+        triton.InferInput("b", [len(rows)], "FP32"),
+        triton.InferInput("a", [len(rows)], "INT64"),
+    ]
+    inputs[0].set_data_from_numpy(rows[:, 1].astype("float32"), binary_data=binary)
+    inputs[1].set_data_from_numpy(rows[:, 0].copy(), binary_data=True)
+    result = client.infer(
+        plane,
+        inputs,
+        outputs=[triton.InferRequestedOutput("prediction", binary_data=binary)],
+        request_compression_algorithm=compression,
+        response_compression_algorithm=compression,
+    )
+    np.testing.assert_allclose(result.as_numpy("prediction"), 1 + rows @ [2.0, 10.0])
+
+
+def test_mlflows_version_and_health(server, plane):
+    assert server.http.get(f"/models/{plane}/version").text == version("fitline")
+    assert server.get(f"/models/{plane}/health") == server.get(f"/models/{plane}/ping")
+    assert server.http.get("/models/serving-none/version").status_code == 404

@@ -15,9 +15,11 @@ from starlette.exceptions import HTTPException
 
 from fitline.api import routes
 from fitline.api.access import check_scope
+from fitline.api.connections import keep_dropping_stalled
 from fitline.api.model_cache import cache_of
 from fitline.api.problems import handle
 from fitline.api.process import tune_process
+from fitline.api.queries import check_query
 from fitline.api.service import Service
 from fitline.errors import Problem
 from fitline.store import models
@@ -34,7 +36,7 @@ def build_app(*more: APIRouter) -> FastAPI:
         summary="Upload a table, train with cross-validation, predict.",
         version=version("fitline"),
         openapi_url=None,
-        dependencies=[Depends(check_scope)],
+        dependencies=[Depends(check_scope), Depends(check_query)],
         lifespan=_chores,
         generate_unique_id_function=lambda route: route.name,
         # FastAPI's own telemetry would send errors, and the values in them, past our logs' care.
@@ -59,9 +61,8 @@ async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
 async def _chores(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     tune_process()
-    chores = [
-        asyncio.create_task(each) for each in (service.lookups.keep_up(), _keep_tidy(service))
-    ]
+    loops = (service.lookups.keep_up(), _keep_tidy(service), keep_dropping_stalled(service.store))
+    chores = [asyncio.create_task(each) for each in loops]
     yield
     for chore in chores:
         chore.cancel()

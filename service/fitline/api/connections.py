@@ -6,16 +6,19 @@ import socket
 from contextlib import suppress
 from http import HTTPStatus
 from threading import Event
-from time import monotonic
 from typing import ClassVar
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from fitline.api.problems import HeadersTooLarge, TimedOut, respond_to
+from fitline.api.spool import MEMORY_BYTES, budget_of
 from fitline.errors import Problem
 from fitline.logs import log
+from fitline.store.store import Store
 
 CALLER_LEFT = "caller_left"
+TICK_S = 0.5
+BUSY_TIMEOUT_S = 2
 MAX_HEADER_BYTES = 2**18
 # A client that moves less than this in a timeout has stalled, however often it sends a byte.
 MIN_PROGRESS_BYTES = 2**13
@@ -33,7 +36,7 @@ class Connection(HttpToolsProtocol):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES)
         self.app_state = self.app_state | {CALLER_LEFT: Event()}
         self._header_bytes = self._moved_bytes = self._unsent_bytes = 0
-        self._moved_at = monotonic()
+        self._stalled_s = 0.0
         self.every.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -65,13 +68,14 @@ class Connection(HttpToolsProtocol):
         return self.transport.get_write_buffer_size()
 
     def drop_if_stalled(self, timeout_s: float) -> None:
-        """Call this often: it is also what notes the client's progress."""
-        now, unsent = monotonic(), self.unsent_bytes()
+        """Call this each TICK_S. Counting ticks spares clients the blame for a busy event loop."""
+        unsent = self.unsent_bytes()
         self._moved_bytes += max(self._unsent_bytes - unsent, 0)
         self._unsent_bytes = unsent
+        self._stalled_s += TICK_S
         if self._moved_bytes >= MIN_PROGRESS_BYTES or not (unsent or self._awaits_request()):
-            self._moved_bytes, self._moved_at = 0, now
-        elif now - self._moved_at > timeout_s:
+            self._moved_bytes, self._stalled_s = 0, 0.0
+        elif self._stalled_s > timeout_s:
             detail = f"The request stalled for {timeout_s:g} s. Send it again, without a pause."
             self._drop(TimedOut("request_timeout", detail))
 
@@ -101,3 +105,15 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
         else:
             self.transport.abort()  # Closing would wait for the client to read.
+
+
+async def keep_dropping_stalled(store: Store) -> None:
+    """While the budget is spent, others wait for what stalled clients hold, so those go sooner."""
+    budget, usual_s = budget_of(store), store.settings.client_timeout_s
+    while True:
+        await asyncio.sleep(TICK_S)
+        # A reply that is not spooled waits in memory. One alone may be of any size.
+        unsent = [each.unsent_bytes() for each in Connection.every]
+        is_spent = budget.held > budget.limit or sum(unsent) - max(unsent, default=0) > MEMORY_BYTES
+        for connection in list(Connection.every):
+            connection.drop_if_stalled(min(usual_s, BUSY_TIMEOUT_S) if is_spent else usual_s)

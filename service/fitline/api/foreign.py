@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from fitline.api.problems import MEDIA_TYPE, ProblemDetails, respond_to
+from fitline.api.queries import UnknownParameter
 from fitline.api.schemas import json_body
 from fitline.cancellation import Abandoned
 from fitline.errors import Problem
@@ -28,7 +29,7 @@ def route_with(more_fields: Callable[[int, str], dict[str, str]]) -> type[APIRou
                 except Abandoned:
                     raise
                 except Problem as problem:
-                    return _extended(respond_to(problem), more_fields)
+                    return _extended(problem, more_fields)
 
             return handle_for_client
 
@@ -40,9 +41,10 @@ def bad_request(kind: type[ProblemDetails]) -> dict[int | str, dict[str, Any]]:
     return {400: {"description": "Bad input.", "content": {MEDIA_TYPE: {"schema": schema}}}}
 
 
-def _extended(usual: Response, more_fields: Callable[[int, str], dict[str, str]]) -> Response:
+def _extended(problem: Problem, more_fields: Callable[[int, str], dict[str, str]]) -> Response:
+    usual = respond_to(problem)
     body = orjson.loads(usual.body)
-    if body["status"] == 422:
+    if body["status"] == 422 and not isinstance(problem, UnknownParameter):
         body |= {"status": 400, "title": "Bad Request"}
     del usual.headers["content-length"]
     body |= more_fields(body["status"], body["detail"])

@@ -43,6 +43,7 @@ class Gate:
             return
         started = monotonic()
         path, method, headers = scope["path"], scope["method"], dict(scope["headers"])
+        scope["header_values"] = headers
         request_id = headers.get(b"x-request-id")
         if request_id is None or not GIVEN_ID.fullmatch(request_id):
             request_id = next(self._ids)
@@ -89,7 +90,7 @@ class Gate:
         if content_type in DEFAULT_TYPES and not is_page(scope["path"]):
             others = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
             scope["headers"] = [*others, (b"content-type", b"application/json")]
-        await self._app(scope, bounded(scope, receive), send)
+        await self._app(scope, bounded(scope, receive, self._service.store), send)
 
 
 def _refusal(error: Exception, scope: Scope) -> ASGIApp:

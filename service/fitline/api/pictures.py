@@ -8,9 +8,8 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
-from anyio import CapacityLimiter, to_thread
-
 from fitline.api.model_cache import Loaded, cache_of
+from fitline.api.service import Service
 from fitline.charts import histories, searches
 from fitline.charts.catalogue import JobPlot
 from fitline.charts.chart import Chart
@@ -29,14 +28,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 CURVE = "learning_curve"
-# A page of pictures must not take every thread, or every turn at the interpreter.
-_turns = CapacityLimiter(2)
 # A subject remembers its importance for as long as its model stays loaded.
 _subjects: WeakKeyDictionary[Loaded, Subject] = WeakKeyDictionary()
 
 
-async def run_beside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    return await to_thread.run_sync(partial(work, *args, **kwargs), limiter=_turns)
+async def run_beside(
+    service: Service, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    return await service.pools.run("picture", partial(work, *args, **kwargs))
 
 
 def columns_of(store: Store, dataset_id: str) -> Columns:

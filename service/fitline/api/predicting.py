@@ -3,39 +3,36 @@
 Work that takes less than a trip to a thread is done on the event loop. The rest is kept off it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, partial
 
-from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
+import numpy as np
+from fastapi import Response
 
-from fitline.api.bodies import chunks, receive_upload
 from fitline.api.model_cache import Loaded, cache_of
+from fitline.api.replies import JsonReply, Reply
+from fitline.api.rows import Rows
 from fitline.api.service import Service
-from fitline.errors import BadInput
+from fitline.api.spool import Spool, budget_of
+from fitline.cancellation import checkpoint
+from fitline.errors import Notice, TooLarge
 from fitline.inference.compiled import Floats
-from fitline.inference.json_body import LongArray, loads
-from fitline.inference.json_outline import PIECE_BYTES
 from fitline.inference.predictor import Answer
 from fitline.inference.records import Raw
-from fitline.inference.schema import Schema
-from fitline.store.datasets import limits
-from fitline.tables.limits import Limits
-from fitline.tables.read import ReadOptions, read_for
 from fitline.worker.machine import usable_cores
 
-T = TypeVar("T")
-
-# The most that the event loop does itself: this long predicting, and this much JSON of numbers.
-QUICK_S, QUICK_BYTES = 0.002, 2**18
-# Past these, work takes turns with uploads, and bounds the memory that they use together.
-HEAVY_S, HEAVY_BYTES = 0.25, 2**21
+# The most seconds and cells that the event loop predicts itself, and that count as small work.
+QUICK = 0.002, 2**15
+SMALL = 0.25, 2**18
+SMALL_ROWS_TO_EXPLAIN = 8
 WORTH_MORE_CORES_S = 0.004
-_TOO_LARGE = "Send the rows as a file to /predict?model=REF, or raise FITLINE_MAX_PREDICT_BYTES."
+# How long predicting goes on without asking whether its caller has gone.
+STEP_S = 0.25
 
 _cores = cache(usable_cores)
+
+NewReply = Callable[[Spool], Reply]
 
 
 @dataclass(slots=True)
@@ -52,8 +49,7 @@ def predict(
 ) -> Prediction:
     """This blocks. `raw` comes from `inference.records` or `Schema.matrix`."""
     matrix, notices = raw
-    is_long = model.seconds_for(len(matrix), interval is not None) > WORTH_MORE_CORES_S
-    answer = model.predictor.answer(matrix, interval, threads=_cores() if is_long else 1)
+    answer = _answer(model, matrix, interval, first_row=0)
     answer.warnings[:0] = notices
     if not explain:
         return Prediction(model, answer)
@@ -68,71 +64,109 @@ async def load(service: Service, ref: str) -> Loaded:
 
 
 async def respond(
+    service: Service, model: Loaded, rows: Rows, new_reply: NewReply, interval: float | None = None
+) -> Response:
+    """Small work is tried as such, and waits with the large only if it proves to be large."""
+    write = partial(_write, service, model, new_reply, interval)
+
+    def write_within(max_s: float, max_cells: int) -> Response | None:
+        parts, count = [], 0
+        for raw in rows.read():
+            parts.append(raw)
+            count += len(raw[0])
+            if count * raw[0].shape[1] > max_cells:
+                return None
+        if model.seconds_for(count, interval is not None) < max_s:
+            return write(parts)
+        if rows.is_quick:
+            rows.read = parts.copy
+        return None
+
+    if rows.is_quick and (response := write_within(*QUICK)):
+        return response
+    pools = service.pools
+    if rows.is_small and (
+        response := await pools.run("predict", write_within, *SMALL, is_small=True)
+    ):
+        return response
+    async with pools.turn("predict"):
+        await budget_of(service.store).wait_for_room()
+        return await pools.run("predict", lambda: write(rows.read()))
+
+
+async def read_to_explain(service: Service, model: Loaded, rows: Rows) -> Raw:
+    """All the rows at once, which are few or else refused."""
+
+    def read() -> Raw:
+        from fitline.learning.explanations import shapley
+
+        warnings: list[Notice] = []
+        matrices, count = [], 0
+        for matrix, notices in rows.read():
+            count += len(matrix)
+            if count <= shapley.MOST_LINEAR_ROWS:
+                matrices.append(matrix)
+                _add_new(warnings, notices)
+        shapley.check_rows(model.predictor, count)
+        return np.concatenate(matrices), warnings
+
+    return await service.pools.run("predict", read, is_small=rows.is_small)
+
+
+async def respond_explained(
+    service: Service, model: Loaded, raw: Raw, interval: float | None
+) -> Response:
+    def write() -> Response:
+        prediction = predict(model, raw, interval, explain=True)
+        assert prediction.contributions is not None
+        with JsonReply(Spool(service.store)) as reply:
+            reply.add(prediction.answer)
+            reply.explain(model.predictor.schema.names, prediction.base, prediction.contributions)
+            return reply.finish(model.id, prediction.answer.warnings)
+
+    return await service.pools.run("explain", write, is_small=len(raw[0]) <= SMALL_ROWS_TO_EXPLAIN)
+
+
+def _write(
     service: Service,
     model: Loaded,
-    raw: Raw,
-    write: Callable[[Prediction], Response],
-    interval: float | None = None,
-    explain: bool = False,
+    new_reply: NewReply,
+    interval: float | None,
+    parts: Iterable[Raw],
 ) -> Response:
-    rows = len(raw[0])
-    seconds = model.seconds_for(rows, interval is not None)
-    if seconds < QUICK_S and raw[0].nbytes < QUICK_BYTES and not explain:
-        return write(predict(model, raw, interval))
-    is_heavy = seconds > HEAVY_S or raw[0].nbytes > HEAVY_BYTES or (explain and rows > 1)
-    return await _off_loop(service, is_heavy, lambda: write(predict(model, raw, interval, explain)))
+    warnings: list[Notice] = []
+    done, max_rows = 0, service.settings.max_rows
+    with new_reply(Spool(service.store)) as reply:
+        for matrix, notices in parts:
+            if done + len(matrix) > max_rows:
+                detail = (
+                    f"There are more than the limit of {max_rows:,} rows. Send fewer at a time."
+                )
+                raise TooLarge("too_many_rows", detail)
+            _add_new(warnings, notices)
+            for step in _steps(model, matrix, interval):
+                answer = _answer(model, step, interval, first_row=done)
+                _add_new(warnings, answer.warnings)
+                reply.add(answer)
+                done += len(step)
+        return reply.finish(model.id, warnings)
 
 
-async def receive_body(service: Service, request: Request) -> bytes:
-    received = [
-        each async for each in chunks(request, service.settings.max_predict_bytes, _TOO_LARGE)
-    ]
-    if len(received) > HEAVY_BYTES // 2**16:
-        return await run_in_threadpool(b"".join, received)
-    return b"".join(received)
+def _steps(model: Loaded, matrix: Floats, interval: float | None) -> Iterator[Floats]:
+    count = 1 + int(model.seconds_for(len(matrix), interval is not None) / (STEP_S * _cores()))
+    for step in np.array_split(matrix, count) if 1 < count <= len(matrix) else (matrix,):
+        checkpoint()
+        yield step
 
 
-async def parse_object(service: Service, body: bytes, allows_nan: bool = False) -> dict[str, Any]:
-    nesting = Limits.json_nesting
-    if len(body) <= QUICK_BYTES:
-        document = loads(body, nesting, allows_nan)
-    else:
-        document = await _off_loop(
-            service, len(body) > HEAVY_BYTES, loads, body, nesting, allows_nan
-        )
-    if not isinstance(document, dict):
-        raise BadInput(
-            "invalid_request", "The body must be a JSON object. See /docs for its fields."
-        )
-    return document
+def _answer(model: Loaded, matrix: Floats, interval: float | None, first_row: int) -> Answer:
+    is_long = model.seconds_for(len(matrix), interval is not None) > WORTH_MORE_CORES_S
+    threads = _cores() if is_long else 1
+    return model.predictor.answer(matrix, interval, threads=threads, first_row=first_row)
 
 
-async def read_json(
-    service: Service, size: int, read: Callable[[], Raw], rows: object = None
-) -> Raw:
-    """Call `read` on a body of `size` bytes. It is quicker where its `rows` hold only numbers."""
-    is_quick = size <= PIECE_BYTES or (
-        size <= QUICK_BYTES and isinstance(rows, LongArray) and not rows.has_text()
-    )
-    return read() if is_quick else await _off_loop(service, size > HEAVY_BYTES, read)
-
-
-async def read_file(
-    service: Service, request: Request, schema: Schema, options: ReadOptions
-) -> Raw:
-    async with receive_upload(request, service.store) as upload:
-        if upload.fields:
-            raise BadInput("invalid_form", "The form takes only 'file'. Put options in the query.")
-
-        def read() -> Raw:
-            table = read_for(upload.path, schema.columns, options, limits(service.settings))
-            matrix, notices = schema.matrix(table.frame)
-            return matrix, table.warnings + notices
-
-        return await _off_loop(service, upload.path.stat().st_size > QUICK_BYTES, read)
-
-
-async def _off_loop(service: Service, is_heavy: bool, work: Callable[..., T], *args: Any) -> T:
-    return await (
-        service.pools.run("predict", work, *args) if is_heavy else run_in_threadpool(work, *args)
-    )
+def _add_new(warnings: list[Notice], more: list[Notice]) -> None:
+    """Each part would repeat what earlier parts have said of a column."""
+    if more:
+        said = {(each.code, each.column) for each in warnings}
+        warnings += [each for each in more if (each.code, each.column) not in said]

@@ -123,7 +123,7 @@ def _describe(fault: Mapping[str, Any], body: Any) -> str:
         case "missing":
             return f"{place} is required."
         case "extra_forbidden":
-            known = [] if fault["loc"][0] == "query" else _fields(body, steps[:-1])
+            known = _fields(body, steps[:-1])
             hint = suggest(str(fault["loc"][-1]), known) if known else "See /docs for the fields."
             return f"{place} is not a known field. {hint}"
     return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."

@@ -1,7 +1,6 @@
 """What the routes of one process share, and the parameters that many of them take."""
 
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from starlette.types import ASGIApp
@@ -13,8 +12,6 @@ from fitline.store.models import Model
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 
-T = TypeVar("T")
-
 
 class Service:
     def __init__(self, settings: Settings) -> None:
@@ -25,9 +22,6 @@ class Service:
         """By path, raw handlers of POST that any key may call. They run in place of FastAPI."""
         self.is_stopping = False
         self.pools = Pools()
-
-    async def run_heavy(self, work: Callable[..., T], *args: object) -> T:
-        return await self.pools.run("upload", work, *args)
 
 
 async def _service(request: Request) -> Service:

@@ -1,27 +1,31 @@
 """The Open Inference Protocol's tensors, in JSON and in binary, as a model's rows."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, SkipValidation
 
+from fitline.api.rows import rows_a_part
 from fitline.api.schemas import Cell, as_array
 from fitline.errors import BadInput, listed, quoted
 from fitline.inference.json_body import pieces
 from fitline.inference.records import Raw, from_columns
 from fitline.inference.schema import Schema
+from fitline.tables.names import positions
 
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64",
     "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
 ]  # fmt: skip
 Size = Annotated[int, Field(ge=0, lt=2**31)]
+Cells = NDArray[Any]
 
 _LENGTH_BYTES = 4
+_TEXTS_AT_ONCE = 4096
 
 
 class InputParameters(BaseModel):
@@ -36,62 +40,107 @@ class InputTensor(BaseModel):
     data: SkipValidation[list[Cell | list[Cell]]] | None = None
 
 
-def read_tensors(schema: Schema, inputs: Sequence[InputTensor], binary: memoryview) -> Raw:
+def read_tensors(
+    schema: Schema, inputs: Sequence[InputTensor], binary: memoryview
+) -> Iterator[Raw]:
     """An input for each column, or one input whose columns are the features in their order."""
-    tables = []
+    tensors = []
     for tensor in inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
-            cells = _from_json(tensor)
+            tensors.append((tensor, _from_json(tensor)))
         else:
-            cells, binary = _from_binary(tensor, binary[:size]), binary[size:]
-        tables.append(_shaped(tensor, cells))
-    if len(inputs) == 1 and (inputs[0].name not in schema.names or tables[0].shape[1] > 1):
-        table, width = tables[0], len(schema.names)
-        is_one_row = len(inputs[0].shape) == 1 and table.size == width
-        table = table.reshape(1, -1) if is_one_row else table
-        if table.shape[1] != width:
+            tensors.append((tensor, _from_binary(tensor, binary[:size])))
+            binary = binary[size:]
+    if len(inputs) == 1 and (inputs[0].name not in schema.names or _shape(inputs[0])[1] > 1):
+        width = len(schema.names)
+        rows = 1 if inputs[0].shape == [width] else _shape(inputs[0])[0]
+        if math.prod(inputs[0].shape) != rows * width:
             raise _bad(inputs[0], f"needs the shape [rows, {width}], for {listed(schema.names)}")
-        return from_columns(schema, schema.names, list(table.T))
-    for tensor, table in zip(inputs, tables, strict=True):
-        if table.shape[1] != 1:
-            raise _bad(tensor, "is one of several, so it needs the shape [rows] or [rows, 1]")
-    return from_columns(schema, [each.name for each in inputs], [each[:, 0] for each in tables])
+    else:
+        indexes = positions([each.name for each in inputs], schema.names, "The input")
+        tensors, width = [tensors[index] for index in indexes], 1
+        rows = _rows_of_each([tensor for tensor, _ in tensors])
+    step = rows_a_part(len(schema.names))
+    tables = (_parts(tensor, blocks, rows, width, step) for tensor, blocks in tensors)
+    for index, parts in enumerate(zip(*tables, strict=True)):
+        columns = [column for part in parts for column in part.T]
+        yield from_columns(schema, schema.names, columns, index * step)
 
 
-def _shaped(tensor: InputTensor, cells: NDArray[Any]) -> NDArray[Any]:
-    if cells.size != math.prod(tensor.shape):
-        raise _bad(tensor, f"has {cells.size} values, which do not make the shape {tensor.shape}")
-    if cells.dtype.kind == "f" and (endless := np.flatnonzero(np.isinf(cells))).size:
-        raise _bad(tensor, f"is infinite at position {endless[0]}. Send NaN for a gap")
+def _shape(tensor: InputTensor) -> tuple[int, int]:
     rows, width = [*tensor.shape, 1, 1][:2]
-    return cells.reshape(rows, width)
+    return rows, width
 
 
-def _from_json(tensor: InputTensor) -> NDArray[Any]:
-    """The cells in a line: as numbers where they are all plain ones, and else as they came."""
-    width, blocks = math.prod(tensor.shape[1:]), []
+def _rows_of_each(columns: Sequence[InputTensor]) -> int:
+    rows = _shape(columns[0])[0]
+    for tensor in columns:
+        if _shape(tensor)[1] != 1:
+            raise _bad(tensor, "is one of several, so it needs the shape [rows] or [rows, 1]")
+        if _shape(tensor)[0] != rows:
+            raise BadInput(
+                "uneven_columns",
+                f"The input {quoted(columns[0].name)} has {rows} rows, but {quoted(tensor.name)} "
+                f"has {_shape(tensor)[0]}. Give each a value for every row.",
+            )
+    return rows
+
+
+def _parts(
+    tensor: InputTensor, blocks: Iterable[Cells], rows: int, width: int, step: int
+) -> Iterator[Cells]:
+    """Tables of `step` rows, then a last one once the cells are known to fit the shape."""
+    held: list[Cells] = []
+    count = given = 0
+    for block in blocks:
+        if block.dtype.kind == "f" and (endless := np.flatnonzero(np.isinf(block))).size:
+            raise _bad(
+                tensor, f"is infinite at index {count + endless[0]}. Send NaN if it is missing"
+            )
+        count += len(block)
+        if count > rows * width:
+            continue
+        held.append(block)
+        while count - given > step * width:
+            cells = _joined(held)
+            yield cells[: step * width].reshape(step, width)
+            held, given = [cells[step * width :]], given + step * width
+    if count != rows * width:
+        raise _bad(tensor, f"has {count} values, which do not make the shape {tensor.shape}")
+    yield _joined(held).reshape(-1, width)
+
+
+def _joined(blocks: list[Cells]) -> Cells:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks or [np.empty(0)])
+
+
+def _from_json(tensor: InputTensor) -> Iterator[Cells]:
+    """Runs of the cells in a line: as numbers where they are all plain, and else as they came."""
+    width = math.prod(tensor.shape[1:])
     for run in pieces(as_array(tensor.data, "data"), tensor.datatype.startswith("FP")):
         if isinstance(run, np.ndarray):
-            is_even = run.shape[1:] in ((), (width,))
-            blocks.append(run.ravel())
+            is_even, block = run.shape[1:] in ((), (width,)), run.ravel()
         else:
             is_nested = bool(run) and type(run[0]) is list
             is_even = not is_nested or all(type(row) is list and len(row) == width for row in run)
             cells = list(chain.from_iterable(run)) if is_nested and is_even else run
             is_plain = {float}.issuperset(map(type, cells))
-            blocks.append(np.fromiter(cells, np.float64 if is_plain else object, len(cells)))
+            block = np.fromiter(cells, np.float64 if is_plain else object, len(cells))
         if not is_even:
             raise _bad(tensor, f"has a row that does not fit the shape {tensor.shape}")
-    return np.concatenate(blocks)
+        yield block
 
 
-def _from_binary(tensor: InputTensor, data: memoryview) -> NDArray[Any]:
+def _from_binary(tensor: InputTensor, data: memoryview) -> Iterator[Cells]:
     try:
         if tensor.datatype == "BYTES":
-            return np.fromiter(_texts(data), object)
-        dtype = np.dtype(tensor.datatype.lower().replace("fp", "float"))
-        return np.frombuffer(data, dtype.newbyteorder("<"))
+            texts = _texts(data)
+            while len(block := np.fromiter(islice(texts, _TEXTS_AT_ONCE), object)):
+                yield block
+        else:
+            dtype = np.dtype(tensor.datatype.lower().replace("fp", "float"))
+            yield np.frombuffer(data, dtype.newbyteorder("<"))
     except ValueError:
         what = "UTF-8 texts, each after its length" if tensor.datatype == "BYTES" else "values"
         raise _bad(tensor, f"has binary data that is not whole {what}") from None

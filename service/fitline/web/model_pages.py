@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from fastapi import Form, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from fitline.api import pictures, predicting
 from fitline.api.access import needs
@@ -33,13 +32,13 @@ def models_page(request: Request, store: StoreDep, paging: PagingDep, name: str 
 
 
 @router.get("/ui/models/{ref}")
-async def model_page(request: Request, store: StoreDep, model: ModelDep) -> Response:
+async def model_page(request: Request, service: ServiceDep, model: ModelDep) -> Response:
     def show() -> Response:
-        subject = pictures.subject_of(store, model)
+        subject = pictures.subject_of(service.store, model)
         row, level = trial.typical_row(subject), trial.usual_level(subject)
         return _model_page(request, model, subject, row, level)
 
-    return await run_in_threadpool(show)
+    return await service.pools.run("picture", show, is_small=True)
 
 
 @router.post("/ui/models/{ref}")
@@ -64,7 +63,7 @@ async def predict_from_page(
             request, model, subject, row, level, prediction=prediction, effects=effects
         )
 
-    return await run_in_threadpool(show)
+    return await service.pools.run("explain", show, is_small=True)
 
 
 @router.post("/ui/models/{ref}/aliases")

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from fitline.api import pictures
-from fitline.api.service import ModelDep, StoreDep
+from fitline.api.service import ModelDep, ServiceDep
+from fitline.cancellation import checkpoint
 from fitline.charts import painter
 from fitline.charts.catalogue import model_chart, model_plots
 from fitline.charts.chart import Chart
@@ -27,9 +28,9 @@ router = APIRouter(tags=["Models"])
 
 
 @router.get("/models/{ref}/report", response_class=HTMLResponse)
-async def get_report(store: StoreDep, model: ModelDep) -> Response:
+async def get_report(service: ServiceDep, model: ModelDep) -> Response:
     """One self-contained HTML file, with the likely error, the scores and the pictures."""
-    html = await pictures.run_beside(_report, store, model)
+    html = await pictures.run_beside(service, _report, service.store, model)
     name = f"{model.name}-{model.version}" if model.name else model.id
     headers = {
         "Content-Disposition": f'inline; filename="{name}.html"',
@@ -53,6 +54,7 @@ def _report(store: Store, model: Model) -> str:
 def _charts(store: Store, model: Model, subject: Subject) -> Iterator[Chart]:
     """Those that can be drawn now. The learning curve needs a worker, so it is never waited for."""
     for kind in model_plots(subject):
+        checkpoint()
         if kind != "learning_curve":
             with suppress(BadInput, NotFound):
                 yield model_chart(subject, kind)

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from fitline.api.pictures import run_beside, subject_of
-from fitline.api.service import ModelDep, PagingDep, StoreDep
+from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
 from fitline.learning.explanations.dependence import Dependence, partial_dependence
 from fitline.learning.explanations.importance import Importance
 from fitline.learning.explanations.worst import WorstRow, worst_rows
@@ -13,18 +13,20 @@ router = APIRouter(prefix="/models/{ref}", tags=["Explanations"])
 
 
 @router.get("/importance")
-async def get_importance(store: StoreDep, model: ModelDep) -> Importance:
+async def get_importance(service: ServiceDep, model: ModelDep) -> Importance:
     """Permutation importance by your own columns, on rows that the model did not train on."""
-    return await run_beside(lambda: subject_of(store, model).importance)
+    return await run_beside(service, lambda: subject_of(service.store, model).importance)
 
 
 @router.get("/dependence")
 async def get_partial_dependence(
-    store: StoreDep, model: ModelDep, feature: Annotated[str, Query(examples=["area"])]
+    service: ServiceDep, model: ModelDep, feature: Annotated[str, Query(examples=["area"])]
 ) -> Dependence:
     """How the average prediction moves with one feature."""
-    subject = await run_beside(subject_of, store, model)
-    return await run_beside(partial_dependence, subject.predictor, subject.evidence, feature)
+    subject = await run_beside(service, subject_of, service.store, model)
+    return await run_beside(
+        service, partial_dependence, subject.predictor, subject.evidence, feature
+    )
 
 
 @router.get("/worst")

@@ -1,17 +1,21 @@
 """MLflow's scoring call. A client's server address is `/models/{ref}`."""
 
+from collections.abc import Iterable
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field, SkipValidation
 
-from fitline.api import predicting, replies
+from fitline.api import predicting, replies, rows
 from fitline.api.access import needs
 from fitline.api.foreign import bad_request, route_with
-from fitline.api.predicting import Prediction
 from fitline.api.problems import ProblemDetails
+from fitline.api.replies import JsonArray, Reply
+from fitline.api.rows import by_parts
 from fitline.api.schemas import (
     FILE,
     HOUSE,
@@ -24,9 +28,11 @@ from fitline.api.schemas import (
     checked,
     json_body,
 )
-from fitline.api.service import Ref, ServiceDep
+from fitline.api.service import ModelDep, Ref, ServiceDep
+from fitline.api.spool import Spool
 from fitline.errors import BadInput, Notice, listed
-from fitline.inference.json_body import LongArray
+from fitline.inference.json_body import Array, LongArray
+from fitline.inference.predictor import Answer
 from fitline.inference.records import Raw, from_columns, from_lists, from_records
 from fitline.inference.schema import Schema
 from fitline.tables.options import ReadOptions
@@ -94,15 +100,26 @@ async def invoke_model(service: ServiceDep, request: Request, ref: Ref) -> Respo
     model = await predicting.load(service, ref)
     schema = model.predictor.schema
     if "csv" in request.headers.get("content-type", "").lower():
-        raw = await predicting.read_file(service, request, schema, ReadOptions())
-        return await predicting.respond(service, model, raw, _write)
-    body = await predicting.receive_body(service, request)
-    asked = checked(Invocation, await predicting.parse_object(service, body, allows_nan=True))
-    raw = await predicting.read_json(service, len(body), partial(_read, schema, asked))
-    interval = asked.params.interval if asked.params else None
-    return await predicting.respond(service, model, raw, _write, interval)
+        async with rows.in_file(service, request, schema, ReadOptions()) as given:
+            return await predicting.respond(service, model, given, _Reply)
+
+    async def answer(body: bytes) -> Response:
+        asked = checked(Invocation, await rows.parse_object(service, body, allows_nan=True))
+        given = rows.in_json(body, partial(_read, schema, asked))
+        interval = asked.params.interval if asked.params else None
+        return await predicting.respond(service, model, given, _Reply, interval)
+
+    return await rows.with_body(service, request, answer)
 
 
+@router.get("/{ref}/version", response_class=PlainTextResponse)
+@needs("predict")
+async def get_server_version(_: ModelDep) -> str:
+    """fitline's version, bare, as MLflow's scoring server gives its own."""
+    return version("fitline")
+
+
+@router.get("/{ref}/health", name="check_model_health")
 @router.get("/{ref}/ping")
 @needs("predict")
 async def ping_model(service: ServiceDep, ref: Ref) -> dict[str, str]:
@@ -110,41 +127,54 @@ async def ping_model(service: ServiceDep, ref: Ref) -> dict[str, str]:
     return {"model": (await predicting.load(service, ref)).id}
 
 
-def _read(schema: Schema, asked: Invocation) -> Raw:
+def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     given = [form for form in FORMS if getattr(asked, form) is not None]
     if len(given) != 1:
         raise BadInput("invalid_request", f"Give exactly one of {listed(FORMS)}.")
     if split := asked.dataframe_split:
         is_named = split.columns and split.columns != list(range(len(split.columns)))
         names = list(map(str, split.columns or ())) if is_named else schema.names
-        return from_lists(schema, names, as_array(split.data, "data"))
-    if asked.dataframe_records is not None:
-        return from_records(schema, as_array(asked.dataframe_records, "dataframe_records"))
+        return by_parts(partial(from_lists, schema, names), as_array(split.data, "data"))
     value = getattr(asked, given[0])
-    if isinstance(value, dict):
-        columns = [
-            each if isinstance(each, list | LongArray) else [each] for each in value.values()
-        ]
-        return from_columns(schema, list(value), columns)
-    rows = as_array(value, given[0])
-    first: object = next(iter(rows), {})
-    if isinstance(first, dict):
-        return from_records(schema, rows)
+    if isinstance(value, dict) and asked.dataframe_records is None:
+        return [from_columns(schema, list(value), list(map(_as_column, value.values())))]
+    array = as_array(value, given[0])
+    first: object = next(iter(array), {})
+    if isinstance(first, dict) or asked.dataframe_records is not None:
+        return by_parts(partial(from_records, schema), array)
     if isinstance(first, list):
-        return from_lists(schema, schema.names, rows)
+        return by_parts(partial(from_lists, schema, schema.names), array)
     if len(schema.names) == 1:
-        return from_columns(schema, schema.names, [rows])
-    return from_lists(schema, schema.names, [list(rows)])
+        return by_parts(
+            lambda part, row: from_columns(schema, schema.names, [_as_column(part)], row), array
+        )
+    if (count := sum(1 for _ in array)) != len(schema.names):
+        detail = f"Row 0 has {count} values, but the model needs {listed(schema.names)}."
+        raise BadInput("ragged_row", f"{detail} Send a list of rows, each a list.")
+    return [from_lists(schema, schema.names, [list(array)])]
 
 
-def _write(prediction: Prediction) -> Response:
-    answer = prediction.answer
-    if len(columns := answer.columns()) == 1:
-        values = replies.json_array(answer.predictions)
-    else:
-        table = np.column_stack(list(columns.values()))
-        values = replies.json_array(table, lambda row: dict(zip(columns, row, strict=True)))
-    reply: dict[str, Any] = {"predictions": values}
-    if answer.warnings:
-        reply["warnings"] = list(map(vars, answer.warnings))
-    return replies.json_response(reply, {replies.MODEL_HEADER: prediction.model.id})
+def _as_column(cells: Any) -> Array:
+    """A list is copied, since reading it rewrites its cells."""
+    if isinstance(cells, LongArray):
+        return cells
+    return cells.copy() if isinstance(cells, list) else [cells]
+
+
+class _Reply(Reply):
+    def __init__(self, spool: Spool) -> None:
+        self.spool, self._predictions = spool, JsonArray(spool)
+
+    def add(self, answer: Answer) -> None:
+        if len(columns := answer.columns()) == 1:
+            self._predictions.extend(answer.predictions)
+        else:
+            table = np.column_stack(list(columns.values()))
+            self._predictions.extend(table, lambda row: dict(zip(columns, row, strict=True)))
+
+    def finish(self, model_id: str, warnings: list[Notice]) -> Response:
+        reply: dict[str, Any] = {"predictions": self._predictions}
+        if warnings:
+            reply["warnings"] = list(map(vars, warnings))
+        headers = {replies.MODEL_HEADER: model_id}
+        return self.spool.response(replies.json_pieces(reply), replies.JSON, headers)

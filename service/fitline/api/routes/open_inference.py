@@ -1,23 +1,27 @@
 """The Open Inference Protocol's REST calls, with Triton's binary tensors."""
 
+from collections.abc import Collection, Iterator
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from pydantic import BaseModel, Field
 
-from fitline.api import predicting, replies
+from fitline.api import predicting, replies, rows
 from fitline.api.access import needs
 from fitline.api.foreign import bad_request, route_with
 from fitline.api.model_cache import cache_of
-from fitline.api.predicting import Prediction
 from fitline.api.problems import ProblemDetails
+from fitline.api.replies import JsonArray, Reply
 from fitline.api.routes.health import check_health
 from fitline.api.schemas import FILE, HOUSE, Interval, checked, json_body
 from fitline.api.service import Ref, ServiceDep, StoreDep
+from fitline.api.spool import Piece, Spool, size_of
 from fitline.api.tensors import Datatype, InputTensor, read_tensors
-from fitline.errors import BadInput, quoted, suggest
+from fitline.errors import BadInput, Notice, quoted, suggest
+from fitline.inference.predictor import Answer
 from fitline.store.models import Model
 from fitline.tables.columns import ColumnType
 
@@ -168,44 +172,72 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
         json_length: Annotated[int | None, Header(alias=JSON_LENGTH, ge=0)] = None,
     ) -> Response:
         loaded = await cache_of(service.store).get(model)
-        body = await predicting.receive_body(service, request)
-        text = body[:json_length]
-        asked = checked(InferRequest, await predicting.parse_object(service, text, allows_nan=True))
-        binary = memoryview(body)[len(text) :]
-        read = partial(read_tensors, loaded.predictor.schema, asked.inputs, binary)
-        raw = await predicting.read_json(service, len(body), read)
-        interval = asked.parameters.interval if asked.parameters else None
-        write = partial(_write, ref, model, asked)
-        return await predicting.respond(service, loaded, raw, write, interval)
+
+        async def answer(body: bytes) -> Response:
+            text = body[:json_length]
+            asked = checked(InferRequest, await rows.parse_object(service, text, allows_nan=True))
+            binary = memoryview(body)[len(text) :]
+            read = partial(read_tensors, loaded.predictor.schema, asked.inputs, binary)
+            interval = asked.parameters.interval if asked.parameters else None
+            new_reply = partial(_Reply, ref, model, asked)
+            return await predicting.respond(
+                service, loaded, rows.in_json(body, read), new_reply, interval
+            )
+
+        return await rows.with_body(service, request, answer)
 
 
 _add_model_routes("/models/{ref}", "model", Depends(_by_name))
 _add_model_routes("/models/{ref}/versions/{version}", "version", Depends(_by_version))
 
 
-def _write(ref: str, model: Model, asked: InferRequest, prediction: Prediction) -> Response:
-    columns, outputs, binary = prediction.answer.columns(), [], []
-    is_all_binary = asked.parameters is not None and asked.parameters.binary_data_output
-    for wanted in asked.outputs or [WantedOutput(name=name) for name in columns]:
-        if (values := columns.get(wanted.name)) is None:
-            detail = f"There is no output {quoted(wanted.name)}. {suggest(wanted.name, columns)}"
-            raise BadInput("unknown_output", f"{detail} Bounds need the parameter 'interval'.")
-        tensor: dict[str, Any] = {"name": wanted.name, "datatype": "FP64", "shape": [len(values)]}
-        choice = wanted.parameters.binary_data if wanted.parameters else None
-        if is_all_binary if choice is None else choice:
-            binary.append(values.astype("<f8").tobytes())
-            outputs.append(tensor | {"parameters": {"binary_data_size": values.nbytes}})
-        else:
-            outputs.append(tensor | {"data": replies.json_array(values)})
-    warnings = " ".join(notice.detail for notice in prediction.answer.warnings)
-    reply = {
-        "model_name": ref,
-        "model_version": model.version and str(model.version),
-        "id": asked.id,
-        "parameters": {"model": model.id} | ({"warnings": warnings} if warnings else {}),
-        "outputs": outputs,
-    }
-    text = replies.dumps({name: value for name, value in reply.items() if value is not None})
-    if not binary:
-        return Response(text, media_type=replies.JSON)
-    return Response(b"".join([text, *binary]), 200, {JSON_LENGTH: str(len(text))}, replies.BYTES)
+class _Reply(Reply):
+    def __init__(self, ref: str, model: Model, asked: InferRequest, spool: Spool) -> None:
+        self.spool, self._ref, self._model, self._asked = spool, ref, model, asked
+        self._rows = 0
+        self._outputs: list[tuple[str, JsonArray | list[Piece]]] = []
+
+    def add(self, answer: Answer) -> None:
+        columns = answer.columns()
+        self._outputs = self._outputs or list(self._wanted(columns))
+        self._rows += len(answer.predictions)
+        for name, data in self._outputs:
+            if isinstance(data, JsonArray):
+                data.extend(columns[name])
+            else:
+                data += self.spooled(columns[name].astype("<f8", copy=False).tobytes())
+
+    def finish(self, model_id: str, warnings: list[Notice]) -> Response:
+        outputs, binary = [], []
+        for name, data in self._outputs:
+            tensor: dict[str, Any] = {"name": name, "datatype": "FP64", "shape": [self._rows]}
+            if isinstance(data, JsonArray):
+                outputs.append(tensor | {"data": data})
+            else:
+                outputs.append(tensor | {"parameters": {"binary_data_size": 8 * self._rows}})
+                binary.append(data)
+        said = " ".join(notice.detail for notice in warnings)
+        reply = {
+            "model_name": self._ref,
+            "model_version": self._model.version and str(self._model.version),
+            "id": self._asked.id,
+            "parameters": {"model": model_id} | ({"warnings": said} if said else {}),
+            "outputs": outputs,
+        }
+        text = replies.json_pieces({name: each for name, each in reply.items() if each is not None})
+        if not binary:
+            return self.spool.response(text, replies.JSON)
+        headers = {JSON_LENGTH: str(size_of(text))}
+        return self.spool.response(list(chain(text, *binary)), replies.BYTES, headers)
+
+    def _wanted(self, names: Collection[str]) -> Iterator[tuple[str, JsonArray | list[Piece]]]:
+        """Each output's name, and what will hold it as JSON or as binary data."""
+        asked = self._asked
+        is_all_binary = asked.parameters is not None and asked.parameters.binary_data_output
+        for wanted in asked.outputs or [WantedOutput(name=name) for name in names]:
+            if wanted.name not in names:
+                detail = f"There is no output {quoted(wanted.name)}. {suggest(wanted.name, names)}"
+                raise BadInput("unknown_output", f"{detail} Bounds need the parameter 'interval'.")
+            choice = wanted.parameters.binary_data if wanted.parameters else None
+            is_binary = is_all_binary if choice is None else choice
+            yield wanted.name, [] if is_binary else JsonArray(self.spool)

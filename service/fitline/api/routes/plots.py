@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from fitline.api import pictures
 from fitline.api.pictures import run_beside
 from fitline.api.schemas import FILE
-from fitline.api.service import ModelDep, ServiceDep, StoreDep
+from fitline.api.service import ModelDep, Service, ServiceDep, StoreDep
 from fitline.api.training import wait_for
 from fitline.charts import catalogue
 from fitline.charts.catalogue import DatasetPlot, JobPlot, ModelPlot
@@ -54,7 +54,7 @@ class Plot(BaseModel):
 
 @router.get("/datasets/{id}/correlations")
 async def get_correlations(
-    store: StoreDep,
+    service: ServiceDep,
     id: str,
     column: Names,
     target: Target = None,
@@ -62,8 +62,8 @@ async def get_correlations(
     z: Annotated[float, Query(gt=0, le=1000, description="Of an outlier.")] = OUTLIER_Z,
 ) -> Correlations:
     """The correlation matrix, the collinear pairs, and each column's outliers."""
-    table = await run_beside(pictures.columns_of, store, id)
-    return await run_beside(correlations, table, column, target, threshold, z)
+    table = await run_beside(service, pictures.columns_of, service.store, id)
+    return await run_beside(service, correlations, table, column, target, threshold, z)
 
 
 @router.get("/datasets/{id}/plots")
@@ -73,7 +73,7 @@ def list_dataset_plots(store: StoreDep, id: str) -> Page[Plot]:
 
 @router.get("/datasets/{id}/plots/{kind}.{format}", responses=PICTURE)
 async def plot_dataset(
-    store: StoreDep,
+    service: ServiceDep,
     id: str,
     kind: DatasetPlot,
     format: Ending,
@@ -82,11 +82,11 @@ async def plot_dataset(
     page: Annotated[int, Query(ge=1, description="A page has 20 columns.")] = 1,
 ) -> Response:
     """`scatter` draws each column against the `target`."""
-    table = await run_beside(pictures.columns_of, store, id)
+    table = await run_beside(service, pictures.columns_of, service.store, id)
     chart = await run_beside(
-        catalogue.dataset_chart, table, kind, target=target, columns=column, page=page
+        service, catalogue.dataset_chart, table, kind, target=target, columns=column, page=page
     )
-    return await _picture(chart, format)
+    return await _picture(service, chart, format)
 
 
 @router.get("/jobs/{id}/plots")
@@ -97,7 +97,7 @@ def list_job_plots(store: StoreDep, id: str) -> Page[Plot]:
 
 @router.get("/jobs/{id}/plots/{kind}.{format}", responses=PICTURE)
 async def plot_job(
-    store: StoreDep,
+    service: ServiceDep,
     id: str,
     kind: JobPlot,
     format: Ending,
@@ -105,8 +105,8 @@ async def plot_job(
     param: Annotated[str | None, Query(description="By default each searched one.")] = None,
 ) -> Response:
     """`regressor` and `param` choose a validation curve."""
-    chart = await run_beside(pictures.job_chart, store, id, kind, regressor, param)
-    return await _picture(chart, format)
+    chart = await run_beside(service, pictures.job_chart, service.store, id, kind, regressor, param)
+    return await _picture(service, chart, format)
 
 
 @router.get("/models/{ref}/plots")
@@ -129,13 +129,14 @@ async def plot_model(
 ) -> Response:
     """The first request for `learning_curve` has a worker refit the model, and waits for that."""
     if kind == "learning_curve":
-        job = await run_beside(pictures.learning_curve_job, service.store, model)
+        job = await run_beside(service, pictures.learning_curve_job, service.store, model)
         if not (job := await wait_for(service, job, wait)).has_ended:
             headers = {"Location": f"/jobs/{job.id}", "Retry-After": "5"}
             return Response(job.model_dump_json(), 202, headers, MEDIA_TYPES["json"])
-        return await _picture(pictures.learning_curve_chart(model, job), format)
-    subject = await run_beside(pictures.subject_of, service.store, model)
+        return await _picture(service, pictures.learning_curve_chart(model, job), format)
+    subject = await run_beside(service, pictures.subject_of, service.store, model)
     chart = await run_beside(
+        service,
         catalogue.model_chart,
         subject,
         kind,
@@ -144,11 +145,13 @@ async def plot_model(
         tree_number=tree,
         depth=depth,
     )
-    return await _picture(chart, format)
+    return await _picture(service, chart, format)
 
 
-async def _picture(chart: Chart, format: Format) -> Response:
-    return Response(await run_beside(render, chart, format), 200, HEADERS, MEDIA_TYPES[format])
+async def _picture(service: Service, chart: Chart, format: Format) -> Response:
+    return Response(
+        await run_beside(service, render, chart, format), 200, HEADERS, MEDIA_TYPES[format]
+    )
 
 
 def _listing(owner: str, kinds: Iterable[str]) -> Page[Plot]:

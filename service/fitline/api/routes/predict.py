@@ -1,15 +1,18 @@
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 from starlette.types import Receive, Scope, Send
 
-from fitline.api import predicting, replies
+from fitline.api import predicting, replies, rows
 from fitline.api.access import needs
 from fitline.api.model_cache import Loaded
+from fitline.api.predicting import NewReply
+from fitline.api.queries import checked_query
+from fitline.api.rows import Rows, by_parts
 from fitline.api.schemas import (
     FILE,
     FORM,
@@ -29,8 +32,13 @@ from fitline.inference.records import Raw, from_lists, from_records
 from fitline.inference.schema import Schema
 from fitline.tables.options import ReadOptions
 
-_Question = tuple[Loaded, Raw, float | None, bool]
-"""The model, the rows, the interval, and whether to explain."""
+
+class _ToExplain(NamedTuple):
+    """Rows that are explained once their body is let go, with its turn at predicting."""
+
+    model: Loaded
+    raw: Raw
+    interval: float | None
 
 
 class PredictRequest(BaseModel, extra="forbid", strict=True):
@@ -116,16 +124,21 @@ async def predict(
 
 
 async def _answer(service: Service, request: Request) -> Response:
-    write = replies.writer_for(request.headers.get("accept", ""))
-    receive = _receive_file if request.scope["query_string"] else _receive_json
-    model, raw, interval, explain = await receive(service, request)
-    if explain and write is not replies.as_json:
-        raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
-    return await predicting.respond(service, model, raw, write, interval, explain)
+    accept = request.scope["header_values"].get(b"accept", b"").decode("latin-1")
+    new_reply = replies.reply_for(accept)
+    if request.scope["query_string"]:
+        outcome = await _answer_file(service, request, new_reply)
+    else:
+        outcome = await rows.with_body(service, request, partial(_answer_json, service, new_reply))
+    if isinstance(outcome, _ToExplain):
+        return await predicting.respond_explained(service, *outcome)
+    return outcome
 
 
-async def _receive_file(service: Service, request: Request) -> _Question:
-    asked: Any = checked(FileQuery, dict(request.query_params))
+async def _answer_file(
+    service: Service, request: Request, new_reply: NewReply
+) -> Response | _ToExplain:
+    asked: Any = checked_query(FileQuery, request.query_params)
     if asked.model is None:
         raise BadInput(
             "invalid_request",
@@ -134,28 +147,38 @@ async def _receive_file(service: Service, request: Request) -> _Question:
         )
     model = await predicting.load(service, asked.model)
     options = ReadOptions(**asked.model_dump(include=set(READING_FIELDS)))
-    raw = await predicting.read_file(service, request, model.predictor.schema, options)
-    return model, raw, asked.interval, asked.explain
+    async with rows.in_file(service, request, model.predictor.schema, options) as given:
+        return await _answer_rows(service, model, given, new_reply, asked)
 
 
-async def _receive_json(service: Service, request: Request) -> _Question:
-    body = await predicting.receive_body(service, request)
+async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Response | _ToExplain:
     if body[:64].lstrip()[:1] not in b"{":
         raise BadInput(
             "invalid_json",
             'The body is not a JSON object such as {"model": …, "rows": […]}. '
             "To send a file, name the model in the query: /predict?model=REF.",
         )
-    asked = checked(PredictRequest, await predicting.parse_object(service, body))
+    asked = checked(PredictRequest, await rows.parse_object(service, body))
     model = await predicting.load(service, asked.model)
-    read = _reader(asked, model.predictor.schema)
-    raw = await predicting.read_json(service, len(body), read, asked.data)
-    return model, raw, asked.interval, asked.explain
+    given = rows.in_json(body, _reader(asked, model.predictor.schema), asked.data)
+    return await _answer_rows(service, model, given, new_reply, asked)
 
 
-def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Raw]:
+async def _answer_rows(
+    service: Service, model: Loaded, given: Rows, new_reply: NewReply, asked: Any
+) -> Response | _ToExplain:
+    if not asked.explain:
+        return await predicting.respond(service, model, given, new_reply, asked.interval)
+    if new_reply is not replies.JsonReply:
+        raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
+    raw = await predicting.read_to_explain(service, model, given)
+    return _ToExplain(model, raw, asked.interval)
+
+
+def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterator[Raw]]:
     if asked.rows is not None and asked.columns is None and asked.data is None:
-        return partial(from_records, schema, as_array(asked.rows, "rows"))
+        return partial(by_parts, partial(from_records, schema), as_array(asked.rows, "rows"))
     if asked.rows is None and asked.columns is not None and asked.data is not None:
-        return partial(from_lists, schema, asked.columns, as_array(asked.data, "data"))
+        convert = partial(from_lists, schema, asked.columns)
+        return partial(by_parts, convert, as_array(asked.data, "data"))
     raise BadInput("invalid_request", "Give either 'rows', or both 'columns' and 'data'.")

@@ -39,13 +39,7 @@ _prepared: WeakKeyDictionary[Predictor, list[Explainer]] = WeakKeyDictionary()
 
 def explain(predictor: Predictor, evidence: Evidence, matrix: Floats) -> tuple[float, Floats]:
     """The base, and a contribution for each row and feature. They add up to the prediction."""
-    most = MOST_LINEAR_ROWS if all(map(_is_additive, predictor.parts)) else MOST_ROWS
-    if len(matrix) > most:
-        raise BadInput(
-            "too_many_rows_to_explain",
-            f"This model explains at most {most:,} rows a request, and {len(matrix):,} were sent. "
-            "Send fewer at a time, or leave out explain.",
-        )
+    check_rows(predictor, len(matrix))
     predictor.predict(matrix)  # It names any value that cannot be encoded.
     if predictor not in _prepared:
         _prepared[predictor] = _prepare(predictor, evidence)
@@ -73,6 +67,16 @@ def _within(bounds: Bounds, base: float, contributions: Floats) -> tuple[float, 
     held = within(bounds, base + totals) - held_base
     shares = np.divide(held, totals, out=np.ones(len(held)), where=totals != 0)
     return held_base, contributions * shares[:, None]
+
+
+def check_rows(predictor: Predictor, count: int) -> None:
+    most = MOST_LINEAR_ROWS if all(map(_is_additive, predictor.parts)) else MOST_ROWS
+    if count > most:
+        raise BadInput(
+            "too_many_rows_to_explain",
+            f"This model explains at most {most:,} rows a request, and {count:,} were sent. "
+            "Send fewer at a time, or leave out explain.",
+        )
 
 
 def _is_additive(part: Part) -> bool:
