@@ -45,6 +45,14 @@ def test_intervals_hold_for_new_patients_and_stay_narrow_for_known_ones(name, la
     assert np.mean(again.upper - again.lower) < 7
 
 
+@pytest.mark.parametrize("request_", [{"time_budget_s": 2}, {"regressor": "extra_trees"}])
+def test_patients_without_an_id_are_known_by_their_measurements(request_):
+    known, new = patients(60, 1), patients(400, 2)
+    del known["patient_id"]
+    got = answer(run(known, **request_), new)
+    assert np.mean((got.lower <= new["y"]) & (new["y"] <= got.upper)) > 0.83
+
+
 def test_auto_keeps_what_a_new_patients_age_says():
     known, new = patients(80, 1), patients(400, 2)
     got = answer(run(known, time_budget_s=2), new).predictions

@@ -11,7 +11,10 @@ from fitline.learning.features import words_of
 from fitline.learning.request import TrainingRequest
 
 # Whole degrees look like counts, and only a name tells them apart.
-_COUNT_WORDS = {"count", "counts", "cnt", "n", "num", "number", "qty", "quantity", "units"}
+_COUNT_WORDS = {
+    *("count", "counts", "cnt", "n", "num", "number", "qty", "quantity", "units", "sold", "sales"),
+    *("orders", "demand", "visits", "visitors", "customers", "calls", "clicks", "claims", "cases"),
+}
 _SIGNED_WORDS = {
     *("temp", "temperature", "tmin", "tmax", "tavg", "celsius", "fahrenheit", "degrees"),
     *("change", "delta", "diff", "difference", "growth", "profit", "margin", "balance", "net"),
@@ -22,7 +25,7 @@ _MIN_PILE_ROWS, _PILE_RATIO, _NEIGHBOURS = 4, 2.5, 5
 _MIN_CAPPED_SHARE = 0.01
 _MIN_SKEW = 0.6
 # In standard deviations: how near zero the least value must be, for zero to be what stops it.
-_NEAR_FOR_COUNTS, _NEAR_FOR_AMOUNTS = 0.5, 2.0
+_NEAR_FOR_COUNTS, _NEAR_FOR_AMOUNTS = 0.75, 2.0
 
 
 def choose_bounds(request: TrainingRequest, target: Floats) -> tuple[Bounds, list[Notice]]:

@@ -28,13 +28,12 @@ _ENTITY_WORDS = {
     *("sensor", "vehicle", "animal", "farm", "plant", "plot", "batch", "dept", "department"),
 }
 _NUMBER_WORDS = {"no", "nr", "nbr", "num", "number", "name"}
-_MAX_UNNAMED_COLUMNS, _GLANCE_ROWS = 100, 64
+MAX_UNNAMED_COLUMNS, _GLANCE_ROWS = 100, 64
 _MIN_LEVELS, _MIN_LEVELS_TO_JUDGE_ORDER = 3, 15
 _MIN_ROWS_A_LEVEL = 2
-# With no name to go by, the evidence must be strong, and a new value must be rare.
-_NAMED_ROUGHNESS, _UNNAMED_ROUGHNESS = 0.3, 0.6
-_NAMED_CHANCE = 0.01
-_UNNAMED_SHARE, _UNNAMED_SINGLE_ROWS = 0.2, 0.02
+# A name such as `zip` is half of the evidence.
+_NAMED_ROUGHNESS, _NAMED_CHANCE = 0.3, 0.01
+_MAX_SINGLE_ROWS = 0.02
 
 
 def is_named_like_a_code(name: str) -> bool:
@@ -64,7 +63,7 @@ def find_codes(request: TrainingRequest, features: list[Column], frame: pl.DataF
         if column.name not in (*request.transforms, request.cv.column)
         and holds_whole_numbers(column, frame[column.name])
     ]
-    if len(whole) > _MAX_UNNAMED_COLUMNS:
+    if len(whole) > MAX_UNNAMED_COLUMNS:
         whole = list(filter(is_named_like_a_code, whole))
     residuals = Residuals(frame, features, request.target)
     levels = {name: residuals.sample[name].alias("").drop_nulls().n_unique() for name in whole}
@@ -109,9 +108,5 @@ def _is_a_code(name: str, residuals: Residuals) -> bool:
     if is_named_like_a_code(name):
         is_few = len(effects.counts) < _MIN_LEVELS_TO_JUDGE_ORDER
         return effects.share(_NAMED_CHANCE) > 0 and (is_few or effects.roughness > _NAMED_ROUGHNESS)
-    return (
-        (effects.counts == 1).sum() <= _UNNAMED_SINGLE_ROWS * effects.counts.sum()
-        and effects.share() > _UNNAMED_SHARE
-        and effects.roughness > _UNNAMED_ROUGHNESS
-        and not effects.has_cycle
-    )
+    is_new_value_rare = (effects.counts == 1).sum() <= _MAX_SINGLE_ROWS * effects.counts.sum()
+    return bool(is_new_value_rare) and effects.is_erratic

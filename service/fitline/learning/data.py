@@ -22,8 +22,8 @@ class Entity:
     """Each training row's entity, by the row's number in its dataset."""
     keys: tuple[int, ...]
     """The indices of the features that tell a model which entity a row is of."""
-    has_attributes: bool
-    """Whether other features follow from it."""
+    is_collinear: bool
+    """Whether it is a category from which other features follow."""
 
 
 @dataclass(frozen=True, eq=False)

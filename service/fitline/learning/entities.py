@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.inference.compiled import Ints
 from fitline.inference.hashing import Hashes
-from fitline.learning.codes import holds_whole_numbers, is_named_like_a_code
+from fitline.learning.codes import MAX_UNNAMED_COLUMNS, holds_whole_numbers, is_named_like_a_code
 from fitline.learning.data import Entity
 from fitline.learning.level_effects import Residuals, labels_of
 from fitline.learning.request import TrainingRequest
@@ -19,14 +19,16 @@ MAX_ENTITIES = 2
 _MIN_LEVELS, _MIN_NAMED_LEVELS = 20, 6
 _MIN_REPEATED_SHARE = 0.3
 _MIN_EFFECT_SHARE = 0.05
-_MAX_PAIRS, _MIN_CHANGES = 500, 5
+# An attribute may be mistyped or change now and then, as an age does.
+_MAX_PAIRS, _MIN_AGREEMENT, _MAX_CHANCE_AGREEMENT = 500, 0.85, 0.7
 
 
 @dataclass(frozen=True)
 class _Candidate:
     name: str
     attributes: list[str]
-    effect_share: float
+    keys: list[str]
+    rank: tuple[bool, bool, float]
 
 
 def find_entities(
@@ -35,68 +37,94 @@ def find_entities(
     """Those that matter most to the target. Group folds have already answered the question."""
     if request.cv.method == "group":
         return ()
-    frame, names = training.frame, [feature.name for feature in features]
-    residuals = Residuals(frame, features, request.target)
-    candidates = [
-        candidate
-        for column in columns
-        if column.name not in (request.target, request.weights)
-        and _may_label(column, frame[column.name])
-        and (candidate := _judged(column.name, names, residuals))
-    ]
-    candidates.sort(key=lambda each: (not is_named_like_a_code(each.name), -each.effect_share))
+    frame, typed = training.frame, {feature.name: feature for feature in features}
+    residuals, names = Residuals(frame, features, request.target), list(typed)
+    categories = [name for name in names if typed[name].type in ("category", "text")]
+    candidates = []
+    for column in columns:
+        if column.name in (request.target, request.weights):
+            continue
+        if _is_a_label(column, frame[column.name]):
+            candidates.append(_by_label(column.name, frame, names, residuals))
+        elif column.type == "number" and column.name in typed and len(names) <= MAX_UNNAMED_COLUMNS:
+            candidates.append(_by_measurement(column.name, names, residuals))
+    chosen: list[_Candidate] = []
+    for each in sorted(filter(None, candidates), key=lambda each: each.rank, reverse=True):
+        if not any(each.name in other.attributes for other in chosen):
+            chosen.append(each)
     return tuple(
         Entity(
             column=each.name,
             labels=_by_row_number(frame[each.name], training.numbers),
-            keys=tuple(map(names.index, [each.name] if each.name in names else each.attributes)),
-            has_attributes=bool(each.attributes),
+            keys=tuple(map(names.index, each.keys)),
+            is_collinear=bool(each.attributes) and each.name in categories,
         )
-        for each in candidates[:MAX_ENTITIES]
+        for each in chosen[:MAX_ENTITIES]
     )
 
 
-def _may_label(column: Column, cells: pl.Series) -> bool:
-    is_named = is_named_like_a_code(column.name)
-    if not (
-        column.type in ("category", "text") or (is_named and holds_whole_numbers(column, cells))
-    ):
-        return False
-    counts = cells.alias("").drop_nulls().unique_counts().to_numpy()
-    is_many = len(counts) >= (_MIN_NAMED_LEVELS if is_named else _MIN_LEVELS)
-    return is_many and bool(counts[counts > 1].sum() >= _MIN_REPEATED_SHARE * len(cells))
+def _is_a_label(column: Column, cells: pl.Series) -> bool:
+    if column.type in ("category", "text"):
+        return True
+    return is_named_like_a_code(column.name) and holds_whole_numbers(column, cells)
 
 
-def _judged(name: str, features: list[str], residuals: Residuals) -> _Candidate | None:
+def _by_label(
+    name: str, frame: pl.DataFrame, features: list[str], residuals: Residuals
+) -> _Candidate | None:
     """None where a model could not tell the levels apart, or has nothing to gain from it."""
-    others, sample = [feature for feature in features if feature != name], residuals.sample
-    attributes, share = _attributes(name, others, sample), residuals.effects(name).share()
+    is_named, sample = is_named_like_a_code(name), residuals.sample
+    if not _repeats(frame[name], _MIN_NAMED_LEVELS if is_named else _MIN_LEVELS):
+        return None
+    attributes, share = _attributes(name, features, sample), residuals.effects(name).share()
     if name in features:
-        is_told = is_named_like_a_code(name) or share >= _MIN_EFFECT_SHARE or bool(attributes)
+        keys, counts = [name], is_named or share >= _MIN_EFFECT_SHARE or bool(attributes)
     else:
-        is_told = bool(attributes) and 2 * _distinct(attributes, sample) >= _distinct(
-            [name], sample
-        )
-    return _Candidate(name, attributes, share) if is_told else None
+        keys, counts = attributes, 2 * _distinct(attributes, sample) >= _distinct([name], sample)
+    return _Candidate(name, attributes, keys, (True, is_named, share)) if counts else None
+
+
+def _by_measurement(name: str, features: list[str], residuals: Residuals) -> _Candidate | None:
+    """Without an id, an entity still shows in a number that repeats, as its height does."""
+    if not _repeats(residuals.sample[name], _MIN_LEVELS):
+        return None
+    if not (effects := residuals.effects(name)).is_erratic:
+        return None
+    attributes = _attributes(name, features, residuals.sample)
+    return _Candidate(name, attributes, [name, *attributes], (False, False, len(effects.counts)))
+
+
+def _repeats(cells: pl.Series, min_levels: int) -> bool:
+    counts = cells.alias("").drop_nulls().unique_counts().to_numpy()
+    is_repeated = counts[counts > 1].sum() >= _MIN_REPEATED_SHARE * len(cells)
+    return len(counts) >= min_levels and bool(is_repeated)
 
 
 def _distinct(names: list[str], frame: pl.DataFrame) -> int:
-    return pl.DataFrame({str(at): frame[name] for at, name in enumerate(names)}).n_unique()
+    columns = {str(index): frame[name] for index, name in enumerate(names)}
+    return pl.DataFrame(columns).n_unique() if columns else 0
 
 
 def _attributes(name: str, features: list[str], frame: pl.DataFrame) -> list[str]:
-    """The features that are the same in all of an entity's rows, as a patient's height is."""
+    """The features that are the same in an entity's rows, as a patient's height is."""
     labels = labels_of(frame[name])
     order = np.argsort(labels, kind="stable")
     pairs = np.flatnonzero((np.diff(labels[order]) == 0) & (labels[order][1:] >= 0))
-    pairs = pairs[:: 1 + len(pairs) // _MAX_PAIRS]
+    if not len(pairs := pairs[:: 1 + len(pairs) // _MAX_PAIRS]):
+        return []
     first, second = frame[order[pairs]], frame[order[pairs + 1]]
+    strangers = second.sample(fraction=1, shuffle=True, seed=0)
+
+    def agreement(feature: str, others: pl.DataFrame) -> float:
+        same = first[feature].alias("").eq_missing(others[feature].alias(""))
+        return float(same.sum()) / len(same)
+
     return [
         feature
         for feature in features
-        if (cells := first[feature].alias("")).eq_missing(second[feature].alias("")).all()
-        # One that is nearly always the same agrees within entities by chance.
-        and cells.ne_missing(cells.shift(1)).sum() >= _MIN_CHANGES
+        if feature != name
+        and agreement(feature, second) >= _MIN_AGREEMENT
+        and agreement(feature, strangers) <= _MAX_CHANCE_AGREEMENT
     ]
 
 

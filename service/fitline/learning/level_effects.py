@@ -14,7 +14,8 @@ from fitline.tables.columns import Column
 _MAX_ROWS, _MAX_TERMS, _MIN_ROWS_A_TERM = 30_000, 50, 5
 # Many columns may be looked at, so an effect must be far beyond chance.
 _CHANCE = 1e-5
-_CHANCE_OF_A_CYCLE = 0.01
+_CHANCE_OF_A_CYCLE = 0.002
+_ERRATIC_SHARE, _ERRATIC_ROUGHNESS = 0.2, 0.5
 
 
 def labels_of(cells: pl.Series) -> Ints:
@@ -100,7 +101,13 @@ class LevelEffects:
         return float(steps / between) if between > 0 else 0.0
 
     @property
-    def has_cycle(self) -> bool:
+    def is_erratic(self) -> bool:
+        """Whether the levels matter much, and in no way that their order explains."""
+        is_rough = self.share() > _ERRATIC_SHARE and self.roughness > _ERRATIC_ROUGHNESS
+        return is_rough and not self._has_cycle
+
+    @property
+    def _has_cycle(self) -> bool:
         """By Fisher's test, in which a trend is the slowest cycle."""
         waves = np.fft.rfft(self.means - self.means.mean(), 4 * len(self.means))
         power, count = np.square(np.abs(waves)), len(self.means) // 2

@@ -104,8 +104,6 @@ def _is_worth_trying(contest: Contest, data: Data, core_seconds: float) -> bool:
         core_seconds *= 3
     else:
         # Least squares cannot tell an entity's attributes from the entity, so it fails on new ones.
-        is_determined = size.rows > size.width and not any(
-            entity.has_attributes and entity.column in data.schema.names for entity in data.entities
-        )
+        is_determined = size.rows > size.width and not any(e.is_collinear for e in data.entities)
         suits = name == "ridge" or is_determined
     return suits and contest.cost * len(data.folds) < max(core_seconds, 0.5)
