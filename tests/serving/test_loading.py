@@ -14,7 +14,8 @@ from pytest import approx
 from fitline.api.model_cache import OVERHEAD_BYTES, ModelCache
 from fitline.settings import Settings
 from fitline.store import models
-from fitline.store.loading import SMALLEST_MAPPED_BYTES
+from fitline.store.errors import Unavailable
+from fitline.store.loading import load_predictor
 from fitline.store.store import Store
 
 ROW = {"x": 20}
@@ -35,7 +36,6 @@ def cut_short(server, id_):
     store = store_of(server)
     file = models.resolve(store, id_).files.predictor
     os.truncate(store.files.path(file), 100)
-    return file.size
 
 
 def test_a_model_is_loaded_once_and_the_least_used_makes_room(server):
@@ -59,15 +59,41 @@ def test_a_damaged_file_names_its_model_and_the_others_keep_serving(server):
     assert server.predict(whole, [ROW])["predictions"] == approx([41])
 
 
-def test_a_file_that_is_cut_short_while_mapped_does_not_end_the_process(server):
+def test_a_loaded_model_is_unmoved_by_what_happens_to_its_files(server):
     table = pl.DataFrame(np.random.default_rng(0).random((4000, 2)), ["x", "y"])
     request = {"regressor": "extra_trees", "params": {"n_estimators": 40}, "cv": {"folds": 2}}
     model = server.train(server.upload(table), "y", **request)["id"]
-    server.predict(model, [ROW])
-    assert cut_short(server, model) > SMALLEST_MAPPED_BYTES
-    assert (
-        model in server.http.post("/predict", json={"model": model, "rows": [ROW]}).json()["detail"]
-    )
+    rows = [{"x": x / 10} for x in range(10)]
+    before = server.predict(model, rows, explain=True)
+    store = store_of(server)
+    files = models.resolve(store, model).files
+    paths = [store.files.path(each) for each in (files.predictor, files.evidence)]
+    for spoil in (zero_in_place, lambda path: path.write_bytes(b"as cp begins")):
+        for path in paths:
+            spoil(path)
+        assert server.predict(model, rows, explain=True) == before
+
+
+def zero_in_place(path):
+    with path.open("r+b") as file:
+        file.seek(size := path.stat().st_size // 4)
+        file.write(bytes(2 * size))
+
+
+def test_a_file_that_changes_after_its_check_is_not_loaded(server, monkeypatch):
+    store = store_of(server)
+    model, checked_open = models.resolve(store, train_line(server, 2)), store.files.open
+    path = store.files.path(model.files.predictor)
+    weights = load_predictor(store, model).parts[0].form.weights
+
+    def open_then_change(file):
+        opened = checked_open(file)
+        path.write_bytes(path.read_bytes().replace(weights.tobytes(), (2 * weights).tobytes()))
+        return opened
+
+    monkeypatch.setattr(store.files, "open", open_then_change)
+    with pytest.raises(Unavailable, match="changed while it was read"):
+        load_predictor(store, model)
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,7 @@ async def _keep_tidy(service: Service) -> None:
         await asyncio.sleep(SWEEP_EVERY_S)
         with suppress(Unavailable, OSError):
             await run_in_threadpool(sweep_machine, service.store)
-            # A deleted model's memory, and its disk too, is held for as long as it is loaded.
+            # A deleted model's memory is held for as long as it is loaded.
             cache = cache_of(service.store)
             deleted = await run_in_threadpool(models.deleted, service.store, cache.ids())
             service.lookups.forget(deleted)

@@ -1,7 +1,6 @@
 """Loaded models, kept within a number of bytes. Any thread may ask for one."""
 
 import asyncio
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -17,8 +16,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
 from fitline.inference.schema import Schema
 from fitline.learning.evidence import Evidence
-from fitline.store.files import StoredFile
-from fitline.store.loading import SMALLEST_MAPPED_BYTES, load_evidence, load_predictor
+from fitline.store.loading import load_evidence, load_predictor
 from fitline.store.models import Model
 from fitline.store.store import Store
 
@@ -34,36 +32,21 @@ class Loaded:
 
     def __init__(self, store: Store, model: Model) -> None:
         self._store, self._model = store, model
-        self._mapped: list[tuple[str, int]] = []
         self.id = model.id
-        self.size = OVERHEAD_BYTES
+        self.size = OVERHEAD_BYTES + model.files.predictor.size
         self.predictor = load_predictor(store, model)
-        self._hold(model.files.predictor)
         self._paces = [_pace(self.predictor, interval) for interval in (None, TRIAL_INTERVAL)]
 
     @cached_property
     def evidence(self) -> Evidence:
         """Read at its first use, so keep that off the event loop."""
         evidence = load_evidence(self._store, self._model)
-        self._hold(self._model.files.evidence)
+        self.size += self._model.files.evidence.size
         return evidence
 
     def seconds_for(self, rows: int, with_interval: bool) -> float:
         first_s, each_s = self._paces[with_interval]
         return first_s + (rows - 1) * each_s
-
-    def is_cut_short(self) -> bool:
-        """Reading a mapped file past its end would kill the process. A removed file stays whole."""
-        for path, size in self._mapped:
-            with suppress(FileNotFoundError):
-                if os.stat(path).st_size < size:  # noqa: PTH116
-                    return True
-        return False
-
-    def _hold(self, file: StoredFile) -> None:
-        self.size += file.size
-        if file.size >= SMALLEST_MAPPED_BYTES:
-            self._mapped.append((str(self._store.files.folder / file.key), file.size))
 
 
 class ModelCache:
@@ -94,12 +77,8 @@ class ModelCache:
 
     def _known(self, model: Model) -> Loaded | None:
         with self._lock:
-            if (loaded := self._ready.get(model.id)) is None:
-                return None
-            if loaded.is_cut_short():
-                del self._ready[model.id]
-                return None
-            self._ready.move_to_end(model.id)
+            if loaded := self._ready.get(model.id):
+                self._ready.move_to_end(model.id)
             return loaded
 
     def _start(self, model: Model) -> Future[Loaded]:

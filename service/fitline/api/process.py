@@ -18,7 +18,7 @@ def tune_process() -> None:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
     # each piece of a body back to the kernel, which doubles the time to receive it.
     np.empty(2**24, np.uint8)
-    # Each mapped array holds a file open, and a blend has hundreds.
+    # Each client holds a socket open and may have a spool, and a Mac allows only 256 files.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

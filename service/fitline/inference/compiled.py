@@ -22,7 +22,7 @@ def _read_only(dtype: Any, dimensions: int) -> Any:
     return types.Array(dtype, dimensions, "C", readonly=True)
 
 
-# Inputs are declared read-only, so that one compilation serves mapped and ordinary arrays.
+# Inputs are declared read-only, so that one compilation serves read-only and ordinary arrays.
 VECTOR = _read_only(types.float64, 1)
 MATRIX = _read_only(types.float64, 2)
 STACK = _read_only(types.float64, 3)

@@ -1,21 +1,22 @@
-"""Reading a model's stored files."""
+"""Reading a model's stored files into memory.
 
-from pathlib import Path
-from typing import TypeVar
+They are copied, not mapped: whatever then happens to a mapped file would happen to the model.
+"""
+
+import io
+import zlib
+from typing import Any, BinaryIO, TypeVar
 
 from fitline.errors import Problem
 from fitline.inference.plain import unpack
 from fitline.inference.predictor import Predictor
 from fitline.learning.evidence import Evidence
+from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
 from fitline.store.models import Model
 from fitline.store.store import Store
 
 T = TypeVar("T")
-
-# Processes share a mapped file's memory. But each mapped array holds a file open, which is not
-# worth it for a small model.
-SMALLEST_MAPPED_BYTES = 2**22
 
 
 def load_predictor(store: Store, model: Model) -> Predictor:
@@ -26,16 +27,38 @@ def load_evidence(store: Store, model: Model) -> Evidence:
     return _load(store, model, model.files.evidence, Evidence)
 
 
-def checked_path(store: Store, model: Model, file: StoredFile) -> Path:
+def _load(store: Store, model: Model, file: StoredFile, kind: type[T]) -> T:
+    import joblib
+
     try:
-        return store.files.path(file)
+        with store.files.open(file) as opened:
+            source = _Checksummed(opened)
+            try:
+                with io.BufferedReader(source) as buffered:
+                    return unpack(joblib.load(buffered), kind)
+            finally:
+                # It was intact when it was opened, but may have been written to since.
+                if source.crc32() != file.crc32:
+                    detail = f"The stored file {file.key} changed while it was read. Try again."
+                    raise Unavailable("storage_unavailable", detail)
     except Problem as problem:
         detail = f"The model {model.id} cannot be loaded. {problem.detail}"
         raise type(problem)(problem.code, detail) from problem
 
 
-def _load(store: Store, model: Model, file: StoredFile, kind: type[T]) -> T:
-    import joblib
+class _Checksummed(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._crc32 = file, 0
 
-    mode = "r" if file.size >= SMALLEST_MAPPED_BYTES else None
-    return unpack(joblib.load(checked_path(store, model, file), mmap_mode=mode), kind)
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._crc32 = zlib.crc32(data, self._crc32)
+        return len(data)
+
+    def crc32(self) -> int:
+        """Of the bytes that were read, and of any that are left."""
+        return zlib.crc32(self._file.read(), self._crc32)
