@@ -11,6 +11,7 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+AS_USERS_HAVE_IT = ["--disable-back-forward-cache"]
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +19,9 @@ def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield playwright.chromium.launch(
+            executable_path=path, args=QUIET, ignore_default_args=AS_USERS_HAVE_IT
+        )
 
 
 @pytest.fixture

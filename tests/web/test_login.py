@@ -1,6 +1,9 @@
+import re
+
 import httpx
 import pytest
 from benchmarks.harness import Server
+from playwright.sync_api import expect
 
 from fitline.client import Client, FitlineError
 from fitline.settings import Settings
@@ -97,3 +100,36 @@ def test_the_client_takes_its_key_from_an_argument_or_the_environment(replicas, 
     assert Client(url).call("GET", "/models")["items"] == []
     with pytest.raises(FitlineError, match="unknown"):
         Client(url, api_key="wrong").call("GET", "/models")
+
+
+@pytest.mark.parametrize("ending", ["logged_out", "revoked", "revoked_elsewhere"])
+def test_back_shows_no_earlier_page_once_the_session_has_ended(browser, replicas, store, ending):
+    server = replicas[0]
+    dataset = server.upload("x,y\nconfidential,1\nsecret,2\n")
+    with browser.new_context(base_url=server.url) as context:
+        page = context.new_page()
+        page.goto("/")
+        page.locator("[name=key]").fill(keys.create(store, ending, "read"))
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#logout")
+        earlier = [f"/ui/datasets/{dataset}"]
+        if ending != "revoked_elsewhere":
+            earlier += [f"/datasets/{dataset}/rows", f"/datasets/{dataset}/plots/histograms.svg"]
+        for path in earlier:
+            page.goto(path)
+            assert "confidential" in page.content()
+        page.goto("/docs" if ending == "revoked_elsewhere" else "/ui/models")
+
+        if ending == "logged_out":
+            page.get_by_role("button", name="Log out").click()
+        else:
+            keys.revoke(store, ending)
+            page.reload()
+        page.wait_for_url("**/docs" if ending == "revoked_elsewhere" else "**/login*")
+
+        for _ in range(len(earlier) + (ending == "logged_out")):
+            place = page.evaluate("navigation.currentEntry.index")
+            page.evaluate("history.back()")
+            page.wait_for_function(f"navigation.currentEntry?.index < {place}")
+            expect(page.locator(":root")).to_contain_text(re.compile("Log in|key_required"))
+            assert "confidential" not in page.content()

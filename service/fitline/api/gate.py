@@ -16,7 +16,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitline import logs
-from fitline.api.access import HEALTH_PATHS, LOGIN_PATH, admit, is_page
+from fitline.api.access import HEALTH_PATHS, LOGIN_PATH, SESSION_COOKIE, admit, is_page, is_public
 from fitline.api.bodies import bounded
 from fitline.api.connections import CALLER_LEFT
 from fitline.api.metrics import request_timer
@@ -47,6 +47,7 @@ class Gate:
         request_id = headers.get(b"x-request-id")
         if request_id is None or not GIVEN_ID.fullmatch(request_id):
             request_id = next(self._ids)
+        shortcut = self._service.shortcuts.get(path) if method == "POST" else None
         status = 0
 
         def reply(message: Message) -> Awaitable[None]:
@@ -54,12 +55,14 @@ class Gate:
             if not status:
                 status = message["status"]
                 labelled = [*message.get("headers", ()), (b"x-request-id", request_id)]
+                # What a browser keeps, its Back button shows after the key has ceased to hold.
+                if not (shortcut or is_public(path)):
+                    labelled.append((b"cache-control", b"no-store"))
                 message = {**message, "headers": labelled}
             return send(message)
 
         caller_left.set(scope["state"].get(CALLER_LEFT))
         lookups = self._service.lookups
-        shortcut = self._service.shortcuts.get(path) if method == "POST" else None
         try:
             if started > lookups.check_at and path != "/health/live":
                 await lookups.refresh()
@@ -98,4 +101,8 @@ def _refusal(error: Exception, scope: Scope) -> ASGIApp:
         return respond_to(error)
     is_link = scope["method"] == "GET" and scope["path"] != "/"
     query = f"?{urlencode({'next': scope['path']})}" if is_link else ""
-    return RedirectResponse(LOGIN_PATH + query, status_code=303)
+    response = RedirectResponse(LOGIN_PATH + query, status_code=303)
+    if error.code == "invalid_key":
+        # Chrome keeps even `no-store` pages alive for Back, until one of their cookies changes.
+        response.delete_cookie(SESSION_COOKIE)
+    return response

@@ -13,7 +13,7 @@ from fitline.api.training import JobRequest, submit, wait_for
 from fitline.charts.searches import job_plots
 from fitline.errors import BadInput, NotFound
 from fitline.logs import log
-from fitline.store import jobs, models, workers
+from fitline.store import jobs, models
 from fitline.store.rows import Paging
 from fitline.web.rendering import FormDep, go_to, page, page_router
 
@@ -52,7 +52,6 @@ def job_page(request: Request, store: StoreDep, job: JobDep, paging: PagingDep) 
         candidates=jobs.candidate_page(store, job.id, paging),
         plots=[kind for kind in plots if kind == "comparison" or not is_auto],
         first_rank=(paging.cursor or 0) + 1,
-        has_worker=job.status != "queued" or workers.count_alive(store) > 0,
     )
 
 

@@ -67,8 +67,10 @@ async def predict_from_page(
 
 
 @router.post("/ui/models/{ref}/aliases")
-def set_alias_from_page(store: StoreDep, ref: str, alias: Annotated[str, Form()]) -> Response:
-    move = aliases.point(store, ref, alias.strip())
+def set_alias_from_page(
+    store: StoreDep, ref: str, alias: Annotated[str, Form()], force: Annotated[bool, Form()] = False
+) -> Response:
+    move = aliases.point(store, ref, alias.strip(), force)
     moved = f"?previous={move.previous}" if move.previous not in (None, move.version) else ""
     return go_to(f"/ui/models/{move.model}{moved}#use")
 

@@ -27,11 +27,11 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
-    "Cache-Control": "private, no-cache",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 FIXED_FIELDS = 100
+TIME_UNITS = (("hour", 3600), ("minute", 60))
 INITIALS = {"ae", "aic", "bic", "cv", "mae", "mape", "mse", "r2", "rmse"}
 
 
@@ -113,6 +113,11 @@ def _cell(value: object, digits: int = 10) -> str:
     return shortened(str(value).removesuffix(" 00:00:00"))
 
 
+def _duration(seconds: float) -> str:
+    unit, size = next((each for each in TIME_UNITS if seconds >= 2 * each[1]), ("second", 1))
+    return counted(max(round(seconds / size), 1), unit)
+
+
 def _label(name: str, prefix: str = "") -> str:
     """A field's name as a heading, such as `Adjusted R²` for `adjusted_r2`."""
     text = " ".join(word.upper() if word in INITIALS else word for word in name.split("_"))
@@ -137,6 +142,7 @@ def _templates() -> Environment:
     templates.filters |= {
         "cell": _cell,
         "counted": counted,
+        "duration": _duration,
         "label": _label,
         "link": _link,
         "number": _number,

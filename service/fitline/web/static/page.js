@@ -192,4 +192,9 @@ addEventListener(
 );
 
 addEventListener("popstate", () => address() !== shownAt && location.reload());
+// A browser may keep a page alive for Back, by when its session may have ended.
+addEventListener("pagehide", ({ persisted }) => {
+  if (persisted && one("#logout")) document.documentElement.replaceChildren();
+});
+addEventListener("pageshow", ({ persisted }) => persisted && !document.body && location.reload());
 addEventListener("DOMContentLoaded", prepare);
