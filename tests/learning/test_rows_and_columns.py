@@ -141,11 +141,25 @@ def test_hundreds_of_levels_are_held_fixed_as_statsmodels_holds_them():
     assert (ours.estimate, ours.std_error) == pytest.approx((oracle.params["x"], oracle.bse["x"]))
 
 
-def test_a_target_encoded_column_gives_no_standard_errors():
-    model = run(firms(2500, 3), regressor="linear")
+@pytest.mark.parametrize(("count", "rows_each"), [(2500, 3), (400, 2)])
+def test_levels_too_many_for_a_term_each_are_still_held_fixed(count, rows_each):
+    frame = pd.DataFrame(firms(count, rows_each))
+    frame["size"] = np.repeat(np.random.default_rng(1).normal(size=count), rows_each)
+    frame["y"] += 3 * frame["size"]
+    model = run(frame.to_dict("list"), regressor="linear")
+    within = frame[["x", "y"]] - frame.groupby("firm")[["x", "y"]].transform("mean")
+    slope = smf.ols("y ~ x", within).fit().params["x"]
+    assert terms(model)["x"].estimate == pytest.approx(slope, rel=1e-4)
+    assert terms(model)["size"].estimate == pytest.approx(3, abs=0.15)
     assert (
         terms(model)["x"].p_value is None and "'firm'" in warnings_of(model)["no_standard_errors"]
     )
+
+
+def test_a_target_encoded_column_gives_no_standard_errors():
+    model = run(firms(300, 4), regressor="polynomial", params={})
+    assert terms(model)["x"].p_value is None
+    assert "do not hold it fixed" in warnings_of(model)["no_standard_errors"]
 
 
 def test_auto_learns_what_a_missing_value_means_from_a_few_rows():

@@ -10,16 +10,8 @@ from fitline.tables.columns import Column
 from fitline.tables.text import EXACT_INTEGERS, as_text
 
 _CODE_WORDS = {
-    "id",
-    "code",
-    "key",
-    "zip",
-    "zipcode",
-    "postcode",
-    "postalcode",
-    "plz",
-    "sku",
-    "fips",
+    *("id", "pid", "uid", "key", "code", "sku"),
+    *("zip", "zipcode", "postcode", "postalcode", "plz", "fips"),
 }
 _ENTITY_WORDS = {
     *("patient", "subject", "participant", "person", "student", "employee", "customer", "client"),

@@ -12,6 +12,7 @@ from fitline.inference.encoder import Encoder, Op
 from fitline.inference.warps import TargetScale
 from fitline.learning import categories
 from fitline.learning.data import Data
+from fitline.learning.fixed_effects import partial_residuals
 from fitline.learning.request import Scale
 from fitline.learning.rounding import RELATIVE_ROUNDING, is_rounding_noise
 from fitline.learning.steps import Term, fit_warp, level_terms, number_terms, transformed_name
@@ -72,10 +73,8 @@ def encode(data: Data, rows: Ints, style: Style, threads: int = 1, served: bool 
 
     terms = list(_terms(data, raw, y, shares, style, served))
     x = _encoder(terms).apply(raw)
-    for place, term in enumerate(terms):
-        if term.table is not None and term.kind == "mean" and _needs_crossing(term.table):
-            slots = categories.slots_of(raw[:, term.source])
-            x[:, place] = categories.crossed_means(slots, y, shares, len(term.table), request.seed)
+    if not (_holds_levels_fixed(data, style) and _absorbed(x, terms, raw, y, shares)):
+        _cross_fit(x, terms, raw, y, shares, request.seed)
     _scale(x, terms, request.scale, style)
 
     dropped = []
@@ -149,12 +148,45 @@ def _has_separate_levels(data: Data, levels: int, style: Style) -> bool:
         return False
     if levels <= categories.max_one_hot_levels(rows):
         return True
-    if not style.prefers_one_hot or data.request.regressor == "auto":
+    if not _holds_levels_fixed(data, style):
         return False
     every = sum(len(feature.levels) for feature in data.schema.features)
     return every <= min(
         categories.max_one_hot_levels(rows, _MAX_FIXED_EFFECTS), rows / _MIN_ROWS_A_LEVEL
     )
+
+
+def _holds_levels_fixed(data: Data, style: Style) -> bool:
+    return style.fixed_effects and data.request.regressor != "auto"
+
+
+def _cross_fit(
+    x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats, seed: int
+) -> None:
+    for index, term in enumerate(terms):
+        if term.table is not None and term.kind == "mean" and _needs_crossing(term.table):
+            slots = categories.slots_of(raw[:, term.source])
+            x[:, index] = categories.crossed_means(slots, y, shares, len(term.table), seed)
+
+
+def _absorbed(x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats) -> bool:
+    """Turn a lone target-encoded column into its levels' fixed effects, where that can be done.
+
+    New rows get the effects shrunk, since a level of few rows is mostly noise.
+    """
+    encoded = [index for index, term in enumerate(terms) if term.kind == "mean"]
+    if len(encoded) != 1 or len(terms) == 1:
+        return False
+    term = terms[encoded[0]]
+    slots = categories.slots_of(raw[:, term.source])
+    residuals = partial_residuals(np.delete(x, encoded, axis=1), y, shares, slots)
+    if residuals is None or term.table is None:
+        return False
+    totals = np.bincount(slots, shares)
+    x[:, encoded[0]] = np.bincount(slots, shares * residuals)[slots] / totals[slots]
+    term.table = categories.level_means(slots, residuals, shares, len(term.table))
+    term.name, term.kind = term.name.replace("mean", "effect", 1), "effect"
+    return True
 
 
 def _needs_crossing(table: Floats) -> bool:

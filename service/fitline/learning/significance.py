@@ -155,6 +155,9 @@ def _why_untestable(sample: Sample) -> str | None:
             f"{listed(encoded)} has too many levels for a term each, and is replaced by the "
             "target's mean. The other coefficients do not hold it fixed."
         )
+    for term in sample.terms:
+        if term.kind == "effect":
+            return f"{quoted(features[term.source].name)} has too many levels for a term each."
     filled = [
         features[source].name
         for source in sorted({term.source for term in sample.terms if term.kind != "level"})

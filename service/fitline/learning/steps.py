@@ -33,7 +33,7 @@ class Term:
 
     name: str
     source: int
-    kind: Literal["number", "flag", "level", "mean", "derived"]
+    kind: Literal["number", "flag", "level", "mean", "effect", "derived"]
     op: Op = Op.COPY
     fill: float = 0.0
     a: float = 0.0

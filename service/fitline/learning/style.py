@@ -12,9 +12,9 @@ class Style:
     """A 0/1 column a level; the same less the first level; or the target's mean for the level.
     A category with very many levels is always given as means."""
 
-    prefers_one_hot: bool = False
-    """In a job that names the regressor, keep a column a level for as long as memory allows. Beside
-    a level's mean, the other coefficients would not be those that hold the level fixed."""
+    fixed_effects: bool = False
+    """In a job that names the regressor, hold a category of very many levels fixed. Beside the
+    target's mean for the level, the other coefficients would be biased."""
 
     calendar: Literal["none", "cycles", "waves"] = "none"
     """A date is days since 1970. Its place in the day, week and year can be added, either as a

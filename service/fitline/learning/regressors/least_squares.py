@@ -42,7 +42,7 @@ class Linear(WeightedSum):
         return replace(
             unpenalised_style(self.fit_intercept),
             flags_gaps=self.missing == "indicator",
-            prefers_one_hot=True,
+            fixed_effects=self.fit_intercept,
         )
 
     def products(self, sample: Sample) -> Products | None:
@@ -101,7 +101,7 @@ class Polynomial(Linear):
         check_terms(size, self.degree, self.interaction_only)
 
     def style(self) -> Style:
-        return replace(super().style(), prefers_one_hot=False)
+        return replace(super().style(), fixed_effects=False)
 
     def cost(self, size: Size) -> float:
         return 2 * solving_cost(size.rows, count_terms(size, self.degree, self.interaction_only))
