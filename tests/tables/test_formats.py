@@ -4,12 +4,14 @@ import gzip
 import io
 import json
 import zipfile
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.feather
 import pytest
 import xlsxwriter
 import xlwt
@@ -168,6 +170,46 @@ def test_typed_columns(read):
     )
     assert table.frame.row(0) == (midnight, midnight, 1.5, 60, "1", None)
     assert {notice.column for notice in table.warnings} == {"endless", "list"}
+
+
+@pytest.mark.parametrize("write", ["to_parquet", "to_feather"])
+@pytest.mark.parametrize("minutes", [330, -210, 345])
+def test_an_offset_that_is_not_whole_hours(read, read_like, write, minutes):
+    noon = datetime(2024, 1, 1, 12)
+    local = noon.replace(tzinfo=timezone(timedelta(minutes=minutes)))
+    content = written(getattr(pd.DataFrame({"at": [local]}), write))
+    table = read(content)
+    assert table.frame.item() == read_like(table.columns, content).frame.item() == noon
+    assert read_like(table.columns, f"at\n{local.astimezone(UTC)}\n").frame.item() == noon
+    assert read(content, types={"at": "category"}).columns[0].type == "category"
+
+
+def test_a_valid_file_that_cannot_be_read_is_not_called_damaged(read):
+    table = pa.table({"x": pa.array([[1]], pa.list_view(pa.int8()))})
+    with pytest.raises(BadInput, match="our reader lacks") as refusal:
+        read(written(lambda file: pyarrow.feather.write_feather(table, file)))
+    assert refusal.value.code == "unsupported_file"
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "days", "kind", "expected"),
+    [
+        ("h:mm", [0.25, 0.75], "time", [time(6), time(18)]),
+        ("[h]:mm:ss", [0.25, 0.75], "duration", [21_600, 64_800]),
+        ("[h]:mm", [1.5, 70], "duration", [129_600, 6_048_000]),
+        ("h:mm:ss", [0.25, 1.5], "duration", [21_600, 129_600]),
+        ("mm:ss.0", [90.5 / 86_400, 0], "duration", [90.5, 0]),
+    ],
+)
+def test_a_workbooks_times_and_durations(read, read_like, shown_as, days, kind, expected):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(2, 1, ["n", "c"])
+        sheet.write_column(3, 1, [1, 2])
+        sheet.write_column(3, 2, days, book.add_format({"num_format": shown_as}))
+    table = read(file.getvalue())
+    assert (table.columns[1].type, table.frame["c"].to_list()) == (kind, expected)
+    assert read_like(table.columns, file.getvalue()).frame.equals(table.frame)
 
 
 def test_written_csv_holds_no_formula():

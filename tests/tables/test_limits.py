@@ -90,6 +90,10 @@ def test_limits(read, tmp_path, monkeypatch, code, make):
         far_cell,
         repeated_cells,
         false_dimensions,
+        lambda: gzip.compress(b"x\n" + b"1\n" * 15_000_000, 1),
+        lambda: gzip.compress(b"[" + b"[1]," * 5_000_000 + b"[1]]", 1),
+        lambda: written(pl.select(x=pl.repeat(True, 15_000_000)).write_parquet),
+        lambda: written(pl.select(x=pl.repeat(True, 15_000_000)).write_ipc, compression="zstd"),
         lambda: ",".join(f"c{at}" for at in range(5_000)) + "\n1,2" * 100_000,
         lambda: json.dumps([{f"c{at}": 1 for at in range(9_000)}] + [{}] * 100_000),
     ],
@@ -98,6 +102,32 @@ def test_a_small_file_cannot_describe_a_vast_table(read, make):
     with pytest.raises(TooLarge) as refusal:
         read(make())
     assert refusal.value.code == "too_many_cells"
+
+
+TALL = pl.DataFrame({"x": range(2_000), "y": 1})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        TALL.write_csv,
+        lambda: TALL.write_csv(separator=" "),
+        lambda: gzip.compress(TALL.write_csv().encode()),
+        TALL.write_json,
+        TALL.write_ndjson,
+        lambda: json.dumps(TALL.rows()),
+        lambda: json.dumps(TALL.to_dict(as_series=False)),
+        lambda: written(TALL.write_parquet),
+        lambda: written(TALL.write_ipc),
+        lambda: written(TALL.write_ipc_stream, compression="zstd"),
+        lambda: written(TALL.write_excel),
+    ],
+)
+def test_rows_and_cells_are_limited_in_every_format(read, make):
+    for limits, what in ((Limits(rows=1_999), "1,999 rows"), (Limits(cells=3_999), "3,999 cells")):
+        with pytest.raises(TooLarge, match=what):
+            read(make(), limits)
+    assert read(make(), Limits(rows=2_001, cells=4_002)).frame.shape == TALL.shape
 
 
 def test_a_file_at_the_limits_is_read(read):

@@ -45,6 +45,12 @@ SAME_TABLE = {
     "index saved twice": ",Unnamed: 0,town,x,y\n0,4,Oslo,1.5,10\n1,5,São Paulo,2,20\n2,6,Oslo,3,30",
     "R's index": '"town" "x" "y"\n"1" "Oslo" 1.5 10\n"2" "São Paulo" 2 20\n"3" "Oslo" 3 30',
     "rule": f"town,x,y\n----,---,---\n{ROWS}",
+    "dashes for units": f"town,x,y\n-,-,-\n{ROWS}",
+    "rare units": f"town,x,y\n-,µS/cm,mg/L\n{ROWS}",
+    "units and a 1": f"town,x,y\nname,W/m2,[1]\n{ROWS}",
+    "settings above": f"Gain,5\nOperator,Ann\nRate,2.5\n{CSV}",
+    "a note among the rows": CSV.replace("20\n", "20\nNote: new sensor,,\n"),
+    "notes under a heading": f"{CSV}Notes,,\nsee,,\n,checked by,lab\n",
     "code fence": f"```csv\n{CSV}```\n",
 }
 
@@ -105,6 +111,79 @@ def test_the_same_table_however_it_is_saved(read, read_like, name):
 )
 def test_tables_that_are_easy_to_mistake(read, text, expected):
     assert cells(read(text)) == expected
+
+
+SPECTRUM = "".join(f"{900 - row},{row / 8}\n" for row in range(40))
+SETTINGS = "START,900\nEND,861\nPOINTS,40\n"
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", ";"])
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (f"TITLE,\nMAKER,Acme\nOPERATOR,lab\n{SETTINGS}DATA\n{SPECTRUM}", "column_2"),
+        (f"{SETTINGS}{SPECTRUM}", "column_2"),
+        (f"Maker,Acme\nGain,5\nRate,10\n\n{SPECTRUM}", "column_2"),
+        (f"Gain,5\nRate,10\nMode,fast\n[Data]\n{SPECTRUM}", "column_2"),
+        (f"MAKER,Acme\n{SETTINGS}nm,signal\n{SPECTRUM}", "signal"),
+        (f"{SETTINGS}nm,signal\nnm,mV\n{SPECTRUM}", "signal"),
+        (f"nm,signal\n{SPECTRUM}{SETTINGS}", "signal"),
+        (f"nm,signal\n{SPECTRUM}\n[Run]\nDate,2024-01-31\nOperator,Ann\nGain,5\n", "signal"),
+        (f"{SETTINGS}{SPECTRUM}\nGain,5\n", "column_2"),
+    ],
+)
+def test_an_instruments_settings_are_not_rows(read, text, name, delimiter):
+    table = read(text.replace(",", delimiter))
+    assert table.frame[name].to_list() == [row / 8 for row in range(40)]
+    assert {notice.code for notice in table.warnings} == {"lines_skipped"}
+
+
+WEATHER = "".join(
+    f"2024-01-{day:02},{'ab'[day % 2]},{day / 2},8,{day % 4}\n" for day in range(1, 21)
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f",,,quality,\n,,,flag,\n{WEATHER}",
+        f"day,name,total,code,mean\n{WEATHER}",
+        f"yyyy-mm-dd,,mm,,m/s\n,,Sum,Smp,Avg\n{WEATHER}",
+        f"Gain,5\n{WEATHER}",
+        WEATHER.replace("2024-01-11", ",,,moved,\n2024-01-11"),
+        f"{WEATHER}Notes,,,,\n,,,see log,\n,lab,checked by,,\n",
+        WEATHER.replace(",3\n", ",3,Provisional\n"),
+    ],
+)
+def test_labels_and_notes_are_not_rows(read, text):
+    table = read(f"date,site,rain,flag,wind\n{text}")
+    assert table.frame.equals(read(f"date,site,rain,flag,wind\n{WEATHER}").frame)
+    assert {notice.code for notice in table.warnings} == {"lines_skipped"}
+
+
+@pytest.mark.parametrize(
+    "row", [",a,,,", "NA,NA,NA,NA,NA", ",b,<5,<1,<2", "soon,a,1,8,2", ",c,1,,", "?,a,n.d.,,"]
+)
+def test_rows_with_missing_or_odd_cells_are_still_rows(read, row):
+    for rows in (f"{row}\n{WEATHER}", f"{WEATHER}{row}\n{WEATHER}", f"{WEATHER}{row}\n"):
+        assert len(read(f"date,site,rain,flag,wind\n{rows}").frame) == rows.count("\n")
+
+
+def test_a_remark_after_aligned_columns_is_left_out(read):
+    rows = (f"{2000 + at}  {at:3}.5{'  not yet final' * (at > 6)}\n" for at in range(10))
+    table = read("year   rain\n" + "".join(rows))
+    assert cells(table) == {"year": [*range(2000, 2010)], "rain": [at + 0.5 for at in range(10)]}
+    assert "lines 9-11" in table.warnings[0].detail
+
+
+def test_text_that_is_not_unicode_is_shown_as_it_was_read(read):
+    russian, japanese = "цена;x\n1;2\n".encode("cp1251"), "日付,気温,売上\n1,2,3\n".encode("cp932")
+    [notice] = read(russian).warnings
+    assert "'öåíà;x'" in notice.detail and "`encoding`" in notice.detail
+    assert not read(russian, encoding="cp1251").warnings
+    with pytest.raises(BadInput, match=r"As cp1252 it reads '.+'.*`encoding`"):
+        read(japanese)
+    assert read(japanese, encoding="cp932").frame.columns == ["日付", "気温", "売上"]
 
 
 def test_says_what_it_decided_and_skipped(read):

@@ -18,12 +18,21 @@ from fitline.tables.header import (
     is_comment,
 )
 from fitline.tables.reading import Cells, Reading, name_lines
-from fitline.tables.text import as_text, is_value, is_word, trimmed
+from fitline.tables.text import (
+    NO_ROWS,
+    STARTS_AS_NUMBER,
+    as_text,
+    is_label,
+    is_value,
+    is_word,
+    trimmed,
+    without_gaps,
+)
 
-LONGEST_FOOTER = 50
+LONGEST_FOOTER = 120
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
 _MEAN = re.compile(r"(average|avg|mean|median):?", re.IGNORECASE)
-_NOTE = re.compile(r"[*©†(\[]|(sources?|notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4}", re.I)
+_NOTE = r"(?i)^([*©†(\[]|(sources?|(foot)?notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4})"
 
 
 @dataclass
@@ -84,23 +93,19 @@ def _data_rows(body: Body, head: Head, reading: Reading) -> Body:
         keep.scatter(rows, False)
 
     skip(_asides(body, head), "comments and repeated headers")
-    skip(_footer(body, head, empty, reading), "the footer")
+    notes = _notes(body, head, empty, reading)
+    skip(_footer(body, head, empty, notes), "the footer")
+    skip(notes, "notes and labels among the rows")
     # In a file of nothing but a model's columns, a row of gaps is a row to predict.
     is_bare = len(body.columns) <= len(reading.expected) and not reading.warnings
     skip(_padding(body, empty) if is_bare else empty, "empty rows")
     return body if keep.all() else body.only(keep)
 
 
-def _rows(rows: list[int]) -> pl.Series:
-    return pl.Series("", rows, dtype=pl.UInt32)
-
-
 def _empty_rows(body: Body) -> pl.Series:
     rows = body.columns[0].is_null().arg_true()
     for cells in body.columns[1:]:
-        if rows.is_empty():
-            break
-        rows = rows.filter(cells.gather(rows).is_null())
+        rows = rows.filter(cells.gather(rows).is_null()) if len(rows) else rows
     return rows
 
 
@@ -120,13 +125,13 @@ def _asides(body: Body, head: Head) -> pl.Series:
     """Comments, headings and repeats of the header among the rows."""
     first, width = body.columns[0], len(body.columns)
     if first.dtype != pl.String:
-        return _rows([])
+        return NO_ROWS
     marked = first.str.contains(COMMENT)
     names = head.names or [""]
     suspects = (marked | (first == names[0]) | ((body.widths == 1) & (width > 2))).arg_true()
     # Where most rows look so, that is what the data looks like.
     if len(suspects) > max(len(first) / 2, LONGEST_FOOTER) or suspects.is_empty():
-        return _rows([])
+        return NO_ROWS
 
     def is_aside(row: Row, cells: int) -> bool:
         if head.names and list(row) == [*names, *[""] * width][: len(row)]:
@@ -137,55 +142,73 @@ def _asides(body: Body, head: Head) -> pl.Series:
             return True
         return cells == 1 and width > 2 and is_word(row[0])
 
-    rows = zip(suspects, body.rows(suspects), body.widths.gather(suspects), strict=True)
-    return _rows([at for at, row, cells in rows if is_aside(row, cells)])
+    rows = zip(body.rows(suspects), body.widths.gather(suspects), strict=True)
+    return suspects.filter([is_aside(row, cells) for row, cells in rows])
 
 
-def _footer(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Series:
-    """The totals and notes under the last row of data."""
+def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Series:
+    """The rows in which no cell belongs in its column, wherever they stand."""
+    if not head.value_columns or len(body.columns) == 1:
+        return NO_ROWS
+    rows = pl.int_range(len(body.lines), eager=True, dtype=pl.UInt32)
+    for at in sorted(range(len(body.columns)), key=lambda at: at not in head.value_columns):
+        column, cells = body.columns[at], body.columns[at].gather(rows)
+        if column.dtype != pl.String or not cells.count():
+            rows = rows.filter(cells.is_null())
+            continue
+        rows = rows.filter(~cells.str.contains(STARTS_AS_NUMBER).fill_null(False))
+        if rows.is_empty():
+            break
+        cells, others = column.gather(rows), column.clone().scatter(rows, None).drop_nulls()
+        # In a column of sentences, one more sentence is no note.
+        is_foreign = cells.str.contains(_NOTE) & (not others.head(50).str.contains(_NOTE).any())
+        # A model is never spared a slip or a new level in one of its own columns.
+        if not head.names or not reading.count_expected(head.names[at : at + 1]):
+            if at in head.value_columns:
+                is_foreign = without_gaps(cells).is_not_null()
+            elif len(body.columns) > 2 and 2 * others.n_unique() <= len(others):
+                is_foreign = ~cells.is_in(others.unique().implode())
+        rows = rows.filter(cells.is_null() | is_foreign)
+    return rows.filter(~rows.is_in(empty.implode()))
+
+
+def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Series:
+    """The last rows, from the first of them that is a total, a setting or a note."""
     start = max(len(body.lines) - len(empty) - LONGEST_FOOTER, 0)
     tail = pl.int_range(start, len(body.lines), eager=True, dtype=pl.UInt32)
     tail = tail.filter(~tail.is_in(empty.implode())).tail(LONGEST_FOOTER)
-    if len(tail) < 2:
-        return _rows([])
-    ends = list(zip(tail, body.rows(tail), strict=True))
-    spaced = set(empty.filter(empty >= tail[0]))
-    top = len(ends)
-    for index in range(len(ends) - 1, 0, -1):
-        at, row = ends[index]
-        is_sparse = 2 * count_filled(row) <= len(row) or count_filled(row) == 1
-        label = next(filter(None, row), "")
-        if _is_note(body, head, at, row, reading) and (top == index + 1 or at - 1 in spaced):
-            top = index
-        elif not (is_sparse and is_word(label)):
+    rows, width = body.rows(tail), len(body.columns)
+    # Settings are a run of rows with words where the table's first column has numbers.
+    keyed = [at for at, row in enumerate(rows) if 0 in head.value_columns and is_label(row[0])]
+    are_settings = len(keyed) > 1 < width and keyed[0] + len(keyed) == len(rows)
+    top, has_passed_data = len(rows), False
+    for index in range(len(rows) - 1, 0, -1):
+        at, row = tail[index], rows[index]
+        if not is_word(label := next(filter(None, row), "")):
             break
-        elif at - 1 in spaced and len(row) > 1 and not _has_values(row, head):
-            top = index
+        column, is_ragged = row.index(label), body.widths[at] != width
+        cells = [row[each] for each in head.value_columns if each < len(row)]
+        has_values = any(map(is_value, cells))
+        is_sparse = 2 * count_filled(row) <= len(row) or count_filled(row) == 1
+        is_set_apart = at - 1 in empty and width > 1
+        # `Average` may be a category, but not among numbers.
+        if _TOTAL.fullmatch(label) or (column in head.value_columns and _MEAN.fullmatch(label)):
+            is_note = width > 1 and (as_text(body.columns[column]) == label).sum() == 1
+        elif index in keyed:
+            is_note = bool(is_ragged or is_set_apart or are_settings or re.search(_NOTE, label))
+        elif has_values:
+            is_note = is_ragged and bool(re.search(_NOTE, label))
+        else:
+            is_note = (is_sparse and is_set_apart) or (
+                is_ragged and not 1 < body.widths[at] < width
+            )
+        if (is_note or at in notes) and (is_set_apart or not has_passed_data):
+            top, has_passed_data = index, False
+        elif not is_sparse and (has_values or not any(map(is_label, cells))):
+            break
+        else:
+            has_passed_data |= has_values
     return tail[top:]
-
-
-def _has_values(row: Row, head: Head) -> bool:
-    return any(is_value(row[at]) for at in head.value_columns if at < len(row))
-
-
-def _is_note(body: Body, head: Head, at: int, row: Row, reading: Reading) -> bool:
-    """Whether a row at the end is a total or a note, and not data with a slip or with gaps."""
-    label = next(filter(None, row), "")
-    if not is_word(label):
-        return False
-    column, width, cells = row.index(label), len(body.columns), body.widths[at]
-    # `Average` may be a category, but not among numbers.
-    if _TOTAL.fullmatch(label) or (column in head.value_columns and _MEAN.fullmatch(label)):
-        return width > 1 and (as_text(body.columns[column]) == label).sum() == 1
-    # In a column of sentences, one more sentence is no note.
-    reads_as_note = bool(_NOTE.match(label)) and not _NOTE.match(str(body.columns[column][0]))
-    if column == 0 and column in head.value_columns:
-        is_alone = count_filled(row) == 1 < width and not reading.expected
-        return cells != width or reads_as_note or is_alone
-    if _has_values(row, head):
-        return cells != width and reads_as_note
-    is_sparse = count_filled(row) <= 2 and bool(head.value_columns)
-    return cells == 1 < width or cells > width or (reads_as_note and is_sparse)
 
 
 def _check_widths(body: Body, names: list[str], reading: Reading) -> None:

@@ -217,6 +217,8 @@ def _option_to_agree(own: Column, trained: Column, lossy: bool) -> str | None:
         return f"Its times have several zones. Upload it again with type={own.name}:text."
     elif own.type != trained.type and own.type == "datetime":
         return f"Upload it again with type={own.name}:{trained.type}."
+    elif {own.spelling, trained.spelling} == set(times.PAIRS.values()):
+        return f"Upload it again with type={own.name}:text."
     elif own.type == trained.type == "number":
         (example, unit), (usual, trained_unit) = map(
             numbers.parts, (own.spelling, trained.spelling)

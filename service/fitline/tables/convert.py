@@ -5,10 +5,9 @@ import polars as pl
 from fitline.tables import dates, notations, numbers, times, words, zones
 from fitline.tables.columns import QUANTITIES, Column, ColumnType
 from fitline.tables.table import DTYPES
-from fitline.tables.text import as_text, without_gaps
+from fitline.tables.text import NO_ROWS, as_text, without_gaps
 
 REPEATS_JUDGED = 10_000
-NO_ROWS = pl.Series("", [], dtype=pl.UInt32)
 
 
 def native(cells: pl.Series) -> pl.Series:

@@ -18,7 +18,7 @@ from fitline.tables.names import unique_names
 from fitline.tables.quick import read_quickly
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.splitting import NO_DELIMITER, SPACE, WIDE_SPACE, Record, split
-from fitline.tables.text import is_word, trimmed
+from fitline.tables.text import is_label, is_value, is_word, trimmed
 
 CELLS_JUDGED = 50_000
 CELLS_AT_ONCE = 200_000
@@ -45,7 +45,9 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
     if body is None:
         with open_text(path) as file:
             records = split(file, delimiter, reading.limits, start)
-            body = _read_patiently(records, width, reading.limits)
+            body = _read_patiently(
+                _without_remarks(records, head, width, reading), width, reading.limits
+            )
     return table_cells(body, head, reading)
 
 
@@ -88,6 +90,25 @@ def _may_be_numbers(head: Head, width: int, reading: Reading) -> list[bool]:
         and (not column or (column.type, column.spelling) == ("number", ""))
         for name, column in zip(names, trained, strict=True)
     ]
+
+
+def _without_remarks(
+    records: Iterator[Record], head: Head, width: int, reading: Reading
+) -> Iterator[Record]:
+    """Words after a row's last number, such as `Provisional`, cannot be a cell that has shifted."""
+    lines = []
+    for record in records:
+        line, cells = record
+        if (
+            len(cells) > width
+            and width - 1 in head.value_columns
+            and is_label(cells[width])
+            and is_value(cells[width - 1])
+        ):
+            lines.append(line)
+            del cells[width:]
+        yield record
+    reading.skipped(lines, "the remarks after the last column")
 
 
 def _read_patiently(records: Iterator[Record], width: int, limits: Limits) -> Body:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from fitline.errors import BadInput
 from fitline.tables.reading import Reading
-from fitline.tables.text import is_date, is_value, is_word
+from fitline.tables.text import is_date, is_label, is_value, is_word
 
 Row = Sequence[str]
 
@@ -17,11 +17,12 @@ COLUMNS_JUDGED = 100
 LONGEST_PREAMBLE = 2_000
 COMMENT = r"^(#|//|```|%\s)"
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
-_RULE = re.compile(r":?[-=]{3,}:?")
+_RULE = re.compile(r":?[-–—=]+:?")
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[-%$€£°/]|°[CFK]|deg ?[CF]?|[kmcµunM]?([mglsWVAJNK]|Pa|Hz|Wh)[²³23]?(/\S+)?"
-    r"|EUR|USD|GBP|h|min|years?|days?|ppm|ppb|mph|hPa|m?bar"
+    r"[(\[].*[)\]]|[-–$€£]|[^\s\d]{0,4}[/°%²³µμ]\S{0,4}|[kmcunMG]?([mglLsWVAJNK]|Pa|Hz|Wh)[23]?"
+    r"|(?i:deg\w* ?[CF]?|units?|yy.*|hh:.*)|EUR|USD|GBP|h|min|sec|years?|days?"
+    r"|pp[mbt]|mph|hPa|m?bar"
 )
 
 
@@ -41,8 +42,10 @@ def find_head(rows: Sequence[Row], lines: Sequence[int], reading: Reading) -> He
         raise BadInput("empty_file", "The file has no cells. Send a table with a row of data.")
     top = _Top(rows)
     header = _header(top, reading)
+    if has_settings := not reading.options.header and top.is_setting(header):
+        header = None
     has_header = header is not None if reading.options.header is None else reading.options.header
-    first = start = top.full[0] if header is None else header
+    first = start = (top.data if has_settings else top.full)[0] if header is None else header
     if has_header:
         start += 1
         while start + 1 < len(rows) and top.is_second_header(start, bool(reading.expected)):
@@ -87,7 +90,8 @@ class _Top:
                 lead[column] += 2 if is_value(cell) else -is_word(cell)
         self.columns = sorted(column for column, count in lead.items() if count > 0)
         self.labels = [at for at in live if self.is_labels(at)]
-        self.data = sorted(set(self.full) - set(self.labels))
+        self.keyed = [at for at in live if 0 in self.columns and is_label(rows[at][0])]
+        self.data = sorted(set(self.full) - {*self.labels, *self.keyed})
 
     def cells(self, at: int) -> list[str]:
         row = self.rows[at]
@@ -102,14 +106,24 @@ class _Top:
         is_values = any(map(is_value, cells)) and not any(map(is_word, cells))
         return is_values and not is_comment(self.rows[at])
 
-    def is_second_header(self, at: int, only_units: bool) -> bool:
-        if self.counts[at] and all(_RULE.fullmatch(cell) for cell in self.rows[at] if cell):
-            return True
-        cells = self.cells(at)
-        words = set(filter(is_word, cells))
-        if not words or any(map(is_value, self.rows[at])):
+    def is_setting(self, at: int | None) -> bool:
+        """Whether a row is one of a list of pairs such as `Gain,5` that runs down to the data."""
+        above = [row for row in self.keyed if self.data and row < self.data[0]]
+        pairs = [row for row in above if self.counts[row] == 2]
+        if at not in pairs or (above[-1] in self.labels and above[-1] in pairs):
             return False
-        return _is_units(cells) or (not only_units and len(words) > max(len(self.columns) / 2, 1))
+        return len(pairs) > 1 + (pairs[0] in self.labels) and self.data[0] + 1 not in self.keyed
+
+    def is_second_header(self, at: int, is_cautious: bool) -> bool:
+        """A rule, units or more labels. In a file to predict, a few words may be slips."""
+        row, labels = self.rows[at], set(filter(is_label, self.cells(at)))
+        if self.counts[at] and all(_RULE.fullmatch(cell) for cell in row if cell):
+            return True
+        if labels and _is_units(self.cells(at)):
+            return True
+        if at in self.keyed and 2 == self.counts[at] < len(self.columns) - 1:
+            return not is_cautious
+        return len(labels) > 1 + is_cautious and not any(map(is_value, row))
 
     def follows_gap(self, at: int) -> bool:
         return at > 0 and not self.counts[at - 1]
@@ -134,12 +148,13 @@ def _row_of_labels(top: _Top) -> int | None:
     if not above:
         return None
 
-    def rank(at: int) -> tuple[bool, int, int]:
-        # Of equals the lowest wins, unless it may be a row of data with a word for its one number.
-        is_sure = sum(map(is_word, top.cells(at))) > 1 or top.follows_gap(at)
-        is_units = at != above[0] and _is_units(top.rows[at])
-        names = set(top.rows[at][: len(top.rows[top.full[-1]])]) - {""}
-        return not is_units, len(names), at if is_sure else -at
+    def rank(at: int) -> tuple[bool, int, bool, int]:
+        # Of equals the highest wins, unless it may be a detail such as `Source,ACME`.
+        row, width = top.rows[at], len(top.rows[top.full[-1]])
+        is_pair = top.counts[at] == 2 == sum(map(is_label, top.cells(at)))
+        is_units = at != above[0] and _is_units(row)
+        height = at if is_pair or top.follows_gap(at) else -at
+        return not is_units, len(set(row[:width]) - {""}), len(row) <= width, height
 
     best = max(above, key=rank)
     if first == len(top.rows) or 2 * top.counts[best] > top.counts[first]:

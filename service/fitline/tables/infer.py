@@ -78,6 +78,8 @@ def infer(cells: Cells, reading: Reading) -> Table:
         reading.read_as["spellings"] = dict(spelt)
     if clocks := {c.name: c.zones[0] for c in columns if c.zones not in ((), (zones.LOCAL,))}:
         reading.read_as["zones"] = dict(clocks)
+    if reading.options.types:
+        reading.read_as["types"] = dict(reading.options.types)
     return Table(frame, columns, reading.read_as, reading.warnings)
 
 
@@ -106,7 +108,9 @@ def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool
         "boolean": words.fits_boolean,
         "datetime": partial(dates.fits, given=reading.options.date_format),
         "time": partial(times.fits_time, name=column.name),
-        "duration": partial(times.fits_duration, name=column.name),
+        "duration": partial(
+            times.fits_duration, name=column.name, given=reading.options.date_format
+        ),
         "number": numbers.fits,
     }
     for kind in [column.type] if is_asked else rules if filled.count() else ():
@@ -243,6 +247,9 @@ def _report(guess: _Guess, lines: pl.Series | None, reading: Reading) -> None:
     rows, column, name = guess.unreadable, guess.column, guess.column.name
     if meanings := "; ".join(notations.MEANINGS[each] for each in column.notations):
         reading.warn("number_notation", f"In {quoted(name)}, {meanings}.", name)
+    if column.spelling in times.PAIRS.values() and reading.options.date_format not in times.PAIRS:
+        detail = f"In {quoted(name)}, a duration such as 1:30 is read as {column.spelling}."
+        reading.warn("duration_unit", f"{detail} date_format=%H:%M or %M:%S overrides that.", name)
     if rows.is_empty():
         return
     cells = ", ".join(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 MIN_OTHER_VALUES = 5
-_NINES = re.compile(r"-9|-?(0\.)?9\.?9[9.]*0*|-?999+[678]")
+_NINES = re.compile(r"-9|-?(0\.)?9\.?9[9.]*0*|-?99+[678]")
 _SENTINELS = re.compile(r"-?(7777+|8888+|3276[78]|65535|214748364[78]|[\d.]+e\+(20|3\d))|-777|-888")
 _ROUND = re.compile(r"-1|-[1-9]00+")
 
@@ -61,5 +61,5 @@ def _is_code(code: float, count: int, others: np.ndarray, is_known: bool) -> boo
         return bool(is_apart and count >= 3 and len(others) >= 10)
     if is_only_negative and (code <= -999 or (count > 1 and code != -9)):
         return True
-    widths = 1 if count > 1 and (code < 0 or code >= 999) else 4
+    widths = 1 if code < 0 or (count > 1 and code >= 999) else 4
     return bool(distance > widths * width and distance * min(count, 3) > 10 * tail)

@@ -8,6 +8,7 @@ import polars as pl
 SAMPLE = 200
 LONGEST_VALUE = 60
 EXACT_INTEGERS = 2**53
+NO_ROWS = pl.Series("", [], dtype=pl.UInt32)
 
 GAP_MARKS = frozenset(
     {"?", "??", "???", "-", "--", "---", "–", "—", ".", "..", "...", "…", ":", "\\n"}
@@ -18,10 +19,12 @@ GAP_MARKS = frozenset(
 )
 """In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
 
+STARTS_AS_NUMBER = r"^(\W{0,3}|-?PT?)\d"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _VALUE = re.compile(
     r"[-+−(]?(?:[a-z]{0,2}[$€£¥₹] ?|(?:chf|eur|usd|gbp) )?[-−]?[.,]?\d(?:[\d.,'’\s]*[\d.])?"
     r"(?:e[-+]?\d+)?\s?[%$€£¥₹]?[-)]?"
+    r"|[<>≤≥]? ?-?\d+[.,]\d+(?: [a-z]{1,3}|\*+)?|[$€£]\d[\d.,]* ?(?:[kmb]|bn)"
     r"|\d{1,4}[-/.:]\d{1,2}[-/.:\d tz+,]*(?:[ap]m|utc)?"
     rf"|(?:\d{{1,2}}[- ])?{MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
     re.IGNORECASE,
@@ -39,6 +42,11 @@ def is_date(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return bool(cell) and cell.lower() not in GAP_MARKS and not is_value(cell)
+
+
+def is_label(cell: str) -> bool:
+    """A word, and not a number with something around it, as `<5` and `12 kg` are."""
+    return is_word(cell) and not re.match(STARTS_AS_NUMBER, cell)
 
 
 def name_words(name: str) -> set[str]:

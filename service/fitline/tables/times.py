@@ -9,8 +9,9 @@ from fitline.tables.columns import ColumnType
 from fitline.tables.table import DTYPES
 from fitline.tables.text import LONGEST_VALUE, name_words, sample
 
-HOURS_FIRST, MINUTES_FIRST = "h:mm:ss", "m:ss"
-"""What the two parts of a cell such as 1:30 are."""
+CLOCK = "h:mm:ss"
+PAIRS = {"%H:%M": "h:mm", "%M:%S": "m:ss"}
+"""What a duration such as 1:30 may be, by the `date_format` that says so."""
 DIGITS = "hmm"
 """A time of day such as 930."""
 
@@ -19,6 +20,7 @@ _TIME = re.compile(
     r" ?(?:([ap])\.?m\.?)?(?:z|[-+]\d\d:\d\d)?"
 )
 _CLOCK = re.compile(r"(-?)(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
+_PAST_A_DAY = r"^(-\d+|2[5-9]|[3-9]\d|\d{3,}):\d"
 _DAYS = re.compile(r"(-?\d+)(?: days?,? \+?|d |[.:](?=\d\d:\d\d:))")
 _UNITS = {"d(?:ays?)?": 86_400, "h(?:ours?|rs?)?": 3600, "m(?:in(?:ute)?s?)?": 60}
 _UNITS["s(?:ec(?:ond)?s?)?"] = 1
@@ -31,28 +33,29 @@ _MOMENTS = {"start", "end", "at", "begin", "departure", "arrival", "clock"}
 
 def fits_time(text: pl.Series, name: str) -> list[str]:
     words = name_words(name)
-    if words & (_HOURS | _MINUTES | _LENGTHS) and not words & _MOMENTS:
-        return []
-    cells = [cell for cell in sample(text) if re.search(r"(?i):|[ap]\.?m|\d\.\d\d\.|\dh\d", cell)]
+    cells = [cell for cell in sample(text) if re.search(r"(?i):|[ap]\.?m|\.\d\d\.|\dh\d", cell)]
     hours = [read.hour for read in map(time_of_day, cells) if read]
     # Times that all lie within the first hours, or run past 24:00, are lengths of time.
-    is_clock = max(hours, default=0) >= 2 or (hours and words & _MOMENTS)
-    is_clock = is_clock and not text.str.contains(r"^(-\d+|2[5-9]|[3-9]\d|\d{3,}):\d").any()
-    return [HOURS_FIRST] if is_clock else []
-
-
-def fits_duration(text: pl.Series, name: str) -> list[str]:
-    cells = [cell for cell in sample(text) if duration(cell, HOURS_FIRST) is not None]
-    clocks, words = [cell for cell in cells if ":" in cell], name_words(name)
-    # With one unit throughout, such as `90 min`, they are numbers. 1:10 and 1:50 are ratios.
-    units = {unit for cell in cells for unit in re.findall(r"(?<=\d) ?([dhms])|^p", cell.lower())}
-    are_ratios = all(re.fullmatch(r"1:\d\d", cell) for cell in clocks) and not words & _MINUTES
-    if len(units) < 2 and (not clocks or are_ratios):
+    is_length = words & (_HOURS | _MINUTES | _LENGTHS) or max(hours, default=0) < 2
+    if not hours or (is_length and not words & _MOMENTS) or text.str.contains(_PAST_A_DAY).any():
         return []
-    pairs = [cell for cell in clocks if cell.count(":") == 1]
+    return [CLOCK]
+
+
+def fits_duration(text: pl.Series, name: str, given: str | None) -> list[str]:
+    cells = [cell for cell in sample(text) if re.search(r"[:P]|\d ?[dhms]", cell)]
+    cells = [cell for cell in cells if duration(cell, CLOCK) is not None]
+    pairs, words = [cell for cell in cells if cell.count(":") == 1], name_words(name)
+    # With one unit throughout, such as `90 min`, they are numbers. 1:10 and 1:50 are ratios.
+    units = {unit for cell in cells for unit in re.findall(r"\d ?([dhms])", cell)}
+    is_shown = any(re.search(r"^P|:", cell) and not re.fullmatch(r"1:\d\d", cell) for cell in cells)
+    if len(units) < 2 and not is_shown and not (pairs and words & (_HOURS | _MINUTES | _LENGTHS)):
+        return []
+    if not pairs or given in PAIRS:
+        return [PAIRS.get(given or "", CLOCK)]
     is_hours = words & _HOURS or all(re.match(r"-?([01]\d|2[0-3]):\d\d$", cell) for cell in pairs)
-    is_minutes = words & _MINUTES or 0 < len(pairs) < len(clocks) or not is_hours
-    return [MINUTES_FIRST if pairs and is_minutes else HOURS_FIRST]
+    is_minutes = words & _MINUTES or any(cell.count(":") > 1 for cell in cells) or not is_hours
+    return ["m:ss" if is_minutes else "h:mm"]
 
 
 def time_of_day(cell: str, spelling: str = "") -> time | None:
@@ -77,7 +80,7 @@ def duration(cell: str, spelling: str) -> float | None:
     if not (match := _CLOCK.fullmatch(cell, days.end() if days else 0)):
         return None
     seconds = int(match[2] or 0) * 3600 + int(match[3]) * 60 + float(match[4])
-    if not match[2] and spelling != MINUTES_FIRST and "." not in match[4]:
+    if not match[2] and spelling != "m:ss" and "." not in match[4]:
         seconds *= 60
     return (-seconds if match[1] else seconds) + (int(days[1]) * 86_400 if days else 0)
 
