@@ -136,10 +136,10 @@ class Server(Command):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
 
-    def start(self) -> Self:
+    def start(self, until: str = "/health") -> Self:
         super().start()
         try:
-            wait_until(self._is_healthy, timeout_s=120)
+            wait_until(lambda: self._answers(until), timeout_s=120)
         except BaseException:
             self.kill()
             raise
@@ -193,11 +193,11 @@ class Server(Command):
     def wait_for_worker(self) -> None:
         wait_until(lambda: self.get("/health")["workers"], timeout_s=120)
 
-    def _is_healthy(self) -> bool:
+    def _answers(self, path: str) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"fitline serve ended:\n{self.log_path.read_text()[-3000:]}")
         try:
-            return self.http.get("/health").is_success
+            return self.http.get(path).is_success
         except httpx.TransportError:
             return False
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from benchmarks.harness import Server
-from benchmarks.services import PgBouncer, Postgres
+from benchmarks.services import S3, PgBouncer, Postgres
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,6 +44,14 @@ def pgbouncer(postgres):
     if not PgBouncer.is_installed():
         pytest.skip("PgBouncer is not installed")
     with PgBouncer(postgres) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def s3():
+    if not S3.is_installed():
+        pytest.skip("SeaweedFS (weed) is not on the PATH")
+    with S3() as running:
         yield running
 
 

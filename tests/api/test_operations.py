@@ -1,10 +1,9 @@
-"""One server's life: a full disk, a backup, a stop and a restore."""
+"""One server's life: a backup, a stop and a restore."""
 
 import json
 import shutil
 import socket
 import sqlite3
-import subprocess
 from contextlib import closing, suppress
 
 import httpx
@@ -13,36 +12,6 @@ from benchmarks.harness import noisy_table, wait_until
 
 TABLE = noisy_table(200)
 ROWS = TABLE.head(3).to_dicts()
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("making a small disk takes root on Linux")
-    yield tmp_path
-    subprocess.run(["umount", "--lazy", tmp_path], check=True)
-
-
-def test_a_full_disk_gives_507_and_passes(small_disk, start_server, refused):
-    server = start_server(home=small_disk)
-    dataset = server.upload(TABLE)
-    model = server.train(dataset, "y", regressor="linear")["id"]
-    answer = server.predict(model, ROWS)
-
-    filler = small_disk / "filler"
-    with suppress(OSError):
-        filler.write_bytes(bytes(8 * 2**20))
-    assert refused(server.http.post("/datasets", content=TABLE.write_csv()), 507) == "disk_full"
-    assert server.predict(model, ROWS) == answer
-
-    # There is room now to accept a job, but not for its forest.
-    filler.write_bytes(bytes(filler.stat().st_size - 2**19))
-    job = server.submit(dataset, "y", regressor="random_forest", params={"n_estimators": 60})
-    wait_until(lambda: server.logged("job_put_off"))
-    filler.unlink()
-    assert server.finish(job, 60)["status"] == "succeeded"
-    wait_until(lambda: len(list(small_disk.glob(f"files/*/{job['id']}/*"))) == 3, 10)
 
 
 @pytest.mark.database

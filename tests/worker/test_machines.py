@@ -2,9 +2,8 @@
 
 from contextlib import ExitStack
 
-import pytest
 from benchmarks.harness import Server, noisy_table, wait_until
-from benchmarks.services import S3, Dask
+from benchmarks.services import Dask
 
 TABLE = noisy_table(2000)
 ROWS = TABLE.head(5).to_dicts()
@@ -15,11 +14,10 @@ SEARCH = {
 }
 
 
-def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(postgres, tmp_path, refused):
-    if not S3.is_installed():
-        pytest.skip("SeaweedFS (weed) is not on the PATH")
+def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(
+    postgres, s3, tmp_path, refused
+):
     with ExitStack() as running:
-        s3 = running.enter_context(S3())
         env = s3.env | {"FITLINE_DATABASE_URL": postgres.new_database()}
         one = running.enter_context(Server(tmp_path / "one", env=env))
         other = running.enter_context(Server(tmp_path / "other", "--no-worker", env=env))

@@ -8,6 +8,8 @@ from benchmarks.faults import fault_run
 from benchmarks.harness import Server, Worker, noisy_table, wait_until
 
 from fitline.settings import Settings
+from fitline.store import jobs
+from fitline.store.jobs import NewJob
 from fitline.store.store import Store
 
 LIMITS = {
@@ -45,6 +47,10 @@ def watch(api, job, check):
     return wait_until(lambda: check(now := api.get(f"/jobs/{job['id']}")) and now)
 
 
+def store_of(api):
+    return Store(Settings(home=api.home, database_url=api.env.get("FITLINE_DATABASE_URL")))
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -61,6 +67,23 @@ def test_a_long_fit_lets_a_short_job_pass_and_dies_when_cancelled(api, worker, d
 
     assert api.http.post(f"/jobs/{long['id']}/cancel").json()["status"] == "cancelled"
     wait_until(lambda: has_ended(fit), 10)
+
+
+def test_a_small_default_job_passes_a_long_one_and_one_that_has_passed_it(api, worker, dataset):
+    def start(estimated_s):
+        request = ENDLESS | {"target": "y"}
+        job = jobs.enqueue(store, NewJob("train", request, estimated_s, dataset=dataset))
+        return watch(api, {"id": job.id}, lambda now: now["status"] == "running")["id"]
+
+    store = store_of(api)
+    long = [start(8 * 3600), start(1800)]
+    small = api.submit(api.upload(noisy_table(200, columns=30)), "y")
+    watch(api, small, lambda now: now["status"] == "running")
+    assert [api.get(f"/jobs/{id_}")["status"] for id_ in long] == ["running"] * 2
+    assert {fit.environ()["OMP_WAIT_POLICY"] for fit in worker.fits()} == {"passive"}
+    for id_ in (*long, small["id"]):
+        jobs.cancel(store, id_)
+    store.close()
 
 
 def test_a_fit_past_its_memory_fails_its_own_job_only(api, worker):
@@ -88,7 +111,8 @@ def test_sigterm_hands_a_job_back_and_a_paused_worker_changes_nothing(
     wait_until(lambda: api.get(f"/jobs/{job['id']}/candidates")["items"])
     worker.stop()
     assert worker.process.returncode == 0
-    assert api.get(f"/jobs/{job['id']}")["status"] == "queued"
+    waiting = api.get(f"/jobs/{job['id']}")
+    assert (waiting["queue_position"], waiting["warnings"][-1]["code"]) == (1, "no_worker")
     assert api.get("/health")["workers"] == 0
 
     filler = api.submit(dataset, "y", regressor="mean")
@@ -111,7 +135,7 @@ def test_sigterm_hands_a_job_back_and_a_paused_worker_changes_nothing(
 
 def pause_between_writes(worker, api):
     """SQLite has one writer, so a process that is paused while it writes stops all the others."""
-    store = Store(Settings(home=api.home, database_url=api.env.get("FITLINE_DATABASE_URL")))
+    store = store_of(api)
     with store.db.write():
         worker.process.send_signal(signal.SIGSTOP)
     store.close()

@@ -27,9 +27,10 @@ MEMORY_SHARE = 0.75
 # A child keeps what it has allocated, so one that has grown by this much is replaced.
 MOST_GROWTH_BYTES = 300 * 2**20
 # Once every lane has been busy for PATIENCE_S, one more job may pass them: one of at most SHORT_S
-# core-seconds, or a tenth as long as what is running.
+# core-seconds, or a tenth as long as what is running. If it is not short, one may pass it too.
 PATIENCE_S = 0.5
-SHORT_S = 5.0
+SHORT_S = 12.0
+PASSING_LANES = 2
 
 
 @dataclass
@@ -41,6 +42,13 @@ class Lane:
 
     def is_busy(self) -> bool:
         return self.attempt is not None and not self.attempt.done()
+
+    def age_s(self) -> float:
+        return time.monotonic() - self.started_at
+
+    def length_s(self) -> float:
+        """The job's estimate, until it has outlasted that."""
+        return max(self.estimated_s, self.age_s())
 
 
 def run_worker(settings: Settings, jobs: int = 1) -> None:
@@ -61,8 +69,8 @@ class Worker:
         self._cores = max(1, (settings.cores or usable_cores()) // jobs)
         self._memory_cap = settings.job_memory_bytes or int(MEMORY_SHARE * usable_memory() / jobs)
         self._lanes = [Lane() for _ in range(jobs)]
-        self._passing_lane = Lane()
-        self._threads = ThreadPoolExecutor(jobs + 1)
+        self._passing_lanes = [Lane() for _ in range(PASSING_LANES)]
+        self._threads = ThreadPoolExecutor(jobs + PASSING_LANES)
 
     def run(self) -> None:
         self._warm_child(self._lanes[0])
@@ -72,7 +80,7 @@ class Worker:
             Thread(target=self._repeat, args=(chore, every_s), daemon=True).start()
         self._repeat(self._fill_a_lane, POLL_S)
         self._threads.shutdown()
-        for lane in (*self._lanes, self._passing_lane):
+        for lane in (*self._lanes, *self._passing_lanes):
             if lane.child:
                 lane.child.kill()
         with suppress(Unavailable):
@@ -91,16 +99,17 @@ class Worker:
             self.stopping.wait(every_s)
 
     def _fill_a_lane(self) -> None:
-        lane = next((lane for lane in self._lanes if not lane.is_busy()), self._passing_lane)
-        longest_s = None
-        if lane is self._passing_lane:
-            ages = [time.monotonic() - each.started_at for each in self._lanes]
-            if lane.is_busy() or min(ages) < PATIENCE_S:
-                return
-            lengths = [*ages, *(each.estimated_s for each in self._lanes)]
-            longest_s = max(SHORT_S, max(lengths) / 10)
-        else:
+        if lane := next((lane for lane in self._lanes if not lane.is_busy()), None):
             self._warm_child(lane)
+            self._fill(lane)
+        elif lane := next((lane for lane in self._passing_lanes if not lane.is_busy()), None):
+            passing = [each.length_s() for each in self._passing_lanes if each.is_busy()]
+            is_patient = min(each.age_s() for each in self._lanes) < PATIENCE_S
+            if not is_patient and all(length_s > SHORT_S for length_s in passing):
+                ahead_s = min([max(each.length_s() for each in self._lanes), *passing])
+                self._fill(lane, max(SHORT_S, ahead_s / 10))
+
+    def _fill(self, lane: Lane, longest_s: float | None = None) -> None:
         if job := queue.claim(self.store, longest_s):
             child = self._warm_child(lane)
             attempt = Attempt(self.store, job, child, self._memory_cap, self.stopping)
