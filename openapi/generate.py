@@ -1,4 +1,4 @@
-"""Call every operation with its example, record the replies, and write openapi.json."""
+"""Call every operation with its example, record the replies, and write the generated files."""
 
 import json
 import re
@@ -11,10 +11,10 @@ from benchmarks.harness import Server, running_server
 
 from fitline.api.description import EXAMPLES, JSON, describe
 from fitline.serve import whole_app
+from openapi.postman import HOUSES, ID, LAST, collection
 
 DESCRIPTION = Path(__file__).with_name("openapi.json")
-HOUSES = Path(__file__).parents[1] / "examples" / "houses.csv"
-ID = re.compile(r"\b(ds|job|mdl)_[0-9a-f]{20}\b")
+COLLECTION = Path(__file__).with_name("postman_collection.json")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 REQUESTS: dict[str, Any] = {
     "create_job": {
@@ -27,8 +27,6 @@ REQUESTS: dict[str, Any] = {
     },
     "create_batch": {"dataset": "ds_0123456789abcdef0123"},
 }
-# An operation whose example needs another's to have come first.
-LAST = ("roll_back_alias", "delete_alias", "delete_model", "delete_job", "delete_dataset")
 
 
 def stock(server: Server) -> dict[str, str]:
@@ -106,7 +104,9 @@ def main() -> None:
                 examples.setdefault(name, request | {"status": status, "reply": reply})
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in sorted(examples.items()))
     EXAMPLES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    DESCRIPTION.write_text(json.dumps(describe(whole_app()), indent=1) + "\n")
+    description = describe(whole_app())
+    DESCRIPTION.write_text(json.dumps(description, indent=1) + "\n")
+    COLLECTION.write_text(json.dumps(collection(description), indent=1) + "\n")
 
 
 if __name__ == "__main__":

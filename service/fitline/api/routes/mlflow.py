@@ -66,7 +66,7 @@ class InvocationReply(BaseModel):
         description="With an interval, objects of `prediction`, `lower` and `upper`.",
         examples=[[324_600.0]],
     )
-    warnings: list[Notice] = Field(default=[], description="Absent where there are none.")
+    warnings: list[Notice] = Field(default_factory=list, description="Absent where there are none.")
 
 
 class InvocationProblem(ProblemDetails):

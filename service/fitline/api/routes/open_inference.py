@@ -16,7 +16,7 @@ from fitline.api.model_cache import cache_of
 from fitline.api.problems import ProblemDetails
 from fitline.api.replies import JsonArray, Reply
 from fitline.api.routes.health import check_health
-from fitline.api.schemas import FILE, HOUSE, Interval, checked, json_body
+from fitline.api.schemas import HOUSE, Interval, checked, json_body
 from fitline.api.service import Ref, ServiceDep, StoreDep
 from fitline.api.spool import Piece, Spool, size_of
 from fitline.api.tensors import Datatype, InputTensor, read_tensors
@@ -160,7 +160,8 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
         f"{path}/infer",
         name=f"infer_with_{kind}",
         response_model=InferReply,
-        responses={200: {"content": {replies.BYTES: FILE}}, **bad_request(InferProblem)},
+        response_description=f"JSON, or `{replies.BYTES}` where binary outputs were asked for.",
+        responses=bad_request(InferProblem),
         openapi_extra={"requestBody": _BODY},
     )
     @needs("predict")

@@ -88,7 +88,10 @@ _BODIES = {
     replies.CSV: FILE | {"example": HOUSE_CSV},
     replies.ARROW_STREAM: FILE,
 }
-_TABLES = dict.fromkeys((replies.CSV, replies.ARROW_STREAM, replies.ARROW_FILE), FILE)
+# These are given in words. As media types, they would cost a typed caller the JSON reply's type.
+_TABLES = (
+    f"JSON, or by `Accept`: `{replies.CSV}`, `{replies.ARROW_STREAM}`, `{replies.ARROW_FILE}`."
+)
 
 
 @asynccontextmanager
@@ -109,7 +112,7 @@ router = APIRouter(tags=["Predictions"], lifespan=_add_shortcut)
 @router.post(
     "/predict",
     response_model=PredictReply,
-    responses={200: {"content": _TABLES}},
+    response_description=_TABLES,
     openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
 )
 @needs("predict")
