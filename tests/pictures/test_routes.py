@@ -22,9 +22,10 @@ def test_every_listed_picture_is_served(server, houses, job):
     for owner, count in owners.items():
         plots = server.get(f"{owner}/plots")["items"]
         assert len(plots) == count
+        query = {"target": "price"} if owner.startswith("/datasets") else {}
         for plot in plots:
-            title = server.get(plot["numbers"], target="price")["title"]
-            reply = server.http.get(plot["svg"], params={"target": "price"})
+            title = server.get(plot["numbers"], **query)["title"]
+            reply = server.http.get(plot["svg"], params=query)
             assert reply.headers["content-type"] == "image/svg+xml"
             assert title in reply.text
     assert server.http.get(plots[0]["png"]).content.startswith(b"\x89PNG")

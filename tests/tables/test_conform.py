@@ -131,4 +131,5 @@ def test_a_dataset_that_was_typed_on_its_own(read, column, cells, expected):
 
 def test_category_keys():
     assert category_key(" Sa\u0303o  Paulo") == category_key("SÃO PAULO")
+    assert category_key("Ａcme Co.") == category_key("acme co") != category_key(".")
     assert category_key("3.0") == category_key("3") != category_key("03")

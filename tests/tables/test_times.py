@@ -78,7 +78,7 @@ def test_times_from_several_places_keep_their_own_clocks(read, read_later):
     assert (
         first_column(table) == read_later(table.columns[0], cells) == [datetime(2024, 6, 1, 9)] * 2
     )
-    with pytest.raises(BadInput, match="several zones"):
+    with pytest.raises(BadInput, match="type=c:text"):
         conform_table(table, read(csv_of(cells[:1])).columns)
 
 
@@ -100,6 +100,7 @@ def unix(moments, unit):
         ("t", unix(MOMENTS, "us"), MOMENTS),
         ("event_time", unix(MOMENTS, "ns"), MOMENTS),
         ("c", unix(DAYS, "s"), DAYS),
+        ("day", range(45_250, 45_340), DAYS),
         ("c", DAYS.strftime("%Y%m%d").astype(int), DAYS),
         ("day", DAYS[:5].strftime("%Y%m%d").astype(int), DAYS[:5]),
         ("c", MOMENTS.strftime("%Y%m%d%H").astype(int), MOMENTS.floor("h")),
@@ -123,6 +124,9 @@ def test_numbers_that_spell_dates(read, read_later, name, cells, expected):
     [
         ("population", RANDOM.integers(1.3e9, 1.45e9, 50)),
         ("revenue", RANDOM.integers(1300, 1800, 50) * 10**6),
+        ("sales_this_month", RANDOM.integers(1e9, 2e9, 50)),
+        ("start salary", RANDOM.integers(38_000, 50_000, 50)),
+        ("timestamp", range(21_000, 59_000, 500)),
         ("elapsed_time", RANDOM.integers(1e9, 2e9, 50)),
         ("time", RANDOM.integers(1e6, 2e9, 50)),
         ("t", range(1_700_000_001, 1_700_000_013)),

@@ -151,7 +151,13 @@ def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Ser
     if not head.value_columns or len(body.columns) == 1:
         return NO_ROWS
     rows = pl.int_range(len(body.lines), eager=True, dtype=pl.UInt32)
-    for at in sorted(range(len(body.columns)), key=lambda at: at not in head.value_columns):
+    # The columns that rule out most rows, and most cheaply, go first.
+    ranks = [
+        (at not in head.value_columns, c.dtype == pl.String) for at, c in enumerate(body.columns)
+    ]
+    for at in sorted(range(len(ranks)), key=ranks.__getitem__):
+        if rows.is_empty():
+            break
         column, cells = body.columns[at], body.columns[at].gather(rows)
         if column.dtype != pl.String or not cells.count():
             rows = rows.filter(cells.is_null())

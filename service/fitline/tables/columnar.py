@@ -52,4 +52,4 @@ def read_columnar(kind: str, path: Path, reading: Reading) -> Cells:
 
 def _is_compressed(path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(_ZSTD) >= 0 or data.find(_LZ4) >= 0
+        return data.rfind(_ZSTD) >= 0 or data.rfind(_LZ4) >= 0

@@ -10,6 +10,7 @@ QUANTITIES = ("number", "duration")
 """The types that can be a target."""
 ORDERED = (*QUANTITIES, "datetime", "time")
 
+_IDLE_ENDING = re.compile(r"^(\d+)\.0$|([^\W\d])\.$")
 _WIDTH_FORMS = re.compile("[\uff00-\uffef]+")
 
 
@@ -33,11 +34,11 @@ class Column:
 def category_key(level: str) -> str:
     """Categories with the same key are one category.
 
-    Case, stray spaces, full-width forms and how accents are stored do not count, and `3.0` is `3`.
+    Case, width, stray spaces and how accents are stored do not count. `3.0` is `3`, `Co.` is `Co`.
     """
     level = _WIDTH_FORMS.sub(lambda wide: normalize("NFKC", wide[0]), level)
     key = normalize("NFC", " ".join(level.split()).casefold())
-    return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+    return _IDLE_ENDING.sub(r"\1\2", key) if "." in key else key
 
 
 def trim_name(name: str) -> str:

@@ -18,7 +18,7 @@ from fitline.tables.convert import convert, native, shown, type_of
 from fitline.tables.names import positions
 from fitline.tables.numbers import ASSUMED_POINT, BY_MARK, COMMA, POINT
 from fitline.tables.reading import Cells, Reading, place
-from fitline.tables.table import Table
+from fitline.tables.table import DTYPES, Table
 from fitline.tables.text import trimmed, without_gaps
 
 Cell = float | bool | str | datetime | time | None
@@ -69,7 +69,7 @@ def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> 
         values, unreadable = _read(series, here, reading.options.date_format)
         for row in unreadable[:1]:
             raise _unreadable(column, place(row, cells.lines), shown(series, row))
-        typed.append(values.alias(column.name))
+        typed.append(values.cast(DTYPES[column.type]).alias(column.name))
     return pl.DataFrame(typed)
 
 
@@ -112,7 +112,8 @@ def _usual_cell(column: Column, value: object) -> Cell:
     if column.type != "datetime":
         is_whole = len(text) >= len(column.spelling) and text == text.strip()
         return text if text and is_whole and "\0" not in text else None
-    if _ISO_DATE.fullmatch(text) and not column.spelling.startswith("%Y-%d"):
+    is_compact = column.spelling == "%Y%m%d" and type(value) is int and len(text) == 8
+    if is_compact or (_ISO_DATE.fullmatch(text) and not column.spelling.startswith("%Y-%d")):
         with suppress(ValueError, OverflowError, LookupError):
             return zones.localise_one(datetime.fromisoformat(text), column.zones)
     if column.spelling == dates.UNIX and type(value) is int and 0 <= value < 1e11:
@@ -141,11 +142,9 @@ def _as_spelt_here(
 ) -> list[Column]:
     """The columns, with another decimal mark than in training only where this file shows one."""
     own = {
-        column: numbers.examples(
-            notations.strip(cells, column.notations), numbers.parts(column.spelling)[1]
-        )
-        for column, cells in zip(columns, found, strict=True)
-        if column.type == "number" and cells.dtype == pl.String
+        each: numbers.examples(notations.strip(cells, each.notations), _unit(each))
+        for each, cells in zip(columns, found, strict=True)
+        if each.type == "number" and cells.dtype == pl.String
     }
     sure = {column: fit[0] for column, fit in own.items() if fit in ([POINT], [COMMA])}
     changed = {
@@ -207,24 +206,24 @@ def _describe(column: Column) -> str:
     return f"a {column.type}{spelt}"
 
 
+def _unit(column: Column) -> str:
+    return numbers.parts(column.spelling)[1] if column.type == "number" else ""
+
+
 def _option_to_agree(own: Column, trained: Column, lossy: bool) -> str | None:
     """What to do where a dataset's own reading has lost what training would have seen."""
+    is_retyped = own.type != trained.type and own.type in ("datetime", "time", "duration")
     if trained.type in ("category", "text"):
-        respelt = own.type == "number" and numbers.parts(own.spelling)[1]
-        if own.type in ("datetime", "time", "duration") or lossy or respelt or own.notations:
-            return f"Upload it again with type={own.name}:category."
-    elif own.zones == (zones.MIXED,) and trained.zones not in (own.zones, (zones.LOCAL,)):
-        return f"Its times have several zones. Upload it again with type={own.name}:text."
-    elif own.type != trained.type and own.type == "datetime":
-        return f"Upload it again with type={own.name}:{trained.type}."
-    elif {own.spelling, trained.spelling} == set(times.PAIRS.values()):
-        return f"Upload it again with type={own.name}:text."
-    elif own.type == trained.type == "number":
-        (example, unit), (usual, trained_unit) = map(
-            numbers.parts, (own.spelling, trained.spelling)
-        )
-        if unit and unit != trained_unit:
+        is_lost = is_retyped or lossy or _unit(own) or own.notations
+        return f"Upload it again with type={own.name}:category." if is_lost else None
+    if own.type == trained.type == "number":
+        if _unit(own) not in ("", _unit(trained)):
             return "Upload it again in the units of the training data."
-        if example == ASSUMED_POINT and usual == COMMA:
+        if numbers.parts(own.spelling)[0] == ASSUMED_POINT and trained.spelling.startswith(COMMA):
             return "Upload it again with decimal=. or decimal=, to name its decimal mark."
-    return None
+    is_lost = (
+        (is_retyped and (own.type, trained.type) != ("duration", "number"))
+        or (own.zones == (zones.MIXED,) and trained.zones not in (own.zones, (zones.LOCAL,)))
+        or {own.spelling, trained.spelling} == set(times.PAIRS.values())
+    )
+    return f"Upload it again with type={own.name}:text." if is_lost else None

@@ -32,24 +32,24 @@ def type_of(cells: pl.Series) -> ColumnType | None:
 def convert(cells: pl.Series, column: Column) -> tuple[pl.Series, pl.Series]:
     """A `native` series as the column's values, and the rows that could not be read."""
     if column.missing and cells.dtype == pl.String:
-        cells = cells.set(cells.is_in(column.missing).fill_null(False), None)
+        cells = cells.replace(list(column.missing), None)
     if cells.dtype != pl.String and type_of(cells) == column.type.replace("duration", "number"):
-        values = cells.cast(DTYPES[column.type], strict=False)
-        if values.dtype == pl.Float64:
-            values = numbers.finite(values)
+        is_kept = cells.dtype == pl.Int64 and column.type == "number"
+        values = cells if is_kept else cells.cast(DTYPES[column.type], strict=False)
+        values = numbers.finite(values) if values.dtype == pl.Float64 else values
     else:
         values = _from_text(as_text(cells), column)
+    if column.zones:
+        values = zones.localise(values, zones.own_clocks(cells, values), column.zones)
     if column.type == "datetime":
-        if column.zones:
-            values = zones.localise(values, zones.own_clocks(cells, values), column.zones)
         values = dates.in_range(values)
     lost = NO_ROWS
     if values.null_count() > cells.null_count():
         lost = (values.is_null() & cells.is_not_null()).arg_true()
         if cells.dtype != pl.Datetime:
             lost = lost.filter(without_gaps(as_text(cells.gather(lost))).is_not_null())
-    if values.dtype == pl.Float64 and (codes := missing_codes(column)):
-        values = values.set(values.is_in(codes).fill_null(False), None)
+    if codes := missing_codes(column):
+        values = values.set(values.cast(pl.Float64).is_in(codes).fill_null(False), None)
     return values, lost
 
 

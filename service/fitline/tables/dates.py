@@ -17,9 +17,10 @@ _OR = " or "
 """Joins both orders of day and month, for a column such as 1/1/2023, 1/1/2024."""
 _SERIAL_OF_1970 = 25_569
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Words of a column's name: those that say it holds dates, that hint at it, and that deny it.
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp", "yyyymmdd", "yyyymm", "ymd"}
-_TIME_WORDS = {"time", "t", "ts", "dt", "at", "day", "month", "period", "unix", "unixtime", "epoch"}
-_TIME_WORDS |= {"created", "updated", "modified", "start", "end", "when", "utc"}
+_TIME_WORDS = {"time", "ts", "dt", "unix", "unixtime", "epoch", "created", "updated", "modified"}
+_TIME_NAME = r"(?i)t|day|week|month|period|start|end|when|at|.*[ _]at|.*(?-i:[a-z]At)"
 _AMOUNT_WORDS = {"id", "count", "total", "elapsed", "duration", "cpu", "per", "to", "bytes"}
 _DAYS = (
     *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%Y%m%dT%H%M%S", "%d.%m.%Y", "%d.%m.%y"),
@@ -71,29 +72,31 @@ def fits(text: pl.Series, given: str | None = None) -> list[str]:
 
 def fits_numbers(numbers: pl.Series, name: str, is_asked: bool = False) -> str | None:
     """How numbers spell dates, where their name or their own pattern shows that they do."""
-    low, high = numbers.min(), numbers.max()
-    if not isinstance(low, float) or not isinstance(high, float) or low < 20_000 * (not is_asked):
+    first = numbers.first(ignore_nulls=True)
+    if not isinstance(first, int | float) or not 20_000 <= first < 1e19:
         return None
-    words = name_words(name)
-    is_named = is_asked or bool(words & _DATE_WORDS and not words & _AMOUNT_WORDS)
-    is_hinted = is_named or bool(words & _TIME_WORDS and not words & _AMOUNT_WORDS)
-    some = numbers.drop_nulls().head(1000).unique().sort()
-    form = _DIGITS.get(len(digits := str(int(low))))
-    if form and digits >= "19" and high < 21 * 10 ** (len(digits) - 2):
+    words, some = name_words(name), numbers.drop_nulls().head(1000).cast(pl.Float64).unique().sort()
+    if some[0] < 0 or words & _AMOUNT_WORDS:
+        return None
+    is_named, has_time_name = is_asked or words & _DATE_WORDS, re.fullmatch(_TIME_NAME, name)
+    is_hinted = is_named or has_time_name or words & _TIME_WORDS
+    form = _DIGITS.get(len(digits := str(int(some[0]))))
+    if form and digits >= "19" and some[-1] < 21 * 10 ** (len(digits) - 2):
         moments = convert(as_text(some), form)
         # Serial numbers may pass for the days of one month, but do not skip to the next.
         carries = moments.dt.truncate("1y" if form == "%Y%m" else "1mo").n_unique() > 1
-        is_shown = len(some) >= 8 and carries and not (some % 10 == some[0] % 10).all()
+        is_shown = len(some) >= 8 and carries
         if not moments.has_nulls() and (is_named or is_shown or (is_hinted and len(some) > 2)):
             return form
-    if high < 60_000:
-        return SERIAL if is_named else None
-    seconds = some / 1000 ** (max(len(digits) - 8, 0) // 3)
-    if not seconds.is_between(3e8, 4.2e9).all() or high > 20 * low:
+    if numbers.is_between(20_000, 60_000).all():
+        is_recent = has_time_name and len(name) > 1 and numbers.is_between(36_526, 50_000).all()
+        return SERIAL if is_recent or (is_named and "timestamp" not in words) else None
+    unit = 1000 ** (max(len(digits) - 8, 0) // 3)
+    if not (numbers / unit).is_between(*((3e8, 4.2e9) if is_named else (9e8, 2.2e9))).all():
         return UNIX if is_asked else None
     # Few amounts are all a whole number of minutes apart.
-    is_shown = len(some) >= 8 and (seconds.diff() % 60 == 0).all()
-    is_long = (high - low) * seconds[0] / some[0] >= 3600
+    is_shown = len(some) >= 8 and (some.diff() % (60 * unit) == 0).all()
+    is_long = ((numbers - some[0]).abs() >= 3600 * unit).any()
     return UNIX if is_named or (is_long and (is_hinted or is_shown)) else None
 
 
@@ -134,7 +137,11 @@ def convert(text: pl.Series, spelling: str, first: int = 1970) -> pl.Series:
     rows = (moments.is_null() & text.is_not_null()).arg_true()
     for day in dict.fromkeys((ISO if spelling in ("", SERIAL, UNIX) else spelling, ISO)):
         rest = text.gather(rows)
-        for clock in _CLOCKS if len(rows) and rest.str.contains(f"^{_shape(day)}").any() else ():
+        if not len(rows) or not rest.str.contains(f"^{_shape(day)}").any():
+            continue
+        for clock in sorted(
+            _CLOCKS, key=lambda each: not re.fullmatch(_shape(day + each), rest[0])
+        ):
             shaped = rest.str.contains(f"^{_shape(day + clock)}$")
             if shaped.any():
                 read = _parse(rest.filter(shaped), day + clock)

@@ -30,7 +30,10 @@ def as_utf8(path: Path, reading: Reading) -> Iterator[Path]:
         # Each to the end of a line, so that no character is cut in two.
         chunks = iter(lambda: file.read(CHUNK) + file.readline(CHUNK), b"")
         sample = next(chunks, b"")
-        sample += next(filterfalse(bytes.isascii, chunks), b"") if sample.isascii() else b""
+        has_nul = b"\0" in sample
+        for chunk in chunks:
+            has_nul = has_nul or b"\0" in chunk
+            sample += chunk if not chunk.isascii() and sample.isascii() else b""
     detect = partial(chardet.detect, include_encodings=ENCODINGS, compat_names=False)
     encoding = reading.options.encoding or detect(sample, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
@@ -51,7 +54,7 @@ def as_utf8(path: Path, reading: Reading) -> Iterator[Path]:
     is_utf8 = encoding in ("ascii", "utf-8", "utf-8-sig")
     reading.read_as["encoding"] = "utf-8" if is_utf8 else encoding
     try:
-        if is_utf8 and b"\0" not in sample and not re.search(rb"\r[^\n]", sample):
+        if is_utf8 and not has_nul and not re.search(rb"\r[^\n]", sample):
             yield path
             return
         with NamedTemporaryFile(prefix="fitline-") as copy, path.open(encoding=encoding) as source:

@@ -32,7 +32,8 @@ class _Guess:
     spellings: list[str] = field(default_factory=lambda: [""])
 
     def __post_init__(self) -> None:
-        self.column = replace(self.column, spelling=self.spellings[0])
+        if self.column.spelling != self.spellings[0]:
+            self.column = replace(self.column, spelling=self.spellings[0])
         self.values, self.unreadable = convert(self.cells, self.column)
 
     def but(self, **changes: Any) -> "_Guess":
@@ -66,7 +67,8 @@ def infer(cells: Cells, reading: Reading) -> Table:
     for at, spelling in enumerate(settle([guess.doubt for guess in guesses], reading)):
         if len(guesses[at].spellings) > 1:
             guesses[at] = guesses[at].but(spelling=spelling)
-        guesses[at].column = replace(guesses[at].column, spelling=spelling)
+        elif spelling != guesses[at].column.spelling:
+            guesses[at].column = replace(guesses[at].column, spelling=spelling)
     if "none" not in reading.options.missing:
         _find_codes(guesses, reading)
     guesses = [_on_local_clock(_as_dates(guess, reading) or guess) for guess in guesses]
@@ -104,13 +106,12 @@ def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool
         return _Guess(text, column if is_asked else replace(column, type="number"))
     has_marks = any(cell.lower() in GAP_MARKS for cell in sample(text))
     filled = without_gaps(text) if has_marks else text
+    given = reading.options.date_format
     rules: dict[ColumnType, Callable[[pl.Series], list[str]]] = {
         "boolean": words.fits_boolean,
-        "datetime": partial(dates.fits, given=reading.options.date_format),
+        "datetime": partial(dates.fits, given=given),
         "time": partial(times.fits_time, name=column.name),
-        "duration": partial(
-            times.fits_duration, name=column.name, given=reading.options.date_format
-        ),
+        "duration": partial(times.fits_duration, name=column.name, given=given),
         "number": numbers.fits,
     }
     for kind in [column.type] if is_asked else rules if filled.count() else ():
@@ -169,13 +170,9 @@ def _find_codes(guesses: list[_Guess], reading: Reading) -> None:
             old, name = guesses[at], guesses[at].column.name
             guesses[at] = old.but(missing=old.column.missing + spelt)
             count = _count_cells(old.values.count() - guesses[at].values.count())
-            detail = (
-                f"In {count} of {quoted(name)}, {' or '.join(spelt)} stands apart from the rest"
-            )
-            detail += (
-                ", and is read as missing. If it is a real value, add the option missing=none."
-            )
-            reading.warn("missing_codes", detail, name)
+            detail = f"In {count} of {quoted(name)}, {' or '.join(spelt)} is far from the rest, and"
+            way_out = "If it is a real value, add the option missing=none."
+            reading.warn("missing_codes", f"{detail} is read as missing. {way_out}", name)
 
 
 def _as_dates(guess: _Guess, reading: Reading) -> _Guess | None:
@@ -199,11 +196,8 @@ def _on_local_clock(guess: _Guess) -> _Guess:
     if "%y" in column.spelling:
         guess = guess.but(first_year=dates.first_year(guess.values, column.name))
     clocks = zones.own_clocks(guess.cells, guess.values)
-    found = (
-        (zones.UTC,)
-        if column.spelling == dates.UNIX
-        else zones.find(guess.cells, guess.values, clocks)
-    )
+    is_utc = column.spelling == dates.UNIX
+    found = (zones.UTC,) if is_utc else zones.find(guess.cells, guess.values, clocks)
     guess.column = replace(guess.column, zones=found)
     guess.values = dates.in_range(zones.localise(guess.values, clocks, found))
     return guess
@@ -211,20 +205,24 @@ def _on_local_clock(guess: _Guess) -> _Guess:
 
 def _exact(guess: _Guess) -> pl.Series:
     """Numbers that were written as integers stay so, with every digit."""
-    cells, values, column = guess.cells, guess.values, guess.column
-    if column.type != "number" or cells.dtype.is_float() or not values.count():
+    cells, values = guess.cells, guess.values
+    if guess.column.type != "number" or cells.dtype.is_float() or cells.dtype == values.dtype:
         return values
-    if cells.dtype == pl.Int64 and cells.count() == values.count():
-        return cells
-    mark = "," if column.spelling.startswith(numbers.COMMA) else "."
-    if cells.dtype == pl.String and (
-        cells.str.contains(rf"[{mark}]\d|\d[eE]").any() or (values % 1 != 0).any()
-    ):
+    if not values.count() or any(value % 1 for value in values.head(20).drop_nulls()):
         return values
-    whole = values.cast(pl.Int128, strict=False)
-    whole = cells.cast(pl.Int128, strict=False).zip_with(values.abs() >= EXACT_INTEGERS, whole)
-    fits = (whole.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Int128))
-    return next((each for each in fits if each.count() == values.count()), values)
+    is_long = values.abs() >= EXACT_INTEGERS
+    if cells.dtype == pl.String:
+        mark = "," if guess.column.spelling.startswith(numbers.COMMA) else "."
+        cells = cells.str.strip_suffix(f"{mark}0") if is_long.any() else cells
+        has_fractions = cells.str.contains(rf"[{mark}]\d|\d[eE]") & (not guess.column.notations)
+        if has_fractions.any() or (values != values.floor()).any():
+            return values
+    for dtype in (pl.Int64, pl.UInt64, pl.Int128):
+        whole = values.cast(dtype, strict=False)
+        whole = cells.cast(dtype, strict=False).zip_with(is_long, whole) if is_long.any() else whole
+        if whole.count() == values.count():
+            return whole
+    return values
 
 
 def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
@@ -236,8 +234,8 @@ def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) ->
         commonest_first = counts.sort("count", "level", descending=[True, False])["level"]
         merged = words.respellings(commonest_first)
         text = text.replace(merged)
-        detail = f"In {quoted(name)}, {listed(merged)} differ from other categories only in case,"
-        reading.warn("categories_merged", f"{detail} width or spaces, and are merged.", name)
+        detail = f"In {quoted(name)}, {listed(merged)} are merged with categories that differ only"
+        reading.warn("categories_merged", f"{detail} in case, width, spaces or a full stop.", name)
     guess = _Guess(text, replace(column, type="category"))
     guess.spellings = [words.code_spelling(levels)]
     return guess
@@ -255,13 +253,12 @@ def _report(guess: _Guess, lines: pl.Series | None, reading: Reading) -> None:
     cells = ", ".join(
         f"{quoted(shown(guess.cells, row))} in {place(row, lines)}" for row in rows[:MOST_LISTED]
     )
-    detail = (
-        f"{_count_cells(len(rows))} of {quoted(name)} cannot be read as a {column.type}: {cells}."
-    )
+    count = _count_cells(len(rows))
+    detail = f"{count} of {quoted(name)} cannot be read as a {column.type}: {cells}."
     if not guess.values.count():
         raise BadInput("unreadable_value", f"{detail} Check the options `type` and `date_format`.")
     way_out = f"Mend the file, or upload it with type={name}:category."
-    reading.warn("unreadable_cells", f"{detail} Each is a gap. {way_out}", name)
+    reading.warn("unreadable_cells", f"{detail} Each is missing. {way_out}", name)
 
 
 def _count_cells(cells: int) -> str:

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 MIN_OTHER_VALUES = 5
-_NINES = re.compile(r"-9|-?(0\.)?9\.?9[9.]*0*|-?99+[678]")
-_SENTINELS = re.compile(r"-?(7777+|8888+|3276[78]|65535|214748364[78]|[\d.]+e\+(20|3\d))|-777|-888")
+_USUAL = re.compile(
+    r"-9|-?(0\.)?9\.?9[9.]*0*|-?99+[678]|-?(7777+|8888+)|-777|-888"
+    r"|-?(3276[78]|65535|214748364[78]|[\d.]+e\+(20|3\d))"  # The ends of binary types.
+)
 _ROUND = re.compile(r"-1|-[1-9]00+")
 
 
@@ -24,7 +26,7 @@ def _spelt(number: float) -> str:
 
 
 def _looks_like_code(number: float) -> bool:
-    return any(shape.fullmatch(_spelt(number)) for shape in (_NINES, _SENTINELS, _ROUND))
+    return bool(_USUAL.fullmatch(spelt := _spelt(number)) or _ROUND.fullmatch(spelt))
 
 
 def _candidates(numbers: pl.Series) -> tuple[dict[float, int], np.ndarray]:

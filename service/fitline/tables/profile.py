@@ -3,6 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, time
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ class ColumnProfile(BaseModel):
     name: str = Field(examples=["Price"])
     type: ColumnType = Field(examples=["number"])
     missing: int = Field(examples=[0])
-    distinct: int = Field(examples=[5000], description="Different values, gaps aside.")
+    distinct: int = Field(examples=[5000], description="Different values, missing ones aside.")
     min: int | float | datetime | time | None = Field(default=None, examples=[15938.7])
     max: int | float | datetime | time | None = Field(default=None, examples=[2469065.6])
     mean: float | None = Field(default=None, examples=[1232072.7])
@@ -35,23 +36,18 @@ def profile(table: Table) -> list[ColumnProfile]:
 
 
 def _summarise(column: Column, cells: pl.Series) -> ColumnProfile:
-    names = ("min", "max") * (column.type in ORDERED) + ("mean", "std") * (
-        column.type in QUANTITIES
-    )
-    figures = {name: getattr(cells, name)() for name in names}
-    return ColumnProfile(
-        name=column.name,
-        type=column.type,
-        missing=cells.null_count(),
-        distinct=_count_distinct(cells),
+    known = cells.drop_nulls() if cells.has_nulls() else cells
+    figures: dict[str, Any]
+    if cells.dtype in (pl.Float64, pl.Int64) and len(known):
+        # NumPy sorts numbers in half the time that Polars hashes them.
+        values = np.sort(known.to_numpy())
+        distinct = int(np.count_nonzero(values[1:] != values[:-1])) + 1
+        figures = {"distinct": distinct, "min": values[0].item(), "max": values[-1].item()}
+    else:
+        figures = {"distinct": known.n_unique()}
+        figures |= {"min": known.min(), "max": known.max()} if column.type in ORDERED else {}
+    if column.type in QUANTITIES:
         # A sum of huge numbers can overflow.
-        **{name: x for name, x in figures.items() if type(x) is not float or math.isfinite(x)},
-    )
-
-
-def _count_distinct(cells: pl.Series) -> int:
-    if cells.dtype not in (pl.Float64, pl.Int64):
-        return cells.n_unique() - cells.has_nulls()
-    # NumPy sorts numbers in half the time that Polars hashes them.
-    values = np.sort(cells.drop_nulls().to_numpy())
-    return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
+        moments = {"mean": known.mean(), "std": known.std()}
+        figures |= {name: x for name, x in moments.items() if type(x) is float and math.isfinite(x)}
+    return ColumnProfile(name=column.name, type=column.type, missing=cells.null_count(), **figures)

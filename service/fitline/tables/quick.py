@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,10 +14,11 @@ import polars as pl
 from fitline.tables.body import Body
 from fitline.tables.header import Row
 from fitline.tables.limits import Limits
-from fitline.tables.text import GAP_MARKS, trimmed
+from fitline.tables.text import GAP_MARKS, trim
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NOT_WHOLE = -(2**63)
+_PLAIN_DECIMALS = (frozenset[str](), False)
 _DECIMAL = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
@@ -65,8 +67,9 @@ def read_quickly(
             heights += frame.select(pl.sum_horizontal(text.count_matches("\n"))).to_series()
         if start + heights.sum() - 1 != last_line:
             return None
+        frame = frame.lazy().with_columns(trim(pl.col(pl.String))).collect()
         lines = heights.cum_sum() - heights + start
-        columns = trimmed([frame[name] for name in names])
+        columns = [frame[name].alias("") for name in names]
         return Body(columns, lines, _widths(file_lines, delimiter, columns, lines, heights))
     except pl.exceptions.PolarsError:
         return None
@@ -79,31 +82,31 @@ def _collect(
     check_fit: Callable[[int], None],
 ) -> pl.DataFrame:
     """The frame, where each column in `tops` that is plain numbers throughout is numbers."""
-    gaps = {name: {cell for cell in top if cell.lower() in GAP_MARKS} for name, top in tops.items()}
-    filled = {name: set(top) - gaps[name] - {""} for name, top in tops.items()}
-    wholes = [name for name in tops if all(map(_WHOLE.fullmatch, filled[name]))]
-    decimals = [name for name in tops if _are_decimals(filled[name])]
-    numbers = {name: _numbers(name, gaps[name], is_whole=True) for name in wholes}
-    numbers |= {name: _numbers(name, gaps[name], is_whole=False) for name in decimals}
+    groups: dict[tuple[frozenset[str], bool], list[str]] = defaultdict(list)
+    for name, top in tops.items():
+        marks = frozenset(cell for cell in top if cell.lower() in GAP_MARKS)
+        cells = set(top) - marks - {""}
+        if (is_whole := all(map(_WHOLE.fullmatch, cells))) or _are_decimals(cells):
+            groups[marks, is_whole].append(name)
+    numbers = {kind: _numbers(pl.col(names), *kind) for kind, names in groups.items()}
+    check_fit(count := sum(map(len, groups.values())))
 
-    check_fit(len(numbers))
     text, frame = scan(schema=schema), None
     # The parser's own floats are the quickest, but it gives up at the first odd cell.
-    if direct := {name: pl.Float64() for name in decimals if not gaps[name]}:
+    if direct := dict.fromkeys(groups.get(_PLAIN_DECIMALS, ()), pl.Float64()):
         with suppress(pl.exceptions.ComputeError):
-            others = {name: number for name, number in numbers.items() if name not in direct}
-            frame = scan(schema=schema | direct).with_columns(**others).collect(engine="streaming")
+            others = (number for kind, number in numbers.items() if kind != _PLAIN_DECIMALS)
+            frame = scan(schema=schema | direct).with_columns(others).collect(engine="streaming")
     if frame is None:
-        frame = text.with_columns(**numbers).collect(engine="streaming")
+        frame = text.with_columns(numbers.values()).collect(engine="streaming")
 
-    odd = {name for name in decimals if not math.isfinite(frame[name].sum())}
-    odd |= {name for name in wholes if frame[name].min() == _NOT_WHOLE}
-    marked = {name for name in numbers if gaps[name]}
+    odd = {name for names in groups.values() for name in names if _is_odd(frame[name])}
+    marked = {name for (marks, _), names in groups.items() if marks for name in names}
     odd |= {name for name in marked if not frame[name].count()}
     # A row of marks such as NA must not pass for an empty row.
     if marked and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
         odd |= marked
-    check_fit(len(numbers) - len(odd))
+    check_fit(count - len(odd))
     return frame.with_columns(text.select(*odd).collect(engine="streaming")) if odd else frame
 
 
@@ -112,11 +115,14 @@ def _are_decimals(cells: set[str]) -> bool:
     return shows_point and all(map(_DECIMAL.fullmatch, cells))
 
 
-def _numbers(name: str, gaps: set[str], is_whole: bool) -> pl.Expr:
-    """A column's plain numbers, with NaN or `_NOT_WHOLE` for any other text."""
-    text = pl.col(name)
-    if gaps:
-        text = pl.when(~text.is_in(list(gaps))).then(text)
+def _is_odd(cells: pl.Series) -> bool:
+    return cells.min() == _NOT_WHOLE if cells.dtype == pl.Int64 else not math.isfinite(cells.sum())
+
+
+def _numbers(text: pl.Expr, marks: frozenset[str], is_whole: bool) -> pl.Expr:
+    """Plain numbers, with NaN or `_NOT_WHOLE` for any other text."""
+    if marks:
+        text = pl.when(~text.is_in(list(marks))).then(text)
     number = text.cast(pl.Float64, strict=False).fill_null(math.nan)
     if is_whole:
         # A later 1.234 may be a thousand, and a later 007 makes the column one of codes.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -29,11 +30,12 @@ _VALUE = re.compile(
     rf"|(?:\d{{1,2}}[- ])?{MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
     re.IGNORECASE,
 )
+_match_value = lru_cache(4096)(_VALUE.fullmatch)
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date."""
-    return len(cell) <= LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
+    return len(cell) <= LONGEST_VALUE and _match_value(cell) is not None
 
 
 def is_date(cell: str) -> bool:
@@ -54,13 +56,18 @@ def name_words(name: str) -> set[str]:
     return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+def trim(text: pl.Expr) -> pl.Expr:
+    """No spaces around the text, and null for an empty cell."""
+    stripped = text.str.strip_chars()
+    return pl.when(stripped != "").then(stripped)
+
+
 def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """The columns without their names, their text trimmed and free of NUL, and null if empty."""
+    """The columns without their names, and their text trimmed and free of NUL."""
     texts = {str(at): cells for at, cells in enumerate(columns) if cells.dtype == pl.String}
     if texts:
-        stripped = pl.all().str.replace_all("\0", "", literal=True).str.strip_chars()
-        frame = pl.LazyFrame(texts).select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
-        texts = frame.collect().to_dict()
+        frame = pl.LazyFrame(texts).select(pl.all().str.replace_all("\0", "", literal=True))
+        texts = frame.select(trim(pl.all())).collect().to_dict()
     return [texts.get(str(at), cells).alias("") for at, cells in enumerate(columns)]
 
 

@@ -42,7 +42,8 @@ def convert_boolean(text: pl.Series) -> pl.Series:
 
 def are_codes(text: pl.Series) -> bool:
     """Whether a column's digits are names, such as postcodes, rather than amounts."""
-    return text.str.contains(LEADING_ZERO).any() and not text.str.contains(r"^-|[.,]").any()
+    has_zeros = text.filter(text.str.starts_with("0")).str.contains(LEADING_ZERO).any()
+    return has_zeros and not text.str.contains(r"^-|[.,]").any()
 
 
 def code_spelling(levels: pl.Series) -> str:
@@ -72,7 +73,7 @@ def is_free_text(text: pl.Series, distinct: int) -> bool:
 def respellings(levels: pl.Series) -> dict[str, str]:
     """For each level that is an earlier one but for its `category_key`, that earlier one."""
     # Coarser than `category_key` but far quicker, so that few levels need the real key.
-    rough = levels.str.normalize("NFKD").str.to_uppercase().str.replace_all(r"\s|\.0$", "")
+    rough = levels.str.normalize("NFKD").str.to_uppercase().str.replace_all(r"\s|\.0?$", "")
     first: dict[str, str] = {}
     alike = levels.filter(rough.is_duplicated())
     spelt = ((level, first.setdefault(category_key(level), level)) for level in alike)
