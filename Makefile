@@ -31,12 +31,21 @@ openapi: $(VENV)/.tools
 bench: $(VENV)/.tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# Postgres takes its password only when its volume is new, so an older one is told of it.
 up: .env
+	docker compose up --detach --wait database
+	echo "ALTER ROLE fitline PASSWORD :'password'" | docker compose exec -T database sh -c \
+		'psql --quiet --username fitline --set ON_ERROR_STOP=1 --set password="$$POSTGRES_PASSWORD"'
 	docker compose up --build --detach --wait
 	@echo "fitline is at http://localhost:8000. Its key is FITLINE_API_KEY in .env."
 
 .env:
 	umask 077 && $(PYTHON) -c 'from secrets import token_hex as new; print(f"FITLINE_API_KEY=fl_{new(24)}\nPOSTGRES_PASSWORD={new(24)}")' > $@
+
+# With these, `make test` also replays the Postman collection and compiles a TypeScript caller.
+tests/callers/node_modules: tests/callers/package.json
+	npm install --prefix tests/callers --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel error
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

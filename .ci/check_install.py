@@ -1,10 +1,11 @@
-"""The whole job on an installed fitline: upload, train, predict, and the files that it ships."""
+"""The whole job on an installed fitline that can write only in the home that it is given."""
 
 import os
-import tempfile
+import sys
 from pathlib import Path
 
-from benchmarks.harness import running_server
+import polars as pl
+from benchmarks.harness import Server
 
 import fitline
 
@@ -12,14 +13,18 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 HOUSE = {"area": 120, "rooms": 4, "age": 20, "district": "north", "garden": True}
 
 assert not Path(fitline.__file__).is_relative_to(CHECKOUT / "service")
-with tempfile.TemporaryDirectory() as elsewhere:
-    os.chdir(elsewhere)
-    with running_server() as server:
-        dataset = server.upload(CHECKOUT / "examples" / "houses.csv")
-        contenders = [{"regressor": "linear"}, {"regressor": "gradient_boosting"}]
-        model = server.train(dataset, "price", compare=contenders)["id"]
-        [price] = server.predict(model, [HOUSE])["predictions"]
-        assert abs(price - 333_000) < 10_000, price
-        for path in ("/", "/docs", f"/models/{model}/report", f"/models/{model}/download"):
-            server.http.get(path, follow_redirects=True).raise_for_status()
-print("The installed service trains and predicts.")
+for folder in (Path(fitline.__file__).parent, Path.home(), "/tmp"):
+    assert os.statvfs(folder).f_flag & os.ST_RDONLY, f"{folder} can be written"
+os.chdir("/")
+with Server(Path(sys.argv[1])) as server:
+    dataset = server.upload(pl.read_csv(CHECKOUT / "examples" / "houses.csv"))
+    contenders = [{"regressor": "linear"}, {"regressor": "gradient_boosting"}]
+    model = server.train(dataset, "price", compare=contenders)["id"]
+    [price] = server.predict(model, [HOUSE])["predictions"]
+    assert abs(price - 333_000) < 10_000, price
+    batch = server.http.post(f"/models/{model}/batches?wait=60", json={"dataset": dataset}).json()
+    of_model = [f"/models/{model}/{path}" for path in ("report", "download", "plots/residuals.png")]
+    for path in ("/", "/docs", f"/jobs/{batch['id']}/output", *of_model):
+        server.http.get(path, follow_redirects=True).raise_for_status()
+    assert not server.logged("process_died")
+print("The installed service trains and predicts on a read-only root.")

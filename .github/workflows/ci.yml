@@ -11,7 +11,10 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container:
+      image: python:3.11-bookworm
+      # The tests mount small and read-only disks.
+      options: --cap-add SYS_ADMIN --security-opt apparmor=unconfined
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4

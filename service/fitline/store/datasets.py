@@ -46,7 +46,9 @@ class Dataset(BaseModel):
 def limits(settings: Settings) -> Limits:
     return Limits(
         upload_bytes=settings.max_upload_bytes,
+        rows=settings.max_rows,
         columns=settings.max_columns,
+        cells=settings.max_cells,
         cell_length=settings.max_cell_length,
     )
 
