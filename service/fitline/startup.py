@@ -37,3 +37,4 @@ def _provide_temporary_folder(settings: Settings) -> None:
         with suppress(OSError):
             folder.mkdir(exist_ok=True)
         os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+        os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))

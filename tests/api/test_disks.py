@@ -58,6 +58,7 @@ def test_a_full_disk_is_not_ready_and_lets_its_users_free_it(
         assert server.http.delete(path).status_code == 204, path
 
     server.stop()
+    server.cli("migrate")  # The last to close the database removes its log, which needs room anew.
     fill(filler)
     server.start(until="/health/live")
     assert server.http.delete(f"/datasets/{spare[0]}").status_code == 204

@@ -14,8 +14,8 @@ from sqlalchemy import Connection
 from fitline.errors import Problem
 from fitline.settings import Settings
 from fitline.store.database import Database, database_url
-from fitline.store.errors import OutOfSpace, Unavailable
-from fitline.store.files import Files, check_writable
+from fitline.store.errors import Unavailable
+from fitline.store.files import Files, check_writable, using_storage
 from fitline.store.inventory import Inventory
 from fitline.store.schema import state
 
@@ -81,10 +81,10 @@ def despite_full_disk(
     def insist(store: Store, /, *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return change(store, *args, **kwargs)
-        except OutOfSpace:
+        except Unavailable:  # SQLite does not tell a spent quota from other faults.
             if store.db.reserve is None:
                 raise
-        with store.db.reserve.lent():
+        with using_storage("The database's folder"), store.db.reserve.lent():
             # After this, SQLite writes its log from the start again, in space that it has.
             with suppress(Unavailable), store.db.read() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
