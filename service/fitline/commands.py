@@ -232,7 +232,12 @@ def _print_model(model: "Json") -> None:
     lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
     if model["equation"]:
         lines.append(textwrap.shorten(model["equation"], LONGEST_EQUATION, placeholder=" …"))
-    labels = {"cv": "Cross-validated", "forward": "On the latest rows", "test": "On the test rows"}
+    labels = {
+        "cv": "Cross-validated",
+        "forward": "On the latest rows",
+        "new_groups": "On new entities",
+        "test": "On the test rows",
+    }
     for kind, label in labels.items():
         if scores := model["metrics"].get(kind):
             rmse, mae, r2 = (_short(scores[name]) for name in ("rmse", "mae", "r2"))

@@ -1,6 +1,7 @@
 import datetime
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,7 @@ def test_a_pandas_frame_keeps_its_types_and_digits(client):
             "count": pd.array([1, None, 3], dtype="Int64"),
             "flag": pd.array([True, None, False], dtype="boolean"),
             "at": pd.to_datetime(["2025-03-04 01:00", None, "2025-03-05 01:00"]).tz_localize("CET"),
+            "offset": pd.to_datetime(["2025-03-04 01:00+05:30", None, "2025-07-05 01:00+05:30"]),
             "day": [datetime.date(2025, 3, 4), None, datetime.date(2025, 4, 3)],
             "coarse": np.array(["2025-03-04", "NaT", "2025-04-03"], dtype="datetime64[s]"),
             "mixed": [1, "two", None],
@@ -74,7 +76,8 @@ def test_a_pandas_frame_keeps_its_types_and_digits(client):
         "code": ["10", "20", None],
         "count": [1, None, 3],
         "flag": [True, None, False],
-        "at": ["2025-03-04T00:00:00", None, "2025-03-05T00:00:00"],
+        "at": ["2025-03-04T01:00:00", None, "2025-03-05T01:00:00"],
+        "offset": ["2025-03-04T01:00:00", None, "2025-07-05T01:00:00"],
         "day": ["2025-03-04T00:00:00", None, "2025-04-03T00:00:00"],
         "coarse": ["2025-03-04T00:00:00", None, "2025-04-03T00:00:00"],
         "mixed": ["1", "two", None],
@@ -121,6 +124,16 @@ def test_a_job_that_fails_raises_its_reason(client, server, plane):
 
     error = server.get("/jobs", status="failed", limit=1)["items"][0]["error"]
     assert (raised.value.code, str(raised.value)) == (error["code"], error["detail"])
+
+
+def test_a_long_wait_says_why(start_server, plane, monkeypatch):
+    monkeypatch.setattr("fitline.client.service.QUIET_WAIT_S", 0)
+    with (
+        Client(start_server("--no-worker").url) as client,
+        warnings.catch_warnings(action="error", category=FitlineWarning),
+        pytest.raises(FitlineWarning, match="No worker"),
+    ):
+        client.train(plane, "y")
 
 
 def test_no_service_is_a_clear_error():

@@ -44,6 +44,19 @@ def test_options_reach_the_job(run):
     assert model["leaderboard"][0]["regressor"] == "ridge"
 
 
+def test_missing_values_and_bounds_reach_the_service(run, server, tmp_path):
+    rows = [f"{x},{2 * x}" for x in range(30)] + ["14,7777", "15,-5"]
+    (path := tmp_path / "line.csv").write_text("\n".join(["x,y", *rows]))
+    options = "--target y --regressor linear --missing 7777 --missing -5 --bounds ,50 --json"
+
+    model = json.loads(run("train", path, *options.split()).stdout)
+
+    assert (model["metrics"]["cv"]["rows"], model["bounds"]) == (30, [None, 50])
+    predictions = server.predict(model["id"], [{"x": 10}, {"x": 29}])["predictions"]
+    assert predictions == pytest.approx([20, 50])
+    assert run("train", path, "--target", "y", "--bounds", "3").exit_code == 2
+
+
 def test_an_alias_moves_to_a_version_with_more_columns_only_by_force(run, server, houses):
     for features in (["area"], ["area", "age"]):
         server.train(houses, "price", regressor="linear", features=features, name="cmd-alias")

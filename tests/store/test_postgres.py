@@ -67,6 +67,14 @@ def test_the_host_that_answers_is_used(postgres, new_store, address):
     assert store.revision() == 0
 
 
+def test_a_read_only_database_is_not_ready(postgres, new_store):
+    migrate(store := new_store(database_url=(url := postgres.new_database())))
+    store.check()
+    read_only = new_store(database_url=f"{url}?options=-cdefault_transaction_read_only%3Don")
+    with pytest.raises(Unavailable, match="read-only"):
+        read_only.check()
+
+
 def test_a_comma_in_a_password_is_no_list_of_hosts(new_store):
     url = new_store(database_url="postgresql://me:a,b/c@localhost:5/db").db.engine.url
     assert (url.password, url.host, url.port) == ("a,b/c", "localhost", 5)

@@ -43,8 +43,12 @@ def _series(cells: pd.Series) -> pl.Series:
     import numpy as np
     import polars as pl
 
-    if getattr(cells.dtype, "tz", None):
-        cells = cells.dt.tz_convert(None)
+    if zone := getattr(cells.dtype, "tz", None):
+        # The service keeps a time's own clock. A zone with no name travels as text.
+        if name := getattr(zone, "key", None):
+            in_utc = _series(cells.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+            return in_utc.dt.convert_time_zone(name)
+        cells = cells.map(lambda moment: moment.isoformat(), na_action="ignore")
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biufMm":
         cells = cells.dt.as_unit("us") if cells.dtype.kind in "Mm" else cells
         return pl.Series(cells.to_numpy(), nan_to_null=True)

@@ -61,9 +61,8 @@ class Files:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty temporary file, which is removed afterwards."""
-        path = self.scratch_folder / secrets.token_hex(12)
+        path = self._made_scratch_folder() / secrets.token_hex(12)
         with using_storage(SCRATCH):
-            self.scratch_folder.mkdir(parents=True, exist_ok=True)
             path.touch()
         try:
             yield path
@@ -128,8 +127,7 @@ class Files:
     def check(self) -> None:
         """Raise `Unavailable` unless a file could be stored now."""
         self.check_marker()
-        with self.scratch() as probe:
-            probe.write_bytes(bytes(PROBE_BYTES))
+        check_writable(self._made_scratch_folder(), SCRATCH)
         if not self.is_remote:
             check_writable(self.folder / self._inventory.store_id, "The storage")
 
@@ -146,6 +144,11 @@ class Files:
             "FITLINE_STORAGE_URL and its permissions. If the files are lost for good, make an "
             "empty file of that name.",
         )
+
+    def _made_scratch_folder(self) -> Path:
+        with using_storage(SCRATCH):
+            self.scratch_folder.mkdir(parents=True, exist_ok=True)
+        return self.scratch_folder
 
     def _mark(self, marker: str) -> bool:
         """Once in a store's life. If it has files, as one from 0.1.0 may, most must be here."""
