@@ -17,6 +17,7 @@ from fitline.tables.limits import Limits
 SMALL = Limits(upload_bytes=100_000, columns=50, cell_length=100, json_nesting=3)
 ZEROS = pl.DataFrame({"x": [0.0] * 100_000})
 LONG_TEXT = pl.DataFrame({"x": [f"{row:090}" for row in range(2_000)]})
+ONE_LONG_TEXT = pl.select(x=pl.repeat("a" * 90, 2_000))
 WIDE = pl.DataFrame({f"c{at}": [1] for at in range(51)})
 
 
@@ -60,6 +61,8 @@ def repeated_cells():
         ("file_too_large", lambda: written(LONG_TEXT.write_parquet)),
         ("file_too_large", lambda: written(LONG_TEXT.write_ipc, compression="zstd")),
         ("file_too_large", lambda: written(LONG_TEXT.write_ipc_stream, compression="lz4")),
+        ("file_too_large", lambda: written(ONE_LONG_TEXT.write_parquet)),
+        ("file_too_large", lambda: written(ONE_LONG_TEXT.cast(pl.Categorical).write_ipc)),
         ("too_many_columns", WIDE.write_csv),
         ("too_many_columns", WIDE.write_json),
         ("too_many_columns", lambda: written(WIDE.write_parquet)),

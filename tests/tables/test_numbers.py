@@ -94,8 +94,10 @@ def test_a_code_that_is_plain_in_one_column_counts_in_others(read):
 
 
 @pytest.mark.usefixtures("both_readers")
-def test_values_may_be_named_as_missing(read):
-    table = read("c,k,d\n0,unknown,0\n0.0,a,2024-01-31\n2,a,unknown\n", missing=["0", "unknown"])
+def test_values_may_be_named_as_missing(read, read_like):
+    text = "c,k,d\n0,unknown,0\n0.0,a,2024-01-31\n2,a,unknown\n"
+    table = read(text, missing=["0", "unknown"])
+    assert read_like(table.columns, text, missing=["0"]).frame.equals(table.frame)
     assert table.frame.null_count().row(0) == (2, 1, 2)
     assert not table.warnings
     assert read_cells(table.columns[1], ["unknown", "a"]) == [None, "a"]
@@ -135,6 +137,8 @@ def test_numbers_stay_whole_or_not_as_they_were_written(read):
         (["$1.1M", "$280K", "$950"], [1_100_000, 280_000, 950]),
         (["£5m", "£1.25bn", "-£3k"], [5e6, 1.25e9, -3000]),
         (["1,5 M€", "300 k€"], [1_500_000, 300_000]),
+        (["$1.5 million", "$2 billion"], [1.5e6, 2e9]),
+        (["1.5 p", "2.5 e"], [1.5, 2.5]),
         (["$280K", "$300K"], [280_000, 300_000]),
         (["280K", "1.2M", "3B"], [280_000, 1_200_000, 3e9]),
         (["950", "1.2k", "15k"], [950, 1200, 15_000]),
@@ -164,6 +168,13 @@ def test_limits_flags_and_multipliers(read, read_like, cells, expected):
 )
 def test_levels_that_only_look_like_numbers(read, cells):
     assert read(csv_of(cells * 10)).frame["c"].to_list() == cells * 10
+
+
+def test_a_word_that_often_stood_for_a_missing_value_does_so_later(read):
+    column = read(csv_of(["<LOD", "<LOD", "oops", *uniform(0, 9)])).columns[0]
+    assert read_cells(column, ["<LOD"]) == [None]
+    with pytest.raises(BadInput, match="'oops'"):
+        read_cells(column, ["oops"])
 
 
 def test_a_notation_that_training_never_saw_is_refused(read):

@@ -149,7 +149,7 @@ WEATHER = "".join(
         f",,,quality,\n,,,flag,\n{WEATHER}",
         f"day,name,total,code,mean\n{WEATHER}",
         f"yyyy-mm-dd,,mm,,m/s\n,,Sum,Smp,Avg\n{WEATHER}",
-        f"Gain,5\n{WEATHER}",
+        f"Gain,5\nRate,10\n{WEATHER}",
         WEATHER.replace("2024-01-11", ",,,moved,\n2024-01-11"),
         f"{WEATHER}Notes,,,,\n,,,see log,\n,lab,checked by,,\n",
         WEATHER.replace(",3\n", ",3,Provisional\n"),
@@ -167,6 +167,57 @@ def test_labels_and_notes_are_not_rows(read, text):
 def test_rows_with_missing_or_odd_cells_are_still_rows(read, row):
     for rows in (f"{row}\n{WEATHER}", f"{WEATHER}{row}\n{WEATHER}", f"{WEATHER}{row}\n"):
         assert len(read(f"date,site,rain,flag,wind\n{rows}").frame) == rows.count("\n")
+
+
+NUMBERS = "".join(f"{row},{row}.5,{row % 7}\n" for row in range(20))
+SITES = "".join(f"s{row % 3},{row}.5,{row % 7}\n" for row in range(20))
+
+
+@pytest.mark.parametrize(
+    ("above", "rows", "below"),
+    [
+        ("Logger,st1,CR1000,123,Std\nk,a,b\nRN,Deg C,%\n,Avg,Smp\n", NUMBERS, ""),
+        ("k,a,b\n5s,14n,10s\n", NUMBERS, ""),
+        ("k,a,b\n1000 t,10^3 m,%\n", NUMBERS, ""),
+        ("k,a,b\nTicker,ACME,ACME\nDate,,\n", NUMBERS, ""),
+        ("Model,X1,rev2\nGain,5,dB\nRate,10,Hz\nk,a,b\n", NUMBERS, "Gain,5,dB\nRate,10,Hz\n"),
+        ("Operator,Ann,\nGain,5,\nRate,2,\nk,a,b\n", SITES, "Gain,5\nRate,2\n"),
+        ("k,a,b\n", NUMBERS, "Min,1,2\nMax,3,4\n"),
+        ("k,a,b\n", NUMBERS, "1 Provisional figures,,\n2) Break in series,,\n"),
+        ("k,a,b\n", NUMBERS, "\n1,Provisional figures,\n2,Break in series,\n"),
+        ("k,a,b\n", SITES, "a Estimated,,\n(2) Revised,,\n"),
+    ],
+)
+def test_what_stands_around_a_table_is_skipped_at_upload_and_later(
+    read, read_like, above, rows, below
+):
+    table = read(above + rows + below)
+    assert table.frame.equals(read(f"k,a,b\n{rows}").frame)
+    assert read_like(table.columns, above + rows + below).frame.equals(table.frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        (f"Source,ACME\nRows,20\nk,2019,2020\n{NUMBERS}", ["k", "2019", "2020"], 20),
+        (f"Title\nSubtitle\nk,1,2\n{NUMBERS}", ["k", "1", "2"], 20),
+        (f"k,a,b\nA1,1,2\nB2,3,4\n{NUMBERS}C3,1,2\nD4,3,4\n", ["k", "a", "b"], 24),
+        (f"k,a,b\nND,1,2\nND,3,4\n{NUMBERS}ND,1,2\nND,3,4\n", ["k", "a", "b"], 24),
+        (f"k,a,b\nrare,1,2\nodd,3,4\n{SITES}new,1,\nnewer,3,\n", ["k", "a", "b"], 24),
+    ],
+)
+def test_names_and_rows_that_resemble_settings(read, text, names, rows):
+    frame = read(text).frame
+    assert (frame.columns, len(frame)) == (names, rows)
+
+
+def test_prose_above_aligned_columns_is_no_header(read):
+    prose = "Town\nEstimated data is marked with a * after the value.\n"
+    rows = (
+        f"{2000 + at} {at}.5{'*' * (at % 4 == 0)} 3 4 5{'  Draft' * (at > 7)}\n" for at in range(10)
+    )
+    table = read(f"{prose}year  rain  a  b  c\n      mm\n{''.join(rows)}")
+    assert table.frame["rain"].to_list() == [at + 0.5 for at in range(10)]
 
 
 def test_a_remark_after_aligned_columns_is_left_out(read):

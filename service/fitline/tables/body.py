@@ -1,6 +1,7 @@
 """From the rows under a header to the table's own cells, less its notes, totals and empty rows."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,14 +14,15 @@ from fitline.tables.header import (
     ROWS_JUDGED,
     Head,
     Row,
+    are_keys,
     count_filled,
     find_head,
     is_comment,
 )
 from fitline.tables.reading import Cells, Reading, name_lines
 from fitline.tables.text import (
+    LIKE_A_VALUE,
     NO_ROWS,
-    STARTS_AS_NUMBER,
     as_text,
     is_label,
     is_value,
@@ -32,7 +34,9 @@ from fitline.tables.text import (
 LONGEST_FOOTER = 120
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
 _MEAN = re.compile(r"(average|avg|mean|median):?", re.IGNORECASE)
-_NOTE = r"(?i)^([*©†(\[]|(sources?|(foot)?notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4})"
+_FOOTNOTE = r"^\W?(\d\d?|[a-z])[).]? +[A-Z][a-z]{3,}(\D*$| [a-z])"
+_NOTE = r"^([*©†(\[]|(?i:sources?|(foot)?notes?|generated|exported|end)\b|.*:( |$)|(\S+ ){4})"
+_NOTE += f"|{_FOOTNOTE}"
 
 
 @dataclass
@@ -162,9 +166,8 @@ def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Ser
         if column.dtype != pl.String or not cells.count():
             rows = rows.filter(cells.is_null())
             continue
-        rows = rows.filter(~cells.str.contains(STARTS_AS_NUMBER).fill_null(False))
-        if rows.is_empty():
-            break
+        is_like_value = cells.str.contains(LIKE_A_VALUE) & ~cells.str.contains(_FOOTNOTE)
+        rows = rows.filter(~is_like_value.fill_null(False))
         cells, others = column.gather(rows), column.clone().scatter(rows, None).drop_nulls()
         # In a column of sentences, one more sentence is no note.
         is_foreign = cells.str.contains(_NOTE) & (not others.head(50).str.contains(_NOTE).any())
@@ -184,12 +187,12 @@ def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Se
     tail = pl.int_range(start, len(body.lines), eager=True, dtype=pl.UInt32)
     tail = tail.filter(~tail.is_in(empty.implode())).tail(LONGEST_FOOTER)
     rows, width = body.rows(tail), len(body.columns)
-    # Settings are a run of rows with words where the table's first column has numbers.
-    keyed = [at for at, row in enumerate(rows) if 0 in head.value_columns and is_label(row[0])]
-    are_settings = len(keyed) > 1 < width and keyed[0] + len(keyed) == len(rows)
+    settings = _settings(rows, head, width)
     top, has_passed_data = len(rows), False
     for index in range(len(rows) - 1, 0, -1):
         at, row = tail[index], rows[index]
+        if count_filled(row) == 2 < width and re.fullmatch(r"\d\d?", row[0]) and " " in row[1]:
+            row = ["", *row[1:]]  # A footnote's number.
         if not is_word(label := next(filter(None, row), "")):
             break
         column, is_ragged = row.index(label), body.widths[at] != width
@@ -200,8 +203,12 @@ def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Se
         # `Average` may be a category, but not among numbers.
         if _TOTAL.fullmatch(label) or (column in head.value_columns and _MEAN.fullmatch(label)):
             is_note = width > 1 and (as_text(body.columns[column]) == label).sum() == 1
-        elif index in keyed:
-            is_note = bool(is_ragged or is_set_apart or are_settings or re.search(_NOTE, label))
+        elif column == 0 and 0 in head.value_columns:
+            is_note = (
+                is_ragged or is_set_apart or index in settings or bool(re.search(_NOTE, label))
+            )
+        elif index in settings:
+            is_note, is_sparse = is_set_apart or is_ragged, True
         elif has_values:
             is_note = is_ragged and bool(re.search(_NOTE, label))
         else:
@@ -215,6 +222,19 @@ def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Se
         else:
             has_passed_data |= has_values
     return tail[top:]
+
+
+def _settings(rows: list[Row], head: Head, width: int) -> range:
+    """The last rows, if they start with keys that are foreign to the table's first column."""
+    firsts, start = Counter(row[0] for row in rows), len(rows)
+    is_values = 0 in head.value_columns
+    while start and is_label(key := rows[start - 1][0]) and firsts[key] == 1:
+        if not is_values and count_filled(rows[start - 1]) > 2:
+            break
+        start -= 1
+    repeats = 0 < 3 * len({row[0] for row in rows[:start]}) <= start
+    is_list = width > 1 and (is_values or repeats) and are_keys([row[0] for row in rows[start:]])
+    return range(start, len(rows)) if is_list else range(0)
 
 
 def _check_widths(body: Body, names: list[str], reading: Reading) -> None:

@@ -45,9 +45,16 @@ def read_columnar(kind: str, path: Path, reading: Reading) -> Cells:
     parts, text_bytes = [table.clear().collect()], 0.0
     for part in table.collect_batches():
         parts.append(part)
-        text_bytes += part.select(pl.selectors.exclude(pl.selectors.numeric())).estimated_size()
+        text_bytes += sum(_text_bytes(cells.alias("")) for cells in part)
         limits.check_bytes(text_bytes)
     return Cells([names[at] for at in wanted], trimmed(pl.concat(parts).get_columns()))
+
+
+def _text_bytes(cells: pl.Series) -> float:
+    """Once each row has a copy of its own: a dictionary holds a long text only once."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return 0 if cells.dtype.is_numeric() else cells.estimated_size()
+    return (cells.str if cells.dtype == pl.String else cells.cat).len_bytes().cast(pl.Int64).sum()
 
 
 def _is_compressed(path: Path) -> bool:

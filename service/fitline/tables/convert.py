@@ -5,7 +5,7 @@ import polars as pl
 from fitline.tables import dates, notations, numbers, times, words, zones
 from fitline.tables.columns import QUANTITIES, Column, ColumnType
 from fitline.tables.table import DTYPES
-from fitline.tables.text import NO_ROWS, as_text, without_gaps
+from fitline.tables.text import NO_ROWS, as_text, without, without_gaps
 
 REPEATS_JUDGED = 10_000
 
@@ -31,14 +31,13 @@ def type_of(cells: pl.Series) -> ColumnType | None:
 
 def convert(cells: pl.Series, column: Column) -> tuple[pl.Series, pl.Series]:
     """A `native` series as the column's values, and the rows that could not be read."""
-    if column.missing and cells.dtype == pl.String:
-        cells = cells.replace(list(column.missing), None)
     if cells.dtype != pl.String and type_of(cells) == column.type.replace("duration", "number"):
         is_kept = cells.dtype == pl.Int64 and column.type == "number"
         values = cells if is_kept else cells.cast(DTYPES[column.type], strict=False)
         values = numbers.finite(values) if values.dtype == pl.Float64 else values
     else:
-        values = _from_text(as_text(cells), column)
+        cells = without(as_text(cells), column.missing)
+        values = _from_text(cells, column)
     if column.zones:
         values = zones.localise(values, zones.own_clocks(cells, values), column.zones)
     if column.type == "datetime":

@@ -20,6 +20,7 @@ _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d
 # Words of a column's name: those that say it holds dates, that hint at it, and that deny it.
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp", "yyyymmdd", "yyyymm", "ymd"}
 _TIME_WORDS = {"time", "ts", "dt", "unix", "unixtime", "epoch", "created", "updated", "modified"}
+_TIME_WORDS |= {"observed", "recorded", "logged", "posted", "tstamp", "stamp"}
 _TIME_NAME = r"(?i)t|day|week|month|period|start|end|when|at|.*[ _]at|.*(?-i:[a-z]At)"
 _AMOUNT_WORDS = {"id", "count", "total", "elapsed", "duration", "cpu", "per", "to", "bytes"}
 _DAYS = (
@@ -86,7 +87,9 @@ def fits_numbers(numbers: pl.Series, name: str, is_asked: bool = False) -> str |
         # Serial numbers may pass for the days of one month, but do not skip to the next.
         carries = moments.dt.truncate("1y" if form == "%Y%m" else "1mo").n_unique() > 1
         is_shown = len(some) >= 8 and carries
-        if not moments.has_nulls() and (is_named or is_shown or (is_hinted and len(some) > 2)):
+        if not moments.has_nulls() and (
+            is_named or is_shown or ((is_hinted or "day" in words) and len(some) > 2)
+        ):
             return form
     if numbers.is_between(20_000, 60_000).all():
         is_recent = has_time_name and len(name) > 1 and numbers.is_between(36_526, 50_000).all()

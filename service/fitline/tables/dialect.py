@@ -101,5 +101,6 @@ def _is_one_column(lines: list[str], rows: list[list[str]], delimiter: str) -> b
     has_one_name = len(rows[0]) == 1 and len(rows) > 1 and any(map(is_value, rows[1]))
     if delimiter in ALIGNED:
         are_dates = 2 * sum(map(is_date, lines)) >= len(lines)
-        return are_dates or (has_one_name and not all(map(is_value, rows[-1])))
+        middle = rows[len(rows) // 2]
+        return are_dates or (has_one_name and len(middle) < 5 and not all(map(is_value, middle)))
     return delimiter == "," and has_one_name and all(map(_ONE_CELL.fullmatch, lines[1:]))

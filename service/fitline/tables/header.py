@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import mode
 
 from fitline.errors import BadInput
 from fitline.tables.reading import Reading
@@ -18,11 +19,13 @@ LONGEST_PREAMBLE = 2_000
 COMMENT = r"^(#|//|```|%\s)"
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _RULE = re.compile(r":?[-–—=]+:?")
+_CODED_LABEL = r"\d+[a-z]|10+(\^\d)? \S+"
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-–$€£]|[^\s\d]{0,4}[/°%²³µμ]\S{0,4}|[kmcunMG]?([mglLsWVAJNK]|Pa|Hz|Wh)[23]?"
     r"|(?i:deg\w* ?[CF]?|units?|yy.*|hh:.*)|EUR|USD|GBP|h|min|sec|years?|days?"
     r"|pp[mbt]|mph|hPa|m?bar"
+    r"|(?i:(kilo|milli|centi)?(met(re|er)|gram|second|lit(re|er)|volt|watt|tonne)s?|celsius)"
 )
 
 
@@ -42,14 +45,14 @@ def find_head(rows: Sequence[Row], lines: Sequence[int], reading: Reading) -> He
         raise BadInput("empty_file", "The file has no cells. Send a table with a row of data.")
     top = _Top(rows)
     header = _header(top, reading)
-    if has_settings := not reading.options.header and top.is_setting(header):
-        header = None
     has_header = header is not None if reading.options.header is None else reading.options.header
-    first = start = (top.data if has_settings else top.full)[0] if header is None else header
+    first = start = header if header is not None else (top.data if top.settings else top.full)[0]
     if has_header:
+        # In a short file to predict, a row of words is more likely a slip, which must be refused.
+        labels_needed = len(rows[first]) + 1 if reading.expected and len(top.data) < 5 else 2
         start += 1
-        while start + 1 < len(rows) and top.is_second_header(start, bool(reading.expected)):
-            start += 1
+        while start + 1 < len(rows) and top.is_second_header(start, labels_needed):
+            start, labels_needed = start + 1, min(labels_needed, 1)
     else:
         while first > 0 and top.is_data(first - 1):
             first = start = first - 1
@@ -67,6 +70,11 @@ def is_comment(row: Row) -> bool:
         return False
     is_cell = re.match(r"#(?![#\s])", row[0])
     return not is_cell or len(row) == 1 or (" " in row[0] and count_filled(row) == 1)
+
+
+def are_keys(keys: Sequence[str]) -> bool:
+    """Whether these first cells name settings, and are not slips or an id or two such as `A1`."""
+    return len(set(keys)) == len(keys) > 1 and (len(keys) > 3 or not keys[-1][-1].isdigit())
 
 
 def count_filled(row: Row) -> int:
@@ -90,8 +98,19 @@ class _Top:
                 lead[column] += 2 if is_value(cell) else -is_word(cell)
         self.columns = sorted(column for column, count in lead.items() if count > 0)
         self.labels = [at for at in live if self.is_labels(at)]
-        self.keyed = [at for at in live if 0 in self.columns and is_label(rows[at][0])]
-        self.data = sorted(set(self.full) - {*self.labels, *self.keyed})
+        keyed = {at for at in live if 0 in self.columns and is_label(rows[at][0])}
+        self.data = sorted(set(self.full) - {*self.labels, *keyed})
+        self.settings = self._settings(sorted(at for at in keyed if at < min(self.data, default=0)))
+
+    def _settings(self, keyed: list[int]) -> list[int]:
+        """Of the rows above the data that start with a word, those like `Gain,5` and `[Data]`."""
+        short = [at for at in keyed if self.counts[at] < 4 and not self.has_years(at)]
+        valued = [at for at in short if any("=" in c or is_value(c) for c in self.rows[at])]
+        # One such row may be names, as `id,2024` is, or data with a slip.
+        is_list = len(valued) > 1 or (valued and sum(self.counts[at] == 2 for at in keyed) > 2)
+        if not is_list or not are_keys([self.rows[at][0] for at in keyed]):
+            return []
+        return [at for at in keyed if at in valued or self.counts[at] == 1]
 
     def cells(self, at: int) -> list[str]:
         row = self.rows[at]
@@ -99,31 +118,32 @@ class _Top:
 
     def is_labels(self, at: int) -> bool:
         cells = self.cells(at)[:10]
-        return (words := sum(map(is_word, cells))) > 0 and words > sum(map(is_value, cells))
+        words = sum(map(is_word, cells))
+        return words > 0 and (words > sum(map(is_value, cells)) or self.has_years(at))
+
+    def has_years(self, at: int) -> bool:
+        return len(cells := self.cells(at)) > 2 and all(map(_YEAR.fullmatch, cells[1:]))
 
     def is_data(self, at: int) -> bool:
         cells = self.cells(at)
         is_values = any(map(is_value, cells)) and not any(map(is_word, cells))
         return is_values and not is_comment(self.rows[at])
 
-    def is_setting(self, at: int | None) -> bool:
-        """Whether a row is one of a list of pairs such as `Gain,5` that runs down to the data."""
-        above = [row for row in self.keyed if self.data and row < self.data[0]]
-        pairs = [row for row in above if self.counts[row] == 2]
-        if at not in pairs or (above[-1] in self.labels and above[-1] in pairs):
-            return False
-        return len(pairs) > 1 + (pairs[0] in self.labels) and self.data[0] + 1 not in self.keyed
-
-    def is_second_header(self, at: int, is_cautious: bool) -> bool:
-        """A rule, units or more labels. In a file to predict, a few words may be slips."""
-        row, labels = self.rows[at], set(filter(is_label, self.cells(at)))
+    def is_second_header(self, at: int, labels_needed: int) -> bool:
+        """Whether a row under the names is a rule, units, a setting or more labels."""
+        row, cells = self.rows[at], self.cells(at)
         if self.counts[at] and all(_RULE.fullmatch(cell) for cell in row if cell):
             return True
-        if labels and _is_units(self.cells(at)):
+        if at in self.settings or (any(map(is_label, cells)) and _is_units(cells)):
             return True
-        if at in self.keyed and 2 == self.counts[at] < len(self.columns) - 1:
-            return not is_cautious
-        return len(labels) > 1 + is_cautious and not any(map(is_value, row))
+        labels = [cell for cell in cells if is_label(cell) or re.fullmatch(_CODED_LABEL, cell)]
+        return len(labels) >= labels_needed and not any(map(is_value, row))
+
+    def is_among_settings(self, at: int) -> bool:
+        """Names lie below the settings and span the table, or else are wider than any setting."""
+        widest = max((self.counts[row] for row in self.settings if row >= at), default=0)
+        is_narrow = self.counts[at] == 2 < self.counts[self.data[0]] if self.settings else False
+        return is_narrow or (widest > 0 and self.counts[at] <= max(widest, 2))
 
     def follows_gap(self, at: int) -> bool:
         return at > 0 and not self.counts[at - 1]
@@ -137,24 +157,26 @@ def _header(top: _Top, reading: Reading) -> int | None:
         if all(re.fullmatch(r"column_\d+", name) for name in reading.expected):
             return None
     found = (find(top) for find in (_row_of_labels, _row_in_comment, _row_unlike_the_rest))
-    return next((at for at in found if at is not None), None)
+    header = next((at for at in found if at is not None), None)
+    return None if header is not None and top.is_among_settings(header) else header
 
 
 def _row_of_labels(top: _Top) -> int | None:
     """The fullest row of words above the first row of values."""
     start = max((at for at in top.labels if _ends_details(top, at)), default=-1)
     first = next((at for at in top.data if at > start), len(top.rows))
-    above = [at for at in top.labels if start <= at < first]
+    above = [at for at in top.labels if start <= at < first and not top.is_among_settings(at)]
     if not above:
         return None
+    width = mode(len(top.rows[at]) for at in top.full)
 
-    def rank(at: int) -> tuple[bool, int, bool, int]:
+    def rank(at: int) -> tuple[bool, bool, int, int]:
         # Of equals the highest wins, unless it may be a detail such as `Source,ACME`.
-        row, width = top.rows[at], len(top.rows[top.full[-1]])
+        row = top.rows[at]
         is_pair = top.counts[at] == 2 == sum(map(is_label, top.cells(at)))
         is_units = at != above[0] and _is_units(row)
         height = at if is_pair or top.follows_gap(at) else -at
-        return not is_units, len(set(row[:width]) - {""}), len(row) <= width, height
+        return not is_units, len(row) == width, len(set(row[:width]) - {""}), height
 
     best = max(above, key=rank)
     if first == len(top.rows) or 2 * top.counts[best] > top.counts[first]:
@@ -171,6 +193,11 @@ def _ends_details(top: _Top, at: int) -> bool:
         return False
     if top.follows_gap(at):
         return top.rows[at] not in top.rows[:at]
+    firsts = Counter(top.rows[row][0] for row in top.full)
+    are_new = all(firsts[top.rows[row][0]] == 1 for row in (*details, at))
+    # Above a column of categories, the details have keys that never recur.
+    if len(details) > 1 and are_new and 3 * len(firsts) < len(top.full):
+        return True
     rivals = (*top.labels, *filter(top.is_data, details))
     return all(top.counts[row] < top.counts[at] for row in rivals if row < at)
 

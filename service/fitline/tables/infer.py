@@ -16,7 +16,7 @@ from fitline.tables.columns import Column, ColumnType
 from fitline.tables.convert import convert, native, shown, type_of
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
-from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS, as_text, sample, without_gaps
+from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS, as_text, sample, without, without_gaps
 
 MOST_UNREADABLE = 0.1
 A_FEW = 3
@@ -44,11 +44,6 @@ class _Guess:
     def doubt(self) -> Doubt:
         return Doubt(self.column.name, self.column.type, self.spellings, self.cells)
 
-    @property
-    def is_varied(self) -> bool:
-        levels = self.values.n_unique()
-        return levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > self.values.count())
-
 
 def infer(cells: Cells, reading: Reading) -> Table:
     for name in reading.options.types.keys() - cells.names:
@@ -75,7 +70,7 @@ def infer(cells: Cells, reading: Reading) -> Table:
     for guess in guesses:
         _report(guess, cells.lines, reading)
     frame = pl.DataFrame([_exact(guess).alias(guess.column.name) for guess in guesses])
-    columns = [guess.column for guess in guesses]
+    columns = list(map(_with_marks, guesses))
     if spelt := {column.name: column.spelling.strip() for column in columns if column.spelling}:
         reading.read_as["spellings"] = dict(spelt)
     if clocks := {c.name: c.zones[0] for c in columns if c.zones not in ((), (zones.LOCAL,))}:
@@ -101,7 +96,7 @@ def _guess(name: str, stored: pl.Series, reading: Reading) -> _Guess | None:
 
 
 def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
-    text = text.replace(list(column.missing), None) if column.missing else text
+    text = without(text, column.missing)
     if text.null_count() == len(text):
         return _Guess(text, column if is_asked else replace(column, type="number"))
     has_marks = any(cell.lower() in GAP_MARKS for cell in sample(text))
@@ -138,8 +133,8 @@ def _with_notations(plain: _Guess, text: pl.Series, is_asked: bool) -> _Guess | 
     spellings = numbers.fits(notations.strip(text, found)) or [""]
     guess = _Guess(plain.cells, replace(plain.column, notations=found), spellings)
     # Among a few levels, <5 and 5* are levels too.
-    has_fractions = text.str.contains(r"[0-9][.,][0-9]").any()
-    return guess if is_asked or guess.is_varied or has_fractions or "multipliers" in found else None
+    are_amounts = text.str.contains(r"[0-9][.,][0-9]").any() or "multipliers" in found
+    return guess if is_asked or are_amounts or guess.values.n_unique() > 2 * A_FEW else None
 
 
 def _is_mostly_read(guess: _Guess) -> bool:
@@ -152,13 +147,14 @@ def _is_mostly_read(guess: _Guess) -> bool:
         return True
     if kind == "boolean" or (kind == "datetime" and "%d" not in spelling):
         return False
-    strays = guess.cells.gather(guess.unreadable).n_unique()
-    if not guess.is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
+    levels, strays = guess.values.n_unique(), guess.cells.gather(guess.unreadable).n_unique()
+    is_varied = levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > good)
+    if not is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
         return False
     return (
         bad <= MOST_UNREADABLE * (good + bad)
-        or (bad <= A_FEW and good >= 2 * bad and guess.values.n_unique() > bad)
-        or (strays <= A_FEW and guess.is_varied)
+        or (bad <= A_FEW and good >= 2 * bad and levels > bad)
+        or (strays <= A_FEW and is_varied)
     )
 
 
@@ -223,6 +219,15 @@ def _exact(guess: _Guess) -> pl.Series:
         if whole.count() == values.count():
             return whole
     return values
+
+
+def _with_marks(guess: _Guess) -> Column:
+    """A word that stood for a missing value again and again, as `<LOD` may, does so later too."""
+    if len(guess.unreadable) < 2:
+        return guess.column
+    strays = as_text(guess.cells.gather(guess.unreadable))
+    marks = strays.filter(strays.is_duplicated()).unique().sort().head(A_FEW)
+    return replace(guess.column, missing=(*guess.column.missing, *marks))
 
 
 def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:

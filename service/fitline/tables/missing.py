@@ -37,7 +37,7 @@ def _candidates(numbers: pl.Series) -> tuple[dict[float, int], np.ndarray]:
     values, counts = np.unique(numbers.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
     others = [at for at in np.r_[:5, -5:0] % len(values) if not _looks_like_code(values[at])]
     low, high = min(others, default=0), max(others, default=0) + 1
-    if high - low < 2 or counts[low:high].sum() < MIN_OTHER_VALUES:
+    if not others or counts[low:high].sum() < MIN_OTHER_VALUES:
         return {}, np.empty(0)
     ends_at = (*range(low), *range(high, len(values)))
     return {float(values[at]): int(counts[at]) for at in ends_at}, values[low:high]
@@ -51,7 +51,7 @@ def _is_code(code: float, count: int, others: np.ndarray, is_known: bool) -> boo
     """Whether a value stands apart from the others, and is not merely the end of their tail."""
     nearest_first = others if code < others[0] else others[::-1]
     distance, width = abs(code - nearest_first[0]), others[-1] - others[0]
-    tail = abs(nearest_first[0] - nearest_first[len(others) // 10 + 1])
+    tail = abs(nearest_first[0] - nearest_first[min(len(others) // 10 + 1, len(others) - 1)])
     is_only_negative = code < 0 <= others[0]
     if is_known:
         return bool((is_only_negative and code < -9) or (distance > width / 2 and distance > tail))
@@ -63,5 +63,5 @@ def _is_code(code: float, count: int, others: np.ndarray, is_known: bool) -> boo
         return bool(is_apart and count >= 3 and len(others) >= 10)
     if is_only_negative and (code <= -999 or (count > 1 and code != -9)):
         return True
-    widths = 1 if code < 0 or (count > 1 and code >= 999) else 4
-    return bool(distance > widths * width and distance * min(count, 3) > 10 * tail)
+    widths = 0.5 if code <= -99 else 1 if code < 0 or (count > 1 and code >= 999) else 4
+    return bool(distance > widths * width > 0 and distance * min(count, 5) > 10 * tail)

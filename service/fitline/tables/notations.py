@@ -12,11 +12,12 @@ MEANINGS = {
     "multipliers": "K is read as a thousand, M as a million and B as a billion",
 }
 _FACTORS = {"k": 1e3, "m": 1e6, "mm": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
+_FACTORS |= {"thousand": 1e3, "million": 1e6, "mio": 1e6, "billion": 1e9}
 # The first group of each is the part that belongs to the number.
 _PATTERNS = {
-    "limits": r"^(?:[<>＜＞]=?|[≤≥]) ?(.)",
-    "flags": r"([0-9%])(?: ?(?:[*†‡]+|\[\w{1,4}\]|\((?:[A-Za-z]\w?|\d)\))+| [a-fnprsuxzEPR]{1,3})$"
-    r"|(\.[0-9]+)[a-fpr¹²³⁴]$",
+    "limits": r"^(?:[<>＜＞]=?|[≤≥]) ?([^A-Za-z])",
+    "flags": r"([0-9%])(?: ?(?:[*†‡#]+|\[\w{1,4}\]|\((?:[A-Za-z]\w?|\d)\))+| [a-fnprsuxzEPR]{1,3})$"
+    r"|(\.[0-9]+)(?:[a-fpr¹²³⁴]| ?[AEJPRU])$",
     "multipliers": rf"([0-9]) ?((?i:{'|'.join(_FACTORS)}))\b",
 }
 
@@ -25,8 +26,9 @@ def find(text: pl.Series) -> tuple[str, ...]:
     """The notations that a column of numbers uses."""
     found = ["multipliers"] if _has_multipliers(text) else []
     for name in ("limits", "flags"):
-        # Where no cell is without them, they are bands or units.
-        if 0 < strip(text, found).str.contains(_PATTERNS[name]).sum() < text.count():
+        # Where no cell is without them, they are bands or units, but for p(rovisional).
+        count = strip(text, found).str.contains(_PATTERNS[name]).sum()
+        if 0 < count < text.count() + text.str.ends_with(" p").any():
             found.append(name)
     return tuple(found)
 

@@ -20,12 +20,12 @@ GAP_MARKS = frozenset(
 )
 """In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
 
-STARTS_AS_NUMBER = r"^(\W{0,3}|-?PT?)\d"
+LIKE_A_VALUE = r"^(\W{0,3}\d|-?PT?\d|[<>≤≥]|(?i:n\.?d\.?|bdl)$)"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _VALUE = re.compile(
     r"[-+−(]?(?:[a-z]{0,2}[$€£¥₹] ?|(?:chf|eur|usd|gbp) )?[-−]?[.,]?\d(?:[\d.,'’\s]*[\d.])?"
     r"(?:e[-+]?\d+)?\s?[%$€£¥₹]?[-)]?"
-    r"|[<>≤≥]? ?-?\d+[.,]\d+(?: [a-z]{1,3}|\*+)?|[$€£]\d[\d.,]* ?(?:[kmb]|bn)"
+    r"|[<>≤≥]? ?-?\d+[.,]\d+(?: [a-z]{1,3}|[*#]+)?|[$€£]\d[\d.,]* ?(?:[kmb]|bn)"
     r"|\d{1,4}[-/.:]\d{1,2}[-/.:\d tz+,]*(?:[ap]m|utc)?"
     rf"|(?:\d{{1,2}}[- ])?{MONTH}[- ]\d[\d,: ]*(?:[ap]m)?",
     re.IGNORECASE,
@@ -47,8 +47,8 @@ def is_word(cell: str) -> bool:
 
 
 def is_label(cell: str) -> bool:
-    """A word, and not a number with something around it, as `<5` and `12 kg` are."""
-    return is_word(cell) and not re.match(STARTS_AS_NUMBER, cell)
+    """A word, and not a reading of sorts, as `<5`, `12 kg` and `n.d.` are."""
+    return is_word(cell) and not re.match(LIKE_A_VALUE, cell)
 
 
 def name_words(name: str) -> set[str]:
@@ -69,6 +69,10 @@ def trimmed(columns: Sequence[pl.Series]) -> list[pl.Series]:
         frame = pl.LazyFrame(texts).select(pl.all().str.replace_all("\0", "", literal=True))
         texts = frame.select(trim(pl.all())).collect().to_dict()
     return [texts.get(str(at), cells).alias("") for at, cells in enumerate(columns)]
+
+
+def without(text: pl.Series, marks: Sequence[str]) -> pl.Series:
+    return text.set(text.is_in(marks).fill_null(False), None) if marks else text
 
 
 def without_gaps(text: pl.Series) -> pl.Series:

@@ -28,6 +28,7 @@ _SPELT_OUT = re.compile("".join(rf"(?:(\d+(?:\.\d+)?) ?{unit}[, ]*)?" for unit i
 _HOURS = {"hours", "hrs", "hh", "h", "worked", "sleep", "flight", "overtime", "marathon"}
 _MINUTES = {"lap", "laptime", "pace", "split", "mm", "min", "minutes", "song", "track"}
 _LENGTHS = {"duration", "elapsed", "length", "runtime", "wait", "spent", "taken", "delay", "total"}
+_LENGTHS |= {"finish", "race", "travel", "response", "cycle", "processing"}
 _MOMENTS = {"start", "end", "at", "begin", "departure", "arrival", "clock"}
 
 
