@@ -10,7 +10,7 @@ from benchmarks.harness import Server, free_port, noisy_table
 
 from fitline.errors import Problem
 from fitline.store import jobs
-from fitline.store.errors import QueueFull
+from fitline.store.errors import QueueFull, Unavailable
 from fitline.store.jobs import NewJob
 from fitline.store.migrate import migrate
 
