@@ -77,6 +77,7 @@ def test_codes_far_from_the_rest_are_missing_now_and_later(read, read_like, valu
         [1, 2, 999],
         [5000] * 30 + uniform(0, 10),
         [-200, *uniform(0, 40)],
+        list(range(-900, 2100, 100)) * 5,
         list(range(9950, 10_000)),
     ],
 )

@@ -217,13 +217,15 @@ def _option_to_agree(own: Column, trained: Column, lossy: bool) -> str | None:
         is_lost = is_retyped or lossy or _unit(own) or own.notations
         return f"Upload it again with type={own.name}:category." if is_lost else None
     if own.type == trained.type == "number":
-        if _unit(own) not in ("", _unit(trained)):
+        if _unit(own) not in ("", _unit(trained)) and not trained.notations:
             return "Upload it again in the units of the training data."
         if numbers.parts(own.spelling)[0] == ASSUMED_POINT and trained.spelling.startswith(COMMA):
             return "Upload it again with decimal=. or decimal=, to name its decimal mark."
     is_lost = (
         (is_retyped and (own.type, trained.type) != ("duration", "number"))
         or (own.zones == (zones.MIXED,) and trained.zones not in (own.zones, (zones.LOCAL,)))
+        or (_unit(own) not in ("", _unit(trained)) and trained.type == "number")
+        or (lossy and not set(trained.notations) <= set(own.notations))
         or {own.spelling, trained.spelling} == set(times.PAIRS.values())
     )
     return f"Upload it again with type={own.name}:text." if is_lost else None

@@ -16,7 +16,15 @@ from fitline.tables.columns import Column, ColumnType
 from fitline.tables.convert import convert, native, shown, type_of
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
-from fitline.tables.text import EXACT_INTEGERS, GAP_MARKS, as_text, sample, without, without_gaps
+from fitline.tables.text import (
+    EXACT_INTEGERS,
+    GAP_MARKS,
+    as_text,
+    name_words,
+    sample,
+    without,
+    without_gaps,
+)
 
 MOST_UNREADABLE = 0.1
 A_FEW = 3
@@ -160,6 +168,7 @@ def _is_mostly_read(guess: _Guess) -> bool:
 
 def _find_codes(guesses: list[_Guess], reading: Reading) -> None:
     numeric = [at for at, guess in enumerate(guesses) if guess.column.type == "number"]
+    numeric = [at for at in numeric if "id" not in name_words(guesses[at].column.name)]
     found = missing.find_codes([guesses[at].values for at in numeric])
     for at, codes in zip(numeric, found, strict=True):
         if spelt := tuple(str(code).removesuffix(".0") for code in codes):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -35,9 +36,9 @@ def _candidates(numbers: pl.Series) -> tuple[dict[float, int], np.ndarray]:
     if not any(isinstance(end, int | float) and _looks_like_code(end) for end in ends):
         return {}, np.empty(0)
     values, counts = np.unique(numbers.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
-    others = [at for at in np.r_[:5, -5:0] % len(values) if not _looks_like_code(values[at])]
-    low, high = min(others, default=0), max(others, default=0) + 1
-    if not others or counts[low:high].sum() < MIN_OTHER_VALUES:
+    low = len(list(takewhile(_looks_like_code, values)))
+    high = len(values) - len(list(takewhile(_looks_like_code, values[::-1])))
+    if counts[low:high].sum() < MIN_OTHER_VALUES:
         return {}, np.empty(0)
     ends_at = (*range(low), *range(high, len(values)))
     return {float(values[at]): int(counts[at]) for at in ends_at}, values[low:high]
@@ -47,6 +48,7 @@ def _codes(counts: dict[float, int], others: np.ndarray, known: Collection[float
     return [code for code, count in counts.items() if _is_code(code, count, others, code in known)]
 
 
+@np.errstate(over="ignore")
 def _is_code(code: float, count: int, others: np.ndarray, is_known: bool) -> bool:
     """Whether a value stands apart from the others, and is not merely the end of their tail."""
     nearest_first = others if code < others[0] else others[::-1]

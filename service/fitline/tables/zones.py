@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from fitline.errors import BadInput, quoted
+
 UTC, LOCAL, MIXED = "UTC", "local", "mixed"
 """In the last two a time keeps its own clock: the column had no offsets, or several places'."""
 
@@ -95,4 +97,8 @@ def offset_minutes(text: str) -> int:
 def _clocks(moments: pl.Series, zone: str) -> pl.Series:
     if zone[0] in "+-" or zone == UTC:
         return moments + offset_minutes(zone) * _MINUTE
-    return moments.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    try:
+        return moments.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    except pl.exceptions.ComputeError:
+        detail = f"Our reader does not know the time zone {quoted(zone)}. Save the times in UTC."
+        raise BadInput("unsupported_file", detail) from None
