@@ -82,6 +82,7 @@ def test_any_frame_is_conformed_by_name():
         ([PLAIN], "c\n1\n", [(1,)]),
         ([PLAIN], 'c\n1\n\n3\n""\n\n', [(1,), (None,), (3,), (None,)]),
         ([PLAIN], "c\n\n", [(None,)]),
+        ([PLAIN], "c\n-\n1\n", [(None,), (1,)]),
         ([COMMAS], "c\n1,5\n1.234\n", [(1.5,), (1234,)]),
         ([KIND], "c\nNew York\nc\nLa Paz, BO\n", [("New York",), ("c",), ("La Paz, BO",)]),
         ([PLAIN, OTHER], "d,c\n,\n1,2\n\n,\n", [(None, None), (2, 1), (None, None)]),

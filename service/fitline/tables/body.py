@@ -1,4 +1,4 @@
-"""From the rows under a header to the table's own cells, less its notes, totals and empty rows."""
+"""Which of the rows under a header are data, and not notes, totals, settings or empty."""
 
 import re
 from collections import Counter
@@ -6,20 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fitline.errors import BadInput
 from fitline.tables.header import (
     COLUMNS_JUDGED,
     COMMENT,
-    LONGEST_PREAMBLE,
-    ROWS_JUDGED,
     Head,
     Row,
     are_keys,
     count_filled,
-    find_head,
     is_comment,
 )
-from fitline.tables.reading import Cells, Reading, name_lines
+from fitline.tables.reading import Reading
 from fitline.tables.text import (
     LIKE_A_VALUE,
     NO_ROWS,
@@ -27,7 +23,6 @@ from fitline.tables.text import (
     is_label,
     is_value,
     is_word,
-    trimmed,
     without_gaps,
 )
 
@@ -58,36 +53,7 @@ class Body:
         ]
 
 
-def grid_cells(columns: list[pl.Series], reading: Reading) -> Cells:
-    """The table in a rectangle of text, such as a sheet."""
-    rows = first_rows(pl.DataFrame({str(at): cells for at, cells in enumerate(columns)}))
-    head = find_head(rows, range(1, len(rows) + 2), reading)
-    lines = pl.int_range(head.start + 1, len(columns[0]) + 1, eager=True)
-    widths = pl.repeat(len(columns), len(lines), dtype=pl.Int64, eager=True)
-    return table_cells(
-        Body(trimmed([cells[head.start :] for cells in columns]), lines, widths), head, reading
-    )
-
-
-def first_rows(text: pl.DataFrame) -> list[list[str]]:
-    filled = text.head(LONGEST_PREAMBLE).select(pl.any_horizontal(pl.all().is_not_null()))
-    rows = text.head((filled.to_series().arg_max() or 0) + ROWS_JUDGED).rows()
-    return [[(cell or "").strip() for cell in row] for row in rows]
-
-
-def table_cells(body: Body, head: Head, reading: Reading) -> Cells:
-    width = len(body.columns)
-    names = [*(head.names or ()), *[""] * width][:width]
-    body = _data_rows(body, head, reading)
-    _check_widths(body, names, reading)
-    # To a model, an empty column with no name may still be `column_3`.
-    used = [at for at in range(width) if names[at] or body.columns[at].count() or reading.expected]
-    if head.names is None and used:
-        used = list(range(used[0], used[-1] + 1))
-    return Cells([names[at] for at in used], [body.columns[at] for at in used], body.lines)
-
-
-def _data_rows(body: Body, head: Head, reading: Reading) -> Body:
+def data_rows(body: Body, head: Head, reading: Reading) -> Body:
     keep, empty = body.lines.is_not_null(), _empty_rows(body)
 
     def skip(rows: pl.Series, what: str) -> None:
@@ -100,7 +66,7 @@ def _data_rows(body: Body, head: Head, reading: Reading) -> Body:
     notes = _notes(body, head, empty, reading)
     skip(_footer(body, head, empty, notes), "the footer")
     skip(notes, "notes and labels among the rows")
-    # In a file of nothing but a model's columns, a row of gaps is a row to predict.
+    # In a file of nothing but a model's columns, an empty row is a row to predict.
     is_bare = len(body.columns) <= len(reading.expected) and not reading.warnings
     skip(_padding(body, empty) if is_bare else empty, "empty rows")
     return body if keep.all() else body.only(keep)
@@ -114,7 +80,7 @@ def _empty_rows(body: Body) -> pl.Series:
 
 
 def _padding(body: Body, empty: pl.Series) -> pl.Series:
-    """Of the empty rows, those that cannot be rows of gaps."""
+    """Of the empty rows, those that cannot be rows of missing values."""
     rows = len(body.lines)
     at_end = empty - pl.int_range(len(empty), eager=True) == rows - len(empty)
     is_blank = body.widths.gather(empty) == 0
@@ -156,10 +122,8 @@ def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Ser
         return NO_ROWS
     rows = pl.int_range(len(body.lines), eager=True, dtype=pl.UInt32)
     # The columns that rule out most rows, and most cheaply, go first.
-    ranks = [
-        (at not in head.value_columns, c.dtype == pl.String) for at, c in enumerate(body.columns)
-    ]
-    for at in sorted(range(len(ranks)), key=ranks.__getitem__):
+    order = sorted(range(len(body.columns)), key=lambda at: body.columns[at].dtype == pl.String)
+    for at in sorted(order, key=lambda at: at not in head.value_columns):
         if rows.is_empty():
             break
         column, cells = body.columns[at], body.columns[at].gather(rows)
@@ -195,26 +159,22 @@ def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Se
             row = ["", *row[1:]]  # A footnote's number.
         if not is_word(label := next(filter(None, row), "")):
             break
-        column, is_ragged = row.index(label), body.widths[at] != width
+        column, is_ragged = row.index(label), (count := body.widths[at]) != width
         cells = [row[each] for each in head.value_columns if each < len(row)]
         has_values = any(map(is_value, cells))
         is_sparse = 2 * count_filled(row) <= len(row) or count_filled(row) == 1
-        is_set_apart = at - 1 in empty and width > 1
+        is_set_apart, reads_as_note = at - 1 in empty and width > 1, bool(re.search(_NOTE, label))
         # `Average` may be a category, but not among numbers.
         if _TOTAL.fullmatch(label) or (column in head.value_columns and _MEAN.fullmatch(label)):
             is_note = width > 1 and (as_text(body.columns[column]) == label).sum() == 1
         elif column == 0 and 0 in head.value_columns:
-            is_note = (
-                is_ragged or is_set_apart or index in settings or bool(re.search(_NOTE, label))
-            )
+            is_note = is_ragged or is_set_apart or index in settings or reads_as_note
         elif index in settings:
             is_note, is_sparse = is_set_apart or is_ragged, True
         elif has_values:
-            is_note = is_ragged and bool(re.search(_NOTE, label))
+            is_note = is_ragged and reads_as_note
         else:
-            is_note = (is_sparse and is_set_apart) or (
-                is_ragged and not 1 < body.widths[at] < width
-            )
+            is_note = (is_sparse and is_set_apart) or count == 1 < width or count > width
         if (is_note or at in notes) and (is_set_apart or not has_passed_data):
             top, has_passed_data = index, False
         elif not is_sparse and (has_values or not any(map(is_label, cells))):
@@ -235,18 +195,3 @@ def _settings(rows: list[Row], head: Head, width: int) -> range:
     repeats = 0 < 3 * len({row[0] for row in rows[:start]}) <= start
     is_list = width > 1 and (is_values or repeats) and are_keys([row[0] for row in rows[start:]])
     return range(start, len(rows)) if is_list else range(0)
-
-
-def _check_widths(body: Body, names: list[str], reading: Reading) -> None:
-    named = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
-    if len(long := body.lines.filter(body.widths > len(names))):
-        raise BadInput(
-            "ragged_rows",
-            f"The table has {len(names)} columns, but there are more cells on {name_lines(long)}."
-            " Put quotes around cells that hold the delimiter, or set the option `delimiter`.",
-        )
-    if len(short := body.lines.filter((body.widths > 0) & (body.widths < named))):
-        detail = f"The table has {named} columns, but there are fewer cells on {name_lines(short)}."
-        if reading.read_as.get("delimiter") == "space":
-            raise BadInput("ragged_rows", f"{detail} Write a mark such as NA for each gap.")
-        reading.warn("short_rows", f"{detail} The last columns are gaps there.")

@@ -54,7 +54,8 @@ def _text_bytes(cells: pl.Series) -> float:
     """Once each row has a copy of its own: a dictionary holds a long text only once."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return 0 if cells.dtype.is_numeric() else cells.estimated_size()
-    return (cells.str if cells.dtype == pl.String else cells.cat).len_bytes().cast(pl.Int64).sum()
+    lengths = (cells.str if cells.dtype == pl.String else cells.cat).len_bytes()
+    return int(lengths.cast(pl.Int64).sum())
 
 
 def _is_compressed(path: Path) -> bool:

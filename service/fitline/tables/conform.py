@@ -214,7 +214,7 @@ def _option_to_agree(own: Column, trained: Column, lossy: bool) -> str | None:
     """What to do where a dataset's own reading has lost what training would have seen."""
     is_retyped = own.type != trained.type and own.type in ("datetime", "time", "duration")
     if trained.type in ("category", "text"):
-        is_lost = is_retyped or lossy or _unit(own) or own.notations
+        is_lost = is_retyped or lossy or bool(_unit(own) or own.notations)
         return f"Upload it again with type={own.name}:category." if is_lost else None
     if own.type == trained.type == "number":
         if _unit(own) not in ("", _unit(trained)) and not trained.notations:

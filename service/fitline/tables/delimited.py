@@ -8,10 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from fitline.cancellation import checkpoint
-from fitline.tables.body import Body, table_cells
+from fitline.tables.body import Body
 from fitline.tables.columns import category_key
 from fitline.tables.dialect import find_delimiter
 from fitline.tables.encoding import open_text
+from fitline.tables.grid import table_cells
 from fitline.tables.header import LONGEST_PREAMBLE, ROWS_JUDGED, Head, Row, find_head, is_comment
 from fitline.tables.limits import Limits
 from fitline.tables.names import unique_names

@@ -19,13 +19,12 @@ LONGEST_PREAMBLE = 2_000
 COMMENT = r"^(#|//|```|%\s)"
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _RULE = re.compile(r":?[-–—=]+:?")
-_CODED_LABEL = r"\d+[a-z]|10+(\^\d)? \S+"
+_CODED_LABEL = r"\d+[dns]|10+(\^\d)? \S+"  # The widths of fields, and units such as 1000 t.
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-–$€£]|[^\s\d]{0,4}[/°%²³µμ]\S{0,4}|[kmcunMG]?([mglLsWVAJNK]|Pa|Hz|Wh)[23]?"
-    r"|(?i:deg\w* ?[CF]?|units?|yy.*|hh:.*)|EUR|USD|GBP|h|min|sec|years?|days?"
-    r"|pp[mbt]|mph|hPa|m?bar"
-    r"|(?i:(kilo|milli|centi)?(met(re|er)|gram|second|lit(re|er)|volt|watt|tonne)s?|celsius)"
+    r"|(?i:deg\w* ?[CF]?|units?|yy.*|hh:.*)|EUR|USD|GBP|h|min|sec|years?|days?|pp[mbt]|mph|hPa"
+    r"|(?i:(kilo|milli|centi)?(met(re|er)|gram|second|lit(re|er)|volt|watt|tonne)s?|celsius)|m?bar"
 )
 
 
@@ -132,12 +131,15 @@ class _Top:
     def is_second_header(self, at: int, labels_needed: int) -> bool:
         """Whether a row under the names is a rule, units, a setting or more labels."""
         row, cells = self.rows[at], self.cells(at)
-        if self.counts[at] and all(_RULE.fullmatch(cell) for cell in row if cell):
+        is_rule = self.counts[at] and all(_RULE.fullmatch(cell) for cell in row if cell)
+        # In a table of one column, a dash is a missing value.
+        if at in self.settings or (is_rule and (len(row) > 1 or len(row[0]) > 2)):
             return True
-        if at in self.settings or (any(map(is_label, cells)) and _is_units(cells)):
-            return True
+        if any(is_value(cell) and cell != "1" for cell in row):
+            return False
         labels = [cell for cell in cells if is_label(cell) or re.fullmatch(_CODED_LABEL, cell)]
-        return len(labels) >= labels_needed and not any(map(is_value, row))
+        is_units = bool(labels) and _is_units(cells)
+        return is_units or (len(labels) >= labels_needed and "1" not in row)
 
     def is_among_settings(self, at: int) -> bool:
         """Names lie below the settings and span the table, or else are wider than any setting."""

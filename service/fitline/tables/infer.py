@@ -1,56 +1,24 @@
-"""Deciding each column's type and spelling, from all of its cells."""
+"""From cells to a typed table: each column is guessed alone, then settled beside the others."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import polars as pl
 
 from fitline.cancellation import checkpoint
-from fitline.errors import MOST_LISTED, BadInput, listed, quoted, suggest
-from fitline.tables import dates, missing, notations, numbers, times, words, zones
-from fitline.tables.ambiguity import Doubt, settle
-from fitline.tables.columns import Column, ColumnType
-from fitline.tables.convert import convert, native, shown, type_of
+from fitline.errors import MOST_LISTED, BadInput, quoted, suggest
+from fitline.tables import dates, missing, notations, numbers, times, zones
+from fitline.tables.ambiguity import settle
+from fitline.tables.columns import Column
+from fitline.tables.convert import shown
+from fitline.tables.guess import A_FEW, Guess, guess_type
 from fitline.tables.reading import Cells, Reading, place
 from fitline.tables.table import Table
 from fitline.tables.text import (
     EXACT_INTEGERS,
-    GAP_MARKS,
     as_text,
     name_words,
-    sample,
-    without,
-    without_gaps,
 )
-
-MOST_UNREADABLE = 0.1
-A_FEW = 3
-MANY_LEVELS = 12
-
-
-@dataclass
-class _Guess:
-    """A column read by the first of the spellings that fit it."""
-
-    cells: pl.Series
-    column: Column
-    spellings: list[str] = field(default_factory=lambda: [""])
-
-    def __post_init__(self) -> None:
-        if self.column.spelling != self.spellings[0]:
-            self.column = replace(self.column, spelling=self.spellings[0])
-        self.values, self.unreadable = convert(self.cells, self.column)
-
-    def but(self, **changes: Any) -> "_Guess":
-        column = replace(self.column, **changes)
-        return _Guess(self.cells, column, [column.spelling])
-
-    @property
-    def doubt(self) -> Doubt:
-        return Doubt(self.column.name, self.column.type, self.spellings, self.cells)
 
 
 def infer(cells: Cells, reading: Reading) -> Table:
@@ -60,7 +28,7 @@ def infer(cells: Cells, reading: Reading) -> Table:
     guesses = []
     for name, column in zip(cells.names, cells.columns, strict=True):
         checkpoint()
-        if guess := _guess(name, column, reading):
+        if guess := guess_type(name, column, reading):
             guesses.append(guess)
         else:
             detail = f"{quoted(name)} is left out: its cells are lists, objects or bytes."
@@ -88,85 +56,7 @@ def infer(cells: Cells, reading: Reading) -> Table:
     return Table(frame, columns, reading.read_as, reading.warnings)
 
 
-def _guess(name: str, stored: pl.Series, reading: Reading) -> _Guess | None:
-    cells = native(stored)
-    own, asked = type_of(cells), reading.options.types.get(name)
-    if own is None:
-        return None
-    if stored.dtype in (pl.Categorical, pl.Enum, pl.Duration):
-        asked = asked or ("duration" if stored.dtype == pl.Duration else "category")
-    column = Column(name, asked or own, missing=reading.missing)
-    if asked in ("category", "text"):
-        return _words(as_text(cells), column, reading, is_asked=True)
-    if own == "text" or asked not in (None, own):
-        return _from_text(as_text(cells), column, reading, is_asked=bool(asked))
-    return _Guess(cells, column)
-
-
-def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
-    text = without(text, column.missing)
-    if text.null_count() == len(text):
-        return _Guess(text, column if is_asked else replace(column, type="number"))
-    has_marks = any(cell.lower() in GAP_MARKS for cell in sample(text))
-    filled = without_gaps(text) if has_marks else text
-    given = reading.options.date_format
-    rules: dict[ColumnType, Callable[[pl.Series], list[str]]] = {
-        "boolean": words.fits_boolean,
-        "datetime": partial(dates.fits, given=given),
-        "time": partial(times.fits_time, name=column.name),
-        "duration": partial(times.fits_duration, name=column.name, given=given),
-        "number": numbers.fits,
-    }
-    for kind in [column.type] if is_asked else rules if filled.count() else ():
-        spellings = rules[kind](filled) or ([_unspelt(filled, column)] if is_asked else [])
-        if spellings and (is_asked or kind != "number" or not words.are_codes(filled)):
-            guess = _Guess(text, replace(column, type=kind), spellings)
-            if kind == "number" and (len(guess.unreadable) or " " in spellings[0]):
-                guess = _with_notations(guess, filled, is_asked) or guess
-            if is_asked or _is_mostly_read(guess):
-                return guess
-    return _words(text, column, reading, is_asked=False)
-
-
-def _unspelt(text: pl.Series, column: Column) -> str:
-    """The spelling of plain numbers that are asked to be dates or times of day."""
-    if column.type == "datetime":
-        return dates.fits_numbers(text.cast(pl.Float64, strict=False), "", is_asked=True) or ""
-    return times.DIGITS if column.type == "time" else ""
-
-
-def _with_notations(plain: _Guess, text: pl.Series, is_asked: bool) -> _Guess | None:
-    if not (found := notations.find(text)):
-        return None
-    spellings = numbers.fits(notations.strip(text, found)) or [""]
-    guess = _Guess(plain.cells, replace(plain.column, notations=found), spellings)
-    # Among a few levels, <5 and 5* are levels too.
-    are_amounts = text.str.contains(r"[0-9][.,][0-9]").any() or "multipliers" in found
-    return guess if is_asked or are_amounts or guess.values.n_unique() > 2 * A_FEW else None
-
-
-def _is_mostly_read(guess: _Guess) -> bool:
-    """Whether the cells that could not be read are slips, rather than categories like `3+`."""
-    good, bad = guess.values.count(), len(guess.unreadable)
-    if not bad or not good:
-        return good > 0
-    kind, spelling = guess.column.type, guess.column.spelling
-    if kind == "datetime" and len(guess.spellings) > 1 and good >= bad:
-        return True
-    if kind == "boolean" or (kind == "datetime" and "%d" not in spelling):
-        return False
-    levels, strays = guess.values.n_unique(), guess.cells.gather(guess.unreadable).n_unique()
-    is_varied = levels > MANY_LEVELS or (levels > 2 * A_FEW and 2 * levels > good)
-    if not is_varied and bad >= A_FEW * strays and bad > 0.01 * good:
-        return False
-    return (
-        bad <= MOST_UNREADABLE * (good + bad)
-        or (bad <= A_FEW and good >= 2 * bad and levels > bad)
-        or (strays <= A_FEW and is_varied)
-    )
-
-
-def _find_codes(guesses: list[_Guess], reading: Reading) -> None:
+def _find_codes(guesses: list[Guess], reading: Reading) -> None:
     numeric = [at for at, guess in enumerate(guesses) if guess.column.type == "number"]
     numeric = [at for at in numeric if "id" not in name_words(guesses[at].column.name)]
     found = missing.find_codes([guesses[at].values for at in numeric])
@@ -180,20 +70,20 @@ def _find_codes(guesses: list[_Guess], reading: Reading) -> None:
             reading.warn("missing_codes", f"{detail} is read as missing. {way_out}", name)
 
 
-def _as_dates(guess: _Guess, reading: Reading) -> _Guess | None:
+def _as_dates(guess: Guess, reading: Reading) -> Guess | None:
     """Numbers such as 20240131, 45322 or 1706659200, where they are dates."""
     column, given = guess.column, reading.options.date_format or ""
     if column.type != "number" or " " in column.spelling or column.name in reading.options.types:
         return None
     own = given if re.fullmatch(r"(?=.*%Y)(%[YmdHMS]){2,}", given) else None
     for spelling in filter(None, (own, dates.fits_numbers(guess.values, column.name))):
-        dated = _Guess(as_text(guess.values), replace(column, type="datetime"), [spelling])
+        dated = Guess(as_text(guess.values), replace(column, type="datetime"), [spelling])
         if dated.values.count() and dated.unreadable.is_empty():
             return dated
     return None
 
 
-def _on_local_clock(guess: _Guess) -> _Guess:
+def _on_local_clock(guess: Guess) -> Guess:
     """Dates with their century and their zone decided."""
     column = guess.column
     if column.type != "datetime" or not guess.values.count():
@@ -208,7 +98,7 @@ def _on_local_clock(guess: _Guess) -> _Guess:
     return guess
 
 
-def _exact(guess: _Guess) -> pl.Series:
+def _exact(guess: Guess) -> pl.Series:
     """Numbers that were written as integers stay so, with every digit."""
     cells, values = guess.cells, guess.values
     if guess.column.type != "number" or cells.dtype.is_float() or cells.dtype == values.dtype:
@@ -230,7 +120,7 @@ def _exact(guess: _Guess) -> pl.Series:
     return values
 
 
-def _with_marks(guess: _Guess) -> Column:
+def _with_marks(guess: Guess) -> Column:
     """A word that stood for a missing value again and again, as `<LOD` may, does so later too."""
     if len(guess.unreadable) < 2:
         return guess.column
@@ -239,23 +129,7 @@ def _with_marks(guess: _Guess) -> Column:
     return replace(guess.column, missing=(*guess.column.missing, *marks))
 
 
-def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> _Guess:
-    levels, name = text.unique().drop_nulls(), column.name
-    if column.type == "text" and (is_asked or words.is_free_text(text, len(levels))):
-        return _Guess(text, column)
-    if words.respellings(levels):
-        counts = text.drop_nulls().alias("level").value_counts()
-        commonest_first = counts.sort("count", "level", descending=[True, False])["level"]
-        merged = words.respellings(commonest_first)
-        text = text.replace(merged)
-        detail = f"In {quoted(name)}, {listed(merged)} are merged with categories that differ only"
-        reading.warn("categories_merged", f"{detail} in case, width, spaces or a full stop.", name)
-    guess = _Guess(text, replace(column, type="category"))
-    guess.spellings = [words.code_spelling(levels)]
-    return guess
-
-
-def _report(guess: _Guess, lines: pl.Series | None, reading: Reading) -> None:
+def _report(guess: Guess, lines: pl.Series | None, reading: Reading) -> None:
     rows, column, name = guess.unreadable, guess.column, guess.column.name
     if meanings := "; ".join(notations.MEANINGS[each] for each in column.notations):
         reading.warn("number_notation", f"In {quoted(name)}, {meanings}.", name)

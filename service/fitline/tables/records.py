@@ -13,8 +13,8 @@ import polars as pl
 
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
-from fitline.tables.body import grid_cells
 from fitline.tables.encoding import open_text
+from fitline.tables.grid import grid_cells
 from fitline.tables.limits import Limits
 from fitline.tables.reading import Cells, Reading
 from fitline.tables.text import as_text, beside_text, trimmed

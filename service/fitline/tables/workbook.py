@@ -9,7 +9,7 @@ from fastexcel import ExcelReader
 
 from fitline.errors import BadInput, listed, quoted, suggest
 from fitline.tables import sandbox
-from fitline.tables.body import first_rows, grid_cells
+from fitline.tables.grid import first_rows, grid_cells
 from fitline.tables.reading import Cells, Reading
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
