@@ -88,9 +88,11 @@ def test_a_trickle_of_headers_is_a_stall_and_endless_headers_are_refused(impatie
             link.sendall(b"a")
             time.sleep(0.1)
     assert dropped(impatient, "request_timeout") == before + 1
-    with pytest.raises(ConnectionError):
-        connect(impatient).sendall(b"GET /health HTTP/1.1\r\nX-Long: " + b"a" * 64 * MB)
-    assert dropped(impatient, "headers_too_large") == 1
+    start = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
+    for head in (start, start + b"Transfer-Encoding: chunked\r\n\r\n0\r\n"):
+        with pytest.raises(ConnectionError):
+            connect(impatient).sendall(head + b"X-Long: " + b"a" * 64 * MB)
+    assert dropped(impatient, "headers_too_large") == 2
 
 
 def test_a_slow_body_a_slow_reader_and_an_idle_connection_are_not_stalls(impatient, connect, plane):
@@ -109,11 +111,18 @@ def test_a_slow_body_a_slow_reader_and_an_idle_connection_are_not_stalls(impatie
     assert reply_on(link).status == 200
 
 
-def test_an_unread_reply_is_dropped(impatient, connect, plane):
-    link = connect(impatient, f"/predict?model={plane}", b"a,b\n" + b"0.123456789,7\n" * 10**6)
-    wait_until(lambda: dropped(impatient, "reply_unread"))
-    with pytest.raises((ConnectionError, http.client.IncompleteRead)):
-        reply_on(link).read()
+def test_unread_replies_are_dropped(impatient, connect, plane):
+    rows = json.dumps([[0.123456789, 7]] * 400_000)
+    bodies = {
+        "/predict": f'{{"model": "{plane}", "columns": ["a", "b"], "data": {rows}}}',
+        f"/models/{plane}/invocations": f'{{"inputs": {rows}}}',
+    }
+    links = [connect(impatient, path, body.encode()) for path, body in bodies.items()]
+    wait_until(lambda: dropped(impatient, "reply_unread") == 2)
+    for link in links:
+        with pytest.raises((ConnectionError, http.client.IncompleteRead)):
+            reply_on(link).read()
+    assert all(line["pid"] != impatient.process.pid for line in impatient.logged("request_raised"))
 
 
 def test_stalled_bodies_hold_little_memory_and_give_way_to_others(patient, connect, plane):

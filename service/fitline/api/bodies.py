@@ -7,19 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
 from fitline.api.body_stream import BodyLimit, chunks
 from fitline.api.multipart import FORM_OVERHEAD_BYTES, Form
-from fitline.api.spool import FREE_BYTES, Piece, Spool, budget_of
+from fitline.api.spool import FREE_BYTES, SMALL_BYTES, Piece, Share, Spool
 from fitline.store.store import Store
 from fitline.tables.formats import SIGNATURES
 
-# A body of up to this size never waits behind larger ones.
-SMALL_BYTES, SMALL_PACKED_BYTES = 2**20, 2**13
+SMALL_PACKED_BYTES = 2**13
 USUAL_LIMIT = BodyLimit(2**20, "Send less.")
 MAX_UNWRITTEN_CHUNKS = 8
 
@@ -46,33 +44,33 @@ def bounded(scope: Scope, receive: Receive, store: Store) -> Receive:
         if "has_own_limit" in scope:
             return await receive()
         with Spool(store) as spool:
-            pieces = await spool_body(Request(scope, receive), store, spool, USUAL_LIMIT)
+            pieces = await spool_body(Request(scope, receive), spool, USUAL_LIMIT)
             return {"type": "http.request", "body": spool.join(pieces)}
 
     return receive_whole
 
 
-async def receive_short(request: Request, limit: BodyLimit) -> bytes | None:
+async def receive_short(request: Request, limit: int) -> bytes | None:
     """The body, if it is plain and too short to count. Most are, and are spared `spool_body`."""
     headers = request.scope["header_values"]
     size = int(headers.get(b"content-length", FREE_BYTES))
-    if size >= FREE_BYTES or size > limit.size or b"content-encoding" in headers:
+    if size >= FREE_BYTES or size > limit or b"content-encoding" in headers:
         return None
     request.scope["has_own_limit"] = True
-    body = bytearray()
+    body: bytes = b""
     while (message := await request.receive())["type"] == "http.request":
         body += message["body"]
         if not message["more_body"]:
-            return bytes(body)
+            return body
     raise ClientDisconnect
 
 
-async def spool_body(request: Request, store: Store, spool: Spool, limit: BodyLimit) -> list[Piece]:
+async def spool_body(request: Request, spool: Spool, limit: BodyLimit) -> list[Piece]:
     pieces: list[Piece] = []
-    async for chunk in chunks(request, limit):
-        pieces.append(chunk if spool.keep(chunk) else await run_in_threadpool(spool.put, chunk))
+    async for chunk in chunks(request, limit, spool):
+        pieces.append(chunk if spool.keep(chunk) else await spool.move(spool.put, chunk))
         if spool.size > SMALL_BYTES:
-            await budget_of(store).wait_for_room(spool.size)
+            await spool.wait_for_room()
     return pieces
 
 
@@ -84,28 +82,26 @@ async def receive_upload(request: Request, store: Store) -> AsyncIterator[Upload
     form = Form(options.get(b"boundary", b"")) if is_form else None
     advice = "Send fewer rows, or raise FITLINE_MAX_UPLOAD_BYTES."
     limit = BodyLimit(store.settings.max_upload_bytes, advice, FORM_OVERHEAD_BYTES * is_form)
-    budget, size = budget_of(store), 0
-
-    async def counted() -> AsyncIterator[bytes]:
-        nonlocal size
-        async for chunk in chunks(request, limit):
-            budget.add(len(chunk))
-            if (size := size + len(chunk)) > SMALL_BYTES:
-                await budget.wait_for_room(size)
-            yield chunk
-
-    try:
-        with store.files.scratch() as path:
-            with path.open("wb") as file:
-                await _pour(
-                    counted(), lambda held: file.writelines(form.feed(held) if form else held)
-                )
-            yield Upload(path, form.filename, form.other_fields()) if form else Upload(path)
-    finally:
-        budget.add(-size)
+    with Share(store) as share, store.files.scratch() as path:
+        with path.open("wb") as file:
+            body = _counted(chunks(request, limit, share), share)
+            await _pour(
+                body, share, lambda held: file.writelines(form.feed(held) if form else held)
+            )
+        yield Upload(path, form.filename, form.other_fields()) if form else Upload(path)
 
 
-async def _pour(body: AsyncIterator[bytes], write: Callable[[list[bytes]], None]) -> None:
+async def _counted(body: AsyncIterator[bytes], share: Share) -> AsyncIterator[bytes]:
+    async for chunk in body:
+        share.add(len(chunk))
+        if share.held > SMALL_BYTES:
+            await share.wait_for_room()
+        yield chunk
+
+
+async def _pour(
+    body: AsyncIterator[bytes], share: Share, write: Callable[[list[bytes]], None]
+) -> None:
     """Write in a thread what has arrived, while more arrives. A stalled body holds no memory."""
     held: list[bytes] = []
 
@@ -113,7 +109,7 @@ async def _pour(body: AsyncIterator[bytes], write: Callable[[list[bytes]], None]
         nonlocal held
         while held:
             some, held = held, []
-            await run_in_threadpool(write, some)
+            await share.move(write, some)
 
     writing = None
     try:

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 
 from fitline.api.problems import UnsupportedEncoding
+from fitline.api.spool import Share
 from fitline.errors import BadInput, TooLarge, quoted
 
 INFLATED_AT_ONCE = 2**20
@@ -32,14 +32,14 @@ class BodyLimit:
             raise TooLarge("body_too_large", detail)
 
 
-async def chunks(request: Request, limit: BodyLimit) -> AsyncIterator[bytes]:
+async def chunks(request: Request, limit: BodyLimit, share: Share) -> AsyncIterator[bytes]:
     """A body that says that it is past the limit is refused unread."""
     request.scope["has_own_limit"] = True
     limit.check(int(request.headers.get("content-length", 0)))
     encoding = request.headers.get("content-encoding", "").lower()
     body = _within(request.stream(), limit)
     if encoding in ("gzip", "x-gzip", "deflate"):
-        body = _within(_inflated(body, encoding), limit)
+        body = _within(_inflated(body, encoding, share), limit)
     elif _COMPRESSION.search(encoding):
         detail = f"The Content-Encoding {quoted(encoding)} is not supported. Use gzip or deflate."
         raise UnsupportedEncoding("unsupported_encoding", detail)
@@ -56,7 +56,9 @@ async def _within(body: AsyncIterator[bytes], limit: BodyLimit) -> AsyncIterator
             yield chunk
 
 
-async def _inflated(body: AsyncIterator[bytes], encoding: str) -> AsyncIterator[bytes]:
+async def _inflated(
+    body: AsyncIterator[bytes], encoding: str, share: Share
+) -> AsyncIterator[bytes]:
     inflater, sent, size = zlib.decompressobj(_EITHER_HEADER), 0, 0
     try:
         async for chunk in body:
@@ -64,7 +66,7 @@ async def _inflated(body: AsyncIterator[bytes], encoding: str) -> AsyncIterator[
             while chunk:
                 if inflater.eof:  # gzip may have one member after another.
                     inflater = zlib.decompressobj(_EITHER_HEADER)
-                piece = await run_in_threadpool(inflater.decompress, chunk, INFLATED_AT_ONCE)
+                piece = await share.move(inflater.decompress, chunk, INFLATED_AT_ONCE)
                 chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
                 if (size := size + len(piece)) > FREE_INFLATED_BYTES + MAX_INFLATION * sent:
                     detail = (

@@ -31,7 +31,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):  # Some builds of Python lack the name.
             link = transport.get_extra_info("socket")
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES)
         self.app_state = self.app_state | {CALLER_LEFT: Event()}
@@ -46,7 +46,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         HttpToolsProtocol.data_received(self, data)
-        if self._is_in_headers():
+        if self._is_in_headers() or (self.cycle.more_body and self._lacks_body()):
             self._header_bytes += len(data)
             if self._header_bytes > MAX_HEADER_BYTES:
                 detail = f"The headers are past the limit of {MAX_HEADER_BYTES:,} bytes. Send less."
@@ -82,6 +82,10 @@ class Connection(HttpToolsProtocol):
     def _is_in_headers(self) -> bool:
         return self.cycle is None or self.cycle.scope is not self.scope
 
+    def _lacks_body(self) -> bool:
+        """What arrives without adding to a body is its trailers, which are kept as headers are."""
+        return not (self.cycle.body or self.cycle.response_complete)
+
     def _awaits_request(self) -> bool:
         if self.flow.read_paused:
             return False
@@ -93,11 +97,10 @@ class Connection(HttpToolsProtocol):
         if self.scope is None:
             self.transport.close()  # It has asked nothing, so it would misread a reply.
             return
-        has_reply = self.unsent_bytes() or (
-            not self._is_in_headers() and self.cycle.response_started
-        )
-        log("client_dropped", logging.WARNING, code="reply_unread" if has_reply else problem.code)
-        if not (has_reply or self.transport.is_closing()):
+        is_unread = self.unsent_bytes() > 0
+        log("client_dropped", logging.WARNING, code="reply_unread" if is_unread else problem.code)
+        is_answered = not self._is_in_headers() and self.cycle.response_started
+        if not (is_unread or is_answered or self.transport.is_closing()):
             reply = respond_to(problem)
             status = f"HTTP/1.1 {reply.status_code} {HTTPStatus(reply.status_code).phrase}"
             headers = [*map(b": ".join, reply.raw_headers), b"connection: close"]

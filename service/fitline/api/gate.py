@@ -58,7 +58,7 @@ class Gate:
                 # What a browser keeps, its Back button shows after the key has ceased to hold.
                 if not (shortcut or is_public(path)):
                     labelled.append((b"cache-control", b"no-store"))
-                message = {**message, "headers": labelled}
+                message["headers"] = labelled
             return send(message)
 
         caller_left.set(scope["state"].get(CALLER_LEFT))

@@ -60,11 +60,11 @@ class ModelCache:
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE)
 
     async def get(self, model: Model) -> Loaded:
-        return self._known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
+        return self.known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
 
     def wait_for(self, model: Model) -> Loaded:
         """`get` for code that is not on the event loop."""
-        return self._known(model) or self._start(model).result()
+        return self.known(model) or self._start(model).result()
 
     def ids(self) -> list[str]:
         with self._lock:
@@ -75,7 +75,7 @@ class ModelCache:
             for id_ in ids:
                 self._ready.pop(id_, None)
 
-    def _known(self, model: Model) -> Loaded | None:
+    def known(self, model: Model) -> Loaded | None:
         with self._lock:
             if loaded := self._ready.get(model.id):
                 self._ready.move_to_end(model.id)
@@ -89,7 +89,7 @@ class ModelCache:
 
     def _load(self, model: Model) -> Loaded:
         try:
-            loaded = self._known(model) or Loaded(self._store, model)
+            loaded = self.known(model) or Loaded(self._store, model)
             with self._lock:
                 self._ready[model.id] = loaded
                 size = sum(each.size for each in self._ready.values())

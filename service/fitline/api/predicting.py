@@ -14,7 +14,7 @@ from fitline.api.model_cache import Loaded, cache_of
 from fitline.api.replies import JsonReply, Reply
 from fitline.api.rows import Rows
 from fitline.api.service import Service
-from fitline.api.spool import Spool, budget_of
+from fitline.api.spool import Share, Spool
 from fitline.cancellation import checkpoint
 from fitline.errors import Notice, TooLarge
 from fitline.inference.compiled import Floats
@@ -22,9 +22,9 @@ from fitline.inference.predictor import Answer
 from fitline.inference.records import Raw
 from fitline.worker.machine import usable_cores
 
-# The most seconds and cells that the event loop predicts itself, and that count as small work.
-QUICK = 0.002, 2**15
-SMALL = 0.25, 2**18
+# The most that the event loop predicts itself, and the most that counts as small work.
+QUICK_S, QUICK_CELLS = 0.002, 2**15
+SMALL_S, SMALL_CELLS = 0.25, 2**18
 SMALL_ROWS_TO_EXPLAIN = 8
 WORTH_MORE_CORES_S = 0.004
 # How long predicting goes on without asking whether its caller has gone.
@@ -60,37 +60,41 @@ def predict(
 
 async def load(service: Service, ref: str) -> Loaded:
     model = service.lookups.known(ref) or await service.lookups.resolve(ref)
-    return await cache_of(service.store).get(model)
+    models = cache_of(service.store)
+    return models.known(model) or await models.get(model)
 
 
 async def respond(
     service: Service, model: Loaded, rows: Rows, new_reply: NewReply, interval: float | None = None
 ) -> Response:
     """Small work is tried as such, and waits with the large only if it proves to be large."""
-    write = partial(_write, service, model, new_reply, interval)
+    if rows.is_quick:
+        ((matrix, notices),) = read = list(rows.read())
+        seconds = model.seconds_for(len(matrix), interval is not None)
+        if (
+            seconds < QUICK_S
+            and matrix.size < QUICK_CELLS
+            and len(matrix) <= service.settings.max_rows
+        ):
+            answer = model.predictor.answer(matrix, interval)
+            answer.warnings[:0] = notices
+            with new_reply(Spool(service.store)) as reply:
+                return reply.at_once(model.id, answer)
+        rows.read = read.copy
+    pools, write = service.pools, partial(_write, service, model, new_reply, interval)
 
-    def write_within(max_s: float, max_cells: int) -> Response | None:
+    def write_if_small() -> Response | None:
         parts, count = [], 0
         for raw in rows.read():
             parts.append(raw)
-            count += len(raw[0])
-            if count * raw[0].shape[1] > max_cells:
+            if (count := count + len(raw[0])) * raw[0].shape[1] > SMALL_CELLS:
                 return None
-        if model.seconds_for(count, interval is not None) < max_s:
-            return write(parts)
-        if rows.is_quick:
-            rows.read = parts.copy
-        return None
+        return write(parts) if model.seconds_for(count, interval is not None) < SMALL_S else None
 
-    if rows.is_quick and (response := write_within(*QUICK)):
-        return response
-    pools = service.pools
-    if rows.is_small and (
-        response := await pools.run("predict", write_within, *SMALL, is_small=True)
-    ):
+    if rows.is_small and (response := await pools.run("predict", write_if_small, is_small=True)):
         return response
     async with pools.turn("predict"):
-        await budget_of(service.store).wait_for_room()
+        await Share(service.store).wait_for_room()  # For the reply.
         return await pools.run("predict", lambda: write(rows.read()))
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 import orjson
 import polars as pl
 from fastapi import Response
+from starlette.types import Receive, Scope, Send
 
 from fitline.api.spool import Piece, Spool
 from fitline.errors import Notice, Problem
@@ -55,6 +56,11 @@ class Reply(ABC):
 
     @abstractmethod
     def finish(self, model_id: str, warnings: list[Notice]) -> Response: ...
+
+    def at_once(self, model_id: str, answer: Answer) -> Response:
+        """In place of `add` and `finish`, for a few rows."""
+        self.add(answer)
+        return self.finish(model_id, answer.warnings)
 
     def spooled(self, data: bytes | memoryview) -> list[Piece]:
         starts = range(0, len(data), PIECE_BYTES)
@@ -117,8 +123,33 @@ class JsonReply(Reply):
         reply = {"model": model_id, **self._arrays, "warnings": list(map(vars, warnings))}
         return self.spool.response(json_pieces(reply), JSON)
 
+    def at_once(self, model_id: str, answer: Answer) -> Response:
+        """Most requests end here, so it makes one call to the writer and spools nothing."""
+        figures = answer.columns()
+        reply: dict[str, Any] = {"model": model_id, "predictions": figures.pop("prediction")}
+        reply |= figures
+        reply["warnings"] = answer.warnings
+        return _ShortJson(orjson.dumps(reply, vars, orjson.OPT_SERIALIZE_NUMPY))
+
     def _array(self, name: str) -> JsonArray:
         return self._arrays.setdefault(name, JsonArray(self.spool))
+
+
+class _ShortJson(Response):
+    """A `Response` that is spared working out its headers."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [
+            (b"content-length", b"%d" % len(body)),
+            (b"content-type", b"application/json"),
+        ]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        await send({"type": "http.response.body", "body": self.body})
 
 
 class CsvReply(Reply):

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 
-from fitline.api.bodies import SMALL_BYTES, receive_short, receive_upload, spool_body
+from fitline.api.bodies import receive_short, receive_upload, spool_body
 from fitline.api.body_stream import BodyLimit
 from fitline.api.service import Service
-from fitline.api.spool import Spool
+from fitline.api.spool import SMALL_BYTES, Spool
 from fitline.errors import BadInput
 from fitline.inference.json_body import Array, LongArray, loads
 from fitline.inference.json_outline import PIECE_BYTES
@@ -35,16 +35,16 @@ class Rows:
     """It blocks, gives at least one part, and may be called again."""
     is_small: bool
     is_quick: bool = False
-    """Whether reading takes less than a trip to a thread."""
+    """Whether it is one part, and reading it takes less than a trip to a thread."""
 
 
 async def with_body(service: Service, request: Request, use: Callable[[bytes], Awaitable[T]]) -> T:
     """Await `use` of the whole body. A large one stays spooled until its turn."""
-    limit = BodyLimit(service.settings.max_predict_bytes, _ADVICE)
+    limit = service.settings.max_predict_bytes
     if (body := await receive_short(request, limit)) is not None:
         return await use(body)
     with Spool(service.store) as spool:
-        pieces = await spool_body(request, service.store, spool, limit)
+        pieces = await spool_body(request, spool, BodyLimit(limit, _ADVICE))
         if spool.size <= SMALL_BYTES:
             return await use(spool.join(pieces))
         async with service.pools.turn("predict"):
@@ -75,10 +75,14 @@ def in_json(body: bytes, read: Callable[[], Iterable[Raw]], array: object = None
     return Rows(read, len(body) <= SMALL_BYTES, is_quick)
 
 
-def by_parts(convert: Callable[[Array, int], Raw], array: Array) -> Iterator[Raw]:
+def by_parts(convert: Callable[[Array, int], Raw], array: Array) -> Iterable[Raw]:
     """`convert` takes a part of the array, and the number of its first row."""
+    return [convert(array, 0)] if isinstance(array, list) else _by_parts(convert, array)
+
+
+def _by_parts(convert: Callable[[Array, int], Raw], array: LongArray) -> Iterator[Raw]:
     first_row = 0
-    for part in array.parts() if isinstance(array, LongArray) else (array,):
+    for part in array.parts():
         yield (raw := convert(part, first_row))
         first_row += len(raw[0])
 

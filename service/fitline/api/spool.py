@@ -3,55 +3,91 @@
 import asyncio
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from io import BufferedRandom
-from time import monotonic
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Response
-from fastapi.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
-from fitline.cancellation import checkpoint
+from fitline.cancellation import Abandoned, checkpoint
 from fitline.store.errors import Unavailable
+from fitline.store.files import SCRATCH, using_storage
 from fitline.store.store import Store
+
+T = TypeVar("T")
 
 # What the spools of one process keep in memory together. The rest is on disk.
 MEMORY_BYTES = 2**27
 # This much of each is always in memory, and not counted.
 FREE_BYTES = 2**16
-MAX_WAIT_S, POLL_S = 10, 0.05
+MAX_WAIT_S, POLL_S = 4, 0.05
+# A body of up to this size never waits behind larger ones.
+SMALL_BYTES = 2**20
+
+_large_transfers = CapacityLimiter(2)
 
 
+@dataclass
 class Budget:
-    """The bytes that a process holds for its clients. Any thread may add to them."""
+    """The bytes that a process holds for its clients."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.held = self.in_memory = 0
-        self._lock = threading.Lock()
-
-    def add(self, size: int, in_memory: int = 0) -> None:
-        with self._lock:
-            self.held += size
-            self.in_memory += in_memory
-
-    async def wait_for_room(self, own: int = 0) -> None:
-        """Stalled clients are dropped meanwhile. A request's `own` bytes never make it wait."""
-        deadline = monotonic() + MAX_WAIT_S
-        while self.held - own > self.limit:
-            checkpoint()
-            if monotonic() > deadline:
-                detail = "The service is holding too many large requests. Try again shortly."
-                raise Unavailable("service_busy", detail)
-            await asyncio.sleep(POLL_S)
+    limit: int
+    held: int = 0
+    in_memory: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 @cache
 def budget_of(store: Store) -> Budget:
     return Budget(store.settings.max_pending_bytes)
+
+
+class Share:
+    """One body's or reply's part of the budget, until it is closed. Any thread may add to it."""
+
+    held = in_memory = 0
+    _waited_s = 0.0
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def add(self, size: int, in_memory: int = 0) -> None:
+        with (budget := budget_of(self.store)).lock:
+            budget.held += size
+            budget.in_memory += in_memory
+        self.held += size
+        self.in_memory += in_memory
+
+    async def wait_for_room(self) -> None:
+        """Only as long, in all, as dropping stalled clients takes. Its own bytes do not count."""
+        budget = budget_of(self.store)
+        while budget.held - self.held > budget.limit:
+            checkpoint()
+            if self._waited_s > MAX_WAIT_S:
+                detail = "The service is holding too many large requests. Try again shortly."
+                raise Unavailable("service_busy", detail)
+            await asyncio.sleep(POLL_S)
+            self._waited_s += POLL_S
+
+    async def move(self, work: Callable[..., T], *args: object) -> T:
+        """Read or write on a thread. A crowd of large bodies must leave the others some."""
+        limiter = _large_transfers if self.held > SMALL_BYTES else None
+        return await to_thread.run_sync(work, *args, limiter=limiter)
+
+    def close(self) -> None:
+        if self.held:
+            self.add(-self.held, -self.in_memory)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 class Extent(NamedTuple):
@@ -66,21 +102,18 @@ def size_of(pieces: Sequence[Piece]) -> int:
     return sum(len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces)
 
 
-class Spool:
+class Spool(Share):
     """One body's or reply's pieces, in memory while there is room and else in a nameless file."""
 
-    size = _counted = _in_memory = 0
+    size = 0
     _file: BufferedRandom | None = None
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
 
     def keep(self, data: bytes) -> bool:
         """Count `data` as held in memory, if it fits there."""
         if self.size + len(data) > FREE_BYTES:
-            if budget_of(self._store).in_memory + len(data) > MEMORY_BYTES:
+            if budget_of(self.store).in_memory + len(data) > MEMORY_BYTES:
                 return False
-            self._count(len(data), in_memory=len(data))
+            self.add(len(data), in_memory=len(data))
         self.size += len(data)
         return True
 
@@ -88,12 +121,14 @@ class Spool:
         """This blocks, where `keep` would refuse."""
         if self.keep(data):
             return data
-        with self._store.files.scratch() as path:  # It names a disk that is full or read-only.
-            self._file = self._file or path.open("w+b")
+        if self._file is None:
+            with self.store.files.scratch() as path:
+                self._file = path.open("w+b")
+        with using_storage(SCRATCH):
             offset = self._file.tell()
             self._file.write(data)
             self._file.flush()
-        self._count(len(data), in_memory=0)
+        self.add(len(data))
         self.size += len(data)
         return Extent(offset, len(data))
 
@@ -110,28 +145,16 @@ class Spool:
         self, pieces: Sequence[Piece], media_type: str, headers: Mapping[str, str] | None = None
     ) -> Response:
         """A reply of these pieces, which closes the spool once it is sent."""
-        if self._counted:
+        if self.held:
             return _SpooledResponse(self, pieces, media_type, headers)
         return Response(self.join(pieces), 200, headers, media_type)
 
     def close(self) -> None:
-        if self._counted:
-            self._count(-self._counted, -self._in_memory)
+        super().close()
         if file := self._file:
             # Freeing a large file is slow.
             threading.Thread(target=_close, args=[file]).start()
             self._file = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _count(self, size: int, in_memory: int) -> None:
-        budget_of(self._store).add(size, in_memory)
-        self._counted += size
-        self._in_memory += in_memory
 
 
 class _SpooledResponse(Response):
@@ -149,12 +172,12 @@ class _SpooledResponse(Response):
         self._spool, self._pieces = spool, pieces
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._spool as spool:
+        with self._spool as spool, suppress(Abandoned):
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             for piece in self._pieces:
                 checkpoint()
                 if isinstance(piece, Extent):
-                    piece = await run_in_threadpool(spool.read, piece)
+                    piece = await spool.move(spool.read, piece)
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
             await send({"type": "http.response.body"})
 

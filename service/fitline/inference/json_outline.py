@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fitline.inference.compiled import BYTES, WHOLE, Ints, compiled
+from fitline.inference.compiled import BYTES, WHOLE, Ints, compiled, inlined
 
 PIECE_BYTES = 1 << 15
 
@@ -14,7 +14,7 @@ _BLOCK = 32
 _START, _NEXT_CUT, _FIRST_CUT = range(3)
 
 
-@compiled(BYTES, WHOLE)
+@inlined
 def _string_end(text: NDArray[np.uint8], at: int) -> int:
     at += 1
     while at < len(text) and text[at] != _QUOTE:
@@ -22,7 +22,7 @@ def _string_end(text: NDArray[np.uint8], at: int) -> int:
     return at
 
 
-@compiled(BYTES, WHOLE, WHOLE)
+@inlined
 def _skip_numbers(text: NDArray[np.uint8], at: int, limit: int) -> int:
     """The index of the next quote, bracket or letter, up to `limit`."""
     # A block with no early exit compiles to a few vector instructions.

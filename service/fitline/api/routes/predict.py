@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Any, NamedTuple
@@ -167,18 +167,23 @@ async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Re
     return await _answer_rows(service, model, given, new_reply, asked)
 
 
-async def _answer_rows(
+def _answer_rows(
     service: Service, model: Loaded, given: Rows, new_reply: NewReply, asked: Any
-) -> Response | _ToExplain:
-    if not asked.explain:
-        return await predicting.respond(service, model, given, new_reply, asked.interval)
+) -> Awaitable[Response | _ToExplain]:
+    answer = _to_explain if asked.explain else predicting.respond
+    return answer(service, model, given, new_reply, asked.interval)
+
+
+async def _to_explain(
+    service: Service, model: Loaded, given: Rows, new_reply: NewReply, interval: float | None
+) -> _ToExplain:
     if new_reply is not replies.JsonReply:
         raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
     raw = await predicting.read_to_explain(service, model, given)
-    return _ToExplain(model, raw, asked.interval)
+    return _ToExplain(model, raw, interval)
 
 
-def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterator[Raw]]:
+def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterable[Raw]]:
     if asked.rows is not None and asked.columns is None and asked.data is None:
         return partial(by_parts, partial(from_records, schema), as_array(asked.rows, "rows"))
     if asked.rows is None and asked.columns is not None and asked.data is not None:
