@@ -119,3 +119,24 @@ def test_mlflows_version_and_health(server, plane):
     assert server.http.get(f"/models/{plane}/version").text == version("fitline")
     assert server.get(f"/models/{plane}/health") == server.get(f"/models/{plane}/ping")
     assert server.http.get("/models/serving-none/version").status_code == 404
+
+
+def test_long_columns_are_read_in_parts(server, plane):
+    a = np.random.default_rng(0).uniform(1, 9, 500_000)
+    body = {"inputs": {"b": [7] * len(a), "a": a.tolist()}}
+    reply = server.http.post(f"/models/{plane}/invocations", json=body)
+    np.testing.assert_allclose(reply.json()["predictions"], 71 + 2 * a)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "named"),
+    [
+        ("/predict", {"model": "m", "data": [], "columns": ["a"] * 60_000}, "50000 items"),
+        ("/predict", dict.fromkeys(map(str, range(60_000)), 1), "50,000 keys"),
+        ("/v2/models/serving-plane/infer", {"inputs": [{}] * 60_000}, "'inputs.0.name'"),
+    ],
+    ids=["columns", "keys", "inputs"],
+)
+def test_an_endless_list_of_names_is_not_checked_to_its_end(server, plane, path, body, named):
+    detail = server.http.post(path, json=body).json()["detail"]
+    assert named in detail and "inputs.1" not in detail

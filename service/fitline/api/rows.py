@@ -4,18 +4,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, islice
 from typing import Any, TypeVar
 
 from fastapi import Request
 
 from fitline.api.bodies import receive_short, receive_upload, spool_body
 from fitline.api.body_stream import BodyLimit
+from fitline.api.schemas import MAX_NAMES
 from fitline.api.service import Service
 from fitline.api.spool import SMALL_BYTES, Spool
-from fitline.errors import BadInput
+from fitline.errors import BadInput, TooLarge
 from fitline.inference.json_body import Array, LongArray, loads
 from fitline.inference.json_outline import PIECE_BYTES
-from fitline.inference.records import Raw
+from fitline.inference.records import Raw, from_columns
 from fitline.inference.schema import Schema
 from fitline.store.datasets import limits
 from fitline.tables.limits import Limits
@@ -64,6 +66,11 @@ async def parse_object(service: Service, body: bytes, allows_nan: bool = False) 
         raise BadInput(
             "invalid_request", "The body must be a JSON object. See /docs for its fields."
         )
+    if len(body) > QUICK_BYTES:
+        for each in (document, *islice(document.values(), MAX_NAMES)):
+            if isinstance(each, dict) and len(each) > MAX_NAMES:
+                detail = f"An object in the JSON has over {MAX_NAMES:,} keys. Send rows in a list."
+                raise TooLarge("json_too_complex", detail)
     return document
 
 
@@ -85,6 +92,21 @@ def _by_parts(convert: Callable[[Array, int], Raw], array: LongArray) -> Iterato
     for part in array.parts():
         yield (raw := convert(part, first_row))
         first_row += len(raw[0])
+
+
+def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterator[Raw]:
+    """Lists are copied, since reading one rewrites its cells."""
+    if sum(each.size for each in columns if isinstance(each, LongArray)) < 8 * CELLS_A_PART:
+        yield from_columns(
+            schema, names, [each.copy() if isinstance(each, list) else each for each in columns]
+        )
+        return
+    step, sources = rows_a_part(len(columns)), list(map(iter, columns))
+    for first_row in count(0, step):
+        part = [list(islice(each, step)) for each in sources]
+        yield (raw := from_columns(schema, names, part, first_row))
+        if len(raw[0]) < step:
+            return
 
 
 @asynccontextmanager

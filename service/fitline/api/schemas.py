@@ -15,6 +15,9 @@ Cell = float | str | bool | None
 # Rows are checked as they are turned into numbers, which is far quicker than pydantic.
 Records = SkipValidation[list[dict[str, Cell]]]
 Lists = SkipValidation[list[list[Cell]]]
+# Pydantic reports each fault, on the event loop, so it is never given millions of names or inputs.
+MAX_NAMES = 50_000
+FEW = Field(max_length=MAX_NAMES, fail_fast=True, strict=False)
 Interval = Annotated[
     float | None,
     Field(gt=0, lt=1, description="Add bounds that hold this share of true values, such as 0.9."),

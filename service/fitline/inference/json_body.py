@@ -25,8 +25,9 @@ from fitline.tables.limits import Limits
 # Stands for a long array while the rest is parsed. No sender can guess it.
 _MARK = secrets.token_hex(16)
 _PIECES_A_PART = 128
-# An array or object takes the memory of several numbers.
-_MAX_VALUES_AT_ONCE, _VALUES_A_CONTAINER = 10_000_000, 4
+# Roughly the memory that parsing takes for each of these in the text.
+_BYTES_BY_MARK = {b",": 50, b'"': 40, b"[": 100, b"{": 200}
+_MAX_PARSED_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class LongArray:
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(self.pieces(as_numbers=False))
+
+    @property
+    def size(self) -> int:
+        return self.edges[-1] - self.edges[0]
 
     def has_text(self) -> bool:
         return self.body.find(b'"', self.edges[0], self.edges[-1]) >= 0
@@ -82,7 +87,7 @@ def pieces(array: Array, as_numbers: bool) -> Iterable[list[Any] | Floats]:
 
 
 def _parse(text: bytes, allows_nan: bool) -> Any:
-    if len(text) > _MAX_VALUES_AT_ONCE // _VALUES_A_CONTAINER:
+    if len(text) > _MAX_PARSED_BYTES // 256:
         _check_size(text)
     try:
         return orjson.loads(text)
@@ -101,12 +106,11 @@ def _parse(text: bytes, allows_nan: bool) -> Any:
 
 def _check_size(text: bytes) -> None:
     """Refuse text that would be parsed into gigabytes of objects at once. No table is such."""
-    nested = text.count(b"[") + text.count(b"{")
-    if text.count(b",") + _VALUES_A_CONTAINER * nested > _MAX_VALUES_AT_ONCE:
+    if sum(size * text.count(mark) for mark, size in _BYTES_BY_MARK.items()) > _MAX_PARSED_BYTES:
         raise TooLarge(
             "json_too_complex",
-            f"The JSON has over {_MAX_VALUES_AT_ONCE:,} values outside its long arrays, or in one "
-            "row. Send one array of rows, or send the rows as a file to /predict?model=REF.",
+            "The JSON has millions of values in one row, or outside its long arrays. "
+            "Send one array of rows, or send the rows as a file to /predict?model=REF.",
         )
 
 

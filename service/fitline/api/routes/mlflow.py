@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -17,6 +17,7 @@ from fitline.api.problems import ProblemDetails
 from fitline.api.replies import JsonArray, Reply
 from fitline.api.rows import by_parts
 from fitline.api.schemas import (
+    FEW,
     FILE,
     HOUSE,
     HOUSE_CSV,
@@ -31,9 +32,9 @@ from fitline.api.schemas import (
 from fitline.api.service import ModelDep, Ref, ServiceDep
 from fitline.api.spool import Spool
 from fitline.errors import BadInput, Notice, listed
-from fitline.inference.json_body import Array, LongArray
+from fitline.inference.json_body import LongArray
 from fitline.inference.predictor import Answer
-from fitline.inference.records import Raw, from_columns, from_lists, from_records
+from fitline.inference.records import Raw, from_lists, from_records
 from fitline.inference.schema import Schema
 from fitline.tables.options import ReadOptions
 
@@ -42,7 +43,7 @@ Tensor = SkipValidation[list[Cell | list[Cell] | dict[str, Cell]] | dict[str, Ce
 
 
 class Split(BaseModel, extra="forbid"):
-    columns: list[str | int] | None = None
+    columns: Annotated[list[str | int], FEW] | None = None
     index: SkipValidation[list[Cell]] | None = None
     data: Lists
 
@@ -137,7 +138,10 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
         return by_parts(partial(from_lists, schema, names), as_array(split.data, "data"))
     value = getattr(asked, given[0])
     if isinstance(value, dict) and asked.dataframe_records is None:
-        return [from_columns(schema, list(value), list(map(_as_column, value.values())))]
+        columns = [
+            each if isinstance(each, list | LongArray) else [each] for each in value.values()
+        ]
+        return rows.by_columns(schema, list(value), columns)
     array = as_array(value, given[0])
     first: object = next(iter(array), {})
     if isinstance(first, dict) or asked.dataframe_records is not None:
@@ -145,20 +149,11 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     if isinstance(first, list):
         return by_parts(partial(from_lists, schema, schema.names), array)
     if len(schema.names) == 1:
-        return by_parts(
-            lambda part, row: from_columns(schema, schema.names, [_as_column(part)], row), array
-        )
+        return rows.by_columns(schema, schema.names, [array])
     if (count := sum(1 for _ in array)) != len(schema.names):
         detail = f"Row 0 has {count} values, but the model needs {listed(schema.names)}."
         raise BadInput("ragged_row", f"{detail} Send a list of rows, each a list.")
     return [from_lists(schema, schema.names, [list(array)])]
-
-
-def _as_column(cells: Any) -> Array:
-    """A list is copied, since reading it rewrites its cells."""
-    if isinstance(cells, LongArray):
-        return cells
-    return cells.copy() if isinstance(cells, list) else [cells]
 
 
 class _Reply(Reply):

@@ -16,7 +16,7 @@ from fitline.api.model_cache import cache_of
 from fitline.api.problems import ProblemDetails
 from fitline.api.replies import JsonArray, Reply
 from fitline.api.routes.health import check_health
-from fitline.api.schemas import HOUSE, Interval, checked, json_body
+from fitline.api.schemas import FEW, HOUSE, Interval, checked, json_body
 from fitline.api.service import Ref, ServiceDep, StoreDep
 from fitline.api.spool import Piece, Spool, size_of
 from fitline.api.tensors import Datatype, InputTensor, read_tensors
@@ -46,7 +46,9 @@ class InferParameters(BaseModel):
 class InferRequest(BaseModel):
     id: str | None = None
     parameters: InferParameters | None = None
-    inputs: list[InputTensor] = Field(description="One for each column, or one for all of them.")
+    inputs: Annotated[list[InputTensor], FEW] = Field(
+        description="One for each column, or one for all of them."
+    )
     outputs: list[WantedOutput] | None = Field(default=None, max_length=4)
 
 

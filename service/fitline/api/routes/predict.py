@@ -14,6 +14,7 @@ from fitline.api.predicting import NewReply
 from fitline.api.queries import checked_query
 from fitline.api.rows import Rows, by_parts
 from fitline.api.schemas import (
+    FEW,
     FILE,
     FORM,
     HOUSE,
@@ -46,7 +47,7 @@ class PredictRequest(BaseModel, extra="forbid", strict=True):
 
     model: str = Field(description="An id, `name`, `name:3`, `name@alias` or `name@latest`.")
     rows: Records | None = Field(default=None, description="Each keyed by column.")
-    columns: Annotated[list[str], Field(strict=False)] | None = None
+    columns: Annotated[list[str], FEW] | None = None
     data: Lists | None = Field(default=None, description="Each in the order of `columns`.")
     interval: Interval = None
     explain: bool = Field(default=False, description="Add each column's share of the prediction.")
