@@ -27,13 +27,13 @@ def open_text(path: Path) -> TextIO:
 def as_utf8(path: Path, reading: Reading) -> Iterator[Path]:
     """The file, or where Polars could not read that, a copy in UTF-8 with LF and with no NUL."""
     with path.open("rb") as file:
-        # Each to the end of a line, so that no character is cut in two.
-        chunks = iter(lambda: file.read(CHUNK) + file.readline(CHUNK), b"")
-        sample = next(chunks, b"")
-        has_nul = b"\0" in sample
-        for chunk in chunks:
+        # The start, and the first stretch that is not ASCII. No character may be cut in two.
+        sample = file.read(CHUNK) + file.readline(CHUNK)
+        has_nul, is_ascii = b"\0" in sample, sample.isascii()
+        while chunk := file.read(CHUNK):
+            if is_ascii and not (is_ascii := chunk.isascii()):
+                sample += (chunk := chunk + file.readline(CHUNK))
             has_nul = has_nul or b"\0" in chunk
-            sample += chunk if not chunk.isascii() and sample.isascii() else b""
     detect = partial(chardet.detect, include_encodings=ENCODINGS, compat_names=False)
     encoding = reading.options.encoding or detect(sample, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:

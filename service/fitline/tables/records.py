@@ -34,8 +34,9 @@ _DECODER = json.JSONDecoder()
 def read_json(path: Path, reading: Reading) -> Cells:
     with open_text(path) as file:
         text, limits = file.read(), reading.limits
-    objects = text.count("{") + text.count("[")
-    limits.check_memory(len(text) + OBJECT_BYTES * objects + VALUE_BYTES * text.count(","))
+    if "compression" in reading.read_as:
+        objects = text.count("{") + text.count("[")
+        limits.check_memory(len(text) + OBJECT_BYTES * objects + VALUE_BYTES * text.count(","))
     at = _skip(text, 0)
     # A record at a time, so that neither the memory nor the interpreter is held for a whole file.
     is_array = text[at] == "[" and not re.match(r"\[[^\[\]{\n]*\]\s*\[", text[at : at + 2**20])
