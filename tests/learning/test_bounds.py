@@ -19,7 +19,7 @@ TARGETS = {
     "rain": ("y", lambda r: np.maximum(r.normal(5, 4, 300), 0), (0, INF)),
     "share": ("y", lambda r: np.clip(r.normal(0.6, 0.4, 300), 0, 1), (0, 1)),
     "capped": ("y", lambda r: np.minimum(r.normal(90, 8, 300), 100), (-INF, 100)),
-    "stars": ("y", lambda r: r.choice([1, 2, 3, 4, 5], 300, p=[0.1] * 4 + [0.6]), (-INF, 5)),
+    "stars": ("y", lambda r: r.choice([1, 2, 3, 4, 5], 300, p=[0.1] * 4 + [0.6]), (0, 5)),
     "summer": ("y", lambda r: r.normal(22, 5, 300), (-INF, INF)),
     "whole degrees": ("y", lambda r: r.normal(22, 5, 300).round(), (-INF, INF)),
     "spring": ("tempC", lambda r: r.integers(0, 25, 300), (-INF, INF)),

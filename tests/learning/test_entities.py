@@ -114,3 +114,11 @@ def test_an_attribute_of_an_entity_is_not_taken_for_a_code():
     columns = patients(60, 1, label=int)
     columns["y"] = columns["y"] - 0.5 * columns["age"]
     assert list(types(columns).values()) == ["category", "number", "number", "number"]
+
+
+def test_a_code_that_was_uploaded_as_a_number_stays_one(server):
+    table = table_of(coded("zip", ZIPS, None)).frame.write_csv()
+    for options, expected in (({}, "category"), ({"type": "zip:number"}, "number")):
+        model = server.train(server.upload(table, **options), "y", time_budget_s=1)
+        assert model["features"][0]["type"] == expected
+        assert server.predict(model["id"], [{"zip": int(ZIPS[0]), "x": 1}])["warnings"] == []

@@ -7,8 +7,8 @@ import numpy as np
 from fitline.errors import Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import UNBOUNDED, Bounds
-from fitline.learning.features import words_of
 from fitline.learning.request import TrainingRequest
+from fitline.tables.text import name_words
 
 # Whole degrees look like counts, and only a name tells them apart.
 _COUNT_WORDS = {
@@ -63,7 +63,7 @@ def _piles_up(counts: np.ndarray) -> bool:
 
 
 def _is_count_or_amount(target: Floats, name: str) -> bool:
-    words, is_whole = set(words_of(name)), bool((target % 1 == 0).all())
+    words, is_whole = name_words(name), bool((target % 1 == 0).all())
     if words & _SIGNED_WORDS:
         return False
     if is_whole and words & _COUNT_WORDS:

@@ -3,11 +3,10 @@
 import polars as pl
 
 from fitline.errors import Notice, quoted
-from fitline.learning.features import words_of
 from fitline.learning.level_effects import Residuals
 from fitline.learning.request import TrainingRequest
 from fitline.tables.columns import Column
-from fitline.tables.text import EXACT_INTEGERS, as_text
+from fitline.tables.text import EXACT_INTEGERS, as_text, name_words
 
 _CODE_WORDS = {
     *("id", "pid", "uid", "key", "code", "sku"),
@@ -30,7 +29,7 @@ _MAX_SINGLE_ROWS = 0.02
 
 def is_named_like_a_code(name: str) -> bool:
     """As `patientId`, `zip` and `Store No` are, and `number of stores` is not."""
-    if not (words := words_of(name)):
+    if not (words := list(name_words(name))):
         return False
     if words[-1] in _CODE_WORDS or words[0] == "id":
         return True

@@ -1,12 +1,12 @@
 """Which columns of a table a job learns from."""
 
-import re
 
 import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.learning.request import TrainingRequest
 from fitline.tables.columns import ORDERED, QUANTITIES, Column
+from fitline.tables.text import name_words
 
 _ID_WORDS = {"id", "ids", "idx", "uuid", "guid", "key", "pk", "rowid", "rownum", "rownames"}
 _COUNTER_WORDS = {"row", "record", "serial", "sl", "sr", "s", "line", "unnamed", "instant", "obs"}
@@ -88,10 +88,6 @@ def choose_features(
     return features, notices
 
 
-def words_of(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
 def _why_unusable(column: Column, cells: pl.Series) -> str | None:
     present = len(cells) - cells.null_count()
     if not present:
@@ -109,7 +105,7 @@ def _why_unusable(column: Column, cells: pl.Series) -> str | None:
 
 
 def _is_named_like_an_id(name: str) -> bool:
-    if not (words := words_of(name)):
+    if not (words := list(name_words(name))):
         return name == "#"
     if words[-1] in _ID_WORDS or words[0] == "id":
         return True

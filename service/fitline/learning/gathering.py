@@ -60,6 +60,8 @@ def gather(
     )
 
     codes = find_codes(request, columns, training.frame) if request.is_auto else []
+    if isinstance(set_by_user := table.read_as.get("types"), dict):
+        codes = [name for name in codes if name not in set_by_user]
     columns = [as_category(each) if each.name in codes else each for each in columns]
     needed = [*columns, target]
     if request.weights is not None and (test is None or request.weights in test.frame.columns):

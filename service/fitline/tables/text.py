@@ -1,7 +1,7 @@
 """Cells as text: trimming them, and telling gaps, values and words apart at a glance."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
 from functools import lru_cache
 
 import polars as pl
@@ -51,9 +51,10 @@ def is_label(cell: str) -> bool:
     return is_word(cell) and not re.match(LIKE_A_VALUE, cell)
 
 
-def name_words(name: str) -> set[str]:
-    """`createdAt` and `Created_at` are both the words `created` and `at`."""
-    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+def name_words(name: str) -> KeysView[str]:
+    """In their order. `createdAt` and `Created_at` are both the words `created` and `at`."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return dict.fromkeys(words).keys()
 
 
 def trim(text: pl.Expr) -> pl.Expr:
