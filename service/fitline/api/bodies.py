@@ -19,7 +19,7 @@ from fitline.tables.formats import SIGNATURES
 
 SMALL_PACKED_BYTES = 2**13
 USUAL_LIMIT = BodyLimit(2**20, "Send less.")
-MAX_UNWRITTEN_CHUNKS = 8
+WRITE_BYTES = 4 * 2**20
 
 
 @dataclass
@@ -59,7 +59,7 @@ async def receive_short(request: Request, limit: int) -> bytes | None:
     request.scope["has_own_limit"] = True
     body: bytes = b""
     while (message := await request.receive())["type"] == "http.request":
-        body += message["body"]
+        body += bytes(message["body"])
         if not message["more_body"]:
             return body
     raise ClientDisconnect
@@ -84,41 +84,40 @@ async def receive_upload(request: Request, store: Store) -> AsyncIterator[Upload
     limit = BodyLimit(store.settings.max_upload_bytes, advice, FORM_OVERHEAD_BYTES * is_form)
     with Share(store) as share, store.files.scratch() as path:
         with path.open("wb") as file:
-            body = _counted(chunks(request, limit, share), share)
+            body = chunks(request, limit, share)
             await _pour(
                 body, share, lambda held: file.writelines(form.feed(held) if form else held)
             )
         yield Upload(path, form.filename, form.other_fields()) if form else Upload(path)
 
 
-async def _counted(body: AsyncIterator[bytes], share: Share) -> AsyncIterator[bytes]:
-    async for chunk in body:
-        share.add(len(chunk))
-        if share.held > SMALL_BYTES:
-            await share.wait_for_room()
-        yield chunk
-
-
 async def _pour(
     body: AsyncIterator[bytes], share: Share, write: Callable[[list[bytes]], None]
 ) -> None:
-    """Write in a thread what has arrived, while more arrives. A stalled body holds no memory."""
+    """Write each stretch of the body in a thread while the next one arrives.
+
+    With no memory to spare, a stretch is one chunk, so that stalled bodies hold none.
+    """
+
+    async def write_stretch(stretch: list[bytes]) -> None:
+        await share.move(write, stretch)
+        share.add(0, in_memory=-sum(map(len, stretch)))
+
     held: list[bytes] = []
-
-    async def write_all() -> None:
-        nonlocal held
-        while held:
-            some, held = held, []
-            await share.move(write, some)
-
-    writing = None
+    held_bytes, writing = 0, None
     try:
         async for chunk in body:
             held.append(chunk)
-            if writing and (writing.done() or len(held) >= MAX_UNWRITTEN_CHUNKS):
-                await writing
-                writing = None
-            writing = writing or asyncio.create_task(write_all())
+            held_bytes += len(chunk)
+            share.add(len(chunk), in_memory=len(chunk))
+            if held_bytes >= WRITE_BYTES or not share.fits_memory():
+                if writing:
+                    await writing
+                writing = asyncio.create_task(write_stretch(held))
+                held, held_bytes = [], 0
+            if share.held > SMALL_BYTES:
+                await share.wait_for_room()
     finally:
         if writing:
             await writing
+    await write_stretch(held)

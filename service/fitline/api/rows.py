@@ -28,6 +28,7 @@ T = TypeVar("T")
 # The most JSON of numbers that the event loop reads itself.
 QUICK_BYTES = 2**18
 CELLS_A_PART = 2**20
+WHOLE_COLUMNS_BYTES = 2**23
 _ADVICE = "Send the rows as a file to /predict?model=REF, or raise FITLINE_MAX_PREDICT_BYTES."
 
 
@@ -96,7 +97,7 @@ def _by_parts(convert: Callable[[Array, int], Raw], array: LongArray) -> Iterato
 
 def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterator[Raw]:
     """Lists are copied, since reading one rewrites its cells."""
-    if sum(each.size for each in columns if isinstance(each, LongArray)) < 8 * CELLS_A_PART:
+    if sum(each.size for each in columns if isinstance(each, LongArray)) < WHOLE_COLUMNS_BYTES:
         yield from_columns(
             schema, names, [each.copy() if isinstance(each, list) else each for each in columns]
         )

@@ -63,6 +63,9 @@ class Share:
         self.held += size
         self.in_memory += in_memory
 
+    def fits_memory(self, size: int = 0) -> bool:
+        return budget_of(self.store).in_memory + size <= MEMORY_BYTES
+
     async def wait_for_room(self) -> None:
         """Only as long, in all, as dropping stalled clients takes. Its own bytes do not count."""
         budget = budget_of(self.store)
@@ -111,7 +114,7 @@ class Spool(Share):
     def keep(self, data: bytes) -> bool:
         """Count `data` as held in memory, if it fits there."""
         if self.size + len(data) > FREE_BYTES:
-            if budget_of(self.store).in_memory + len(data) > MEMORY_BYTES:
+            if not self.fits_memory(len(data)):
                 return False
             self.add(len(data), in_memory=len(data))
         self.size += len(data)
