@@ -202,3 +202,12 @@ def test_the_learning_curve_of_a_blend_ends_at_its_score():
 
 def test_a_small_table_is_not_charged_the_whole_budget():
     assert plan(numbers(200, 4)).estimated_s < 5 and plan(numbers(5000, 4)).estimated_s == 30
+
+
+def test_opening_hours_keep_their_edges_after_the_training_dates():
+    hours = np.arange(1150)
+    dates = np.datetime64("2024-03-10", "us") + hours * np.timedelta64(1, "h")
+    truth = 10 + 40 * ((hours % 24 >= 8) & (hours % 24 < 17))
+    y = truth + np.random.default_rng(5).normal(size=1150)
+    model = auto({"at": dates[:984], "y": y[:984]})
+    assert rmse(predict(model, {"at": dates[984:]}) - truth[984:]) < 0.8

@@ -1,6 +1,5 @@
 """Which columns of a table a job learns from."""
 
-
 import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted, suggest

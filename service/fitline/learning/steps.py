@@ -84,13 +84,16 @@ def number_terms(
     elif style.pieces > 1:
         knots = np.unique(np.quantile(known, np.linspace(0, 1, style.pieces + 1), method="nearest"))
         ranges = list(pairwise(knots)) or [(fill, fill)]
-        if feature.type == "datetime" or any(place == source for place, _ in style.periods):
+        is_time = feature.type == "datetime" or source in dict(style.periods)
+        if is_time and source not in style.held:
             # A trend goes on past the training dates, at the slope of its last stretch.
             ranges[-1] = ranges[-1][0], np.inf
         for low, high in ranges:
             yield Term(
                 f"clip({name}, {low:g}, {high:g})", source, "derived", Op.CLIP, fill, low, high
             )
+    elif source in style.held:
+        yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, -np.inf, known.max())
     elif style.softens_tails and (width := _tail_width(_thinned(known), fill)):
         yield Term(f"soften({name})", source, "derived", Op.SOFTEN, fill, fill, width)
     elif style.softens_tails and np.ptp(known) > _BELL_RANGE * known.std():

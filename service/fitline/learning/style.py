@@ -45,6 +45,10 @@ class Style:
     periods: tuple[tuple[int, float], ...] = ()
     """(feature's place, period) of cycles found in the data, beyond the calendar's."""
 
+    held: tuple[int, ...] = ()
+    """The indices of times along which another fit carries the trend. This one stays as it was at
+    their last training value, since a kernel or a network would drift off beyond it."""
+
     only: tuple[int, ...] | None = None
     """The places of the features to use, where not all are wanted."""
 

@@ -224,6 +224,8 @@ class Roster:
     def _member(self, family: str, name: str, style: Style, **params: Any) -> Member:
         seconds = self._cost(name, style, **params) * self._folds
         trend = None if family == "splines" or style.target_transform else self._outlook.trend
+        if trend and trend.only and not style.is_for_trees:
+            style = replace(style, held=trend.only)
         return Member(family, REGRESSORS[name].model_validate(params), style, seconds, trend)
 
     def _cost(self, name: str, style: Style, **params: Any) -> float:
