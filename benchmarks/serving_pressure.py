@@ -1,9 +1,11 @@
 """The API under a memory cap, with all of these at once, and a small upload every 0.2 s.
 
-- A 99 KiB gzip of 50 million rows, and one of about the most that the limits let in, each at
-  /predict and at /datasets.
-- A hundred clients that stall near the end of a 60 MiB body, and ten that never read their reply.
+- A gzip of 50 million rows, under 100 KiB, at /predict and at /datasets.
+- A hundred clients that stall near the end of a 60 MiB body.
 - Six explanations of 1,000 rows, whose clients leave.
+
+The harder run adds gzips of about the most rows that the limits let in, and ten clients that never
+read a reply of 2 million predictions.
 
 A cgroup needs privileges, so the cap is kept from here: the API is killed if its resident memory
 passes it. The peak is the kernel's own figure, which misses no spike.
@@ -63,7 +65,7 @@ def leave(server: Server, body: bytes) -> None:
         time.sleep(LEAVE_AFTER_S)
 
 
-def measure(server: Server) -> Iterator[tuple[str, object]]:
+def measure(server: Server, is_harder: bool) -> Iterator[tuple[str, object]]:
     table = noisy_table(2000)
     dataset = server.upload(table)
     forest = server.train(dataset, "y", regressor="random_forest", params={}, cv={"folds": 2})["id"]
@@ -72,14 +74,15 @@ def measure(server: Server) -> Iterator[tuple[str, object]]:
     explain = json.dumps({"model": forest, "rows": rows, "explain": True}).encode()
     small, stalled = table.head(20).write_csv().encode(), b" " * STALLED_BYTES
     predict, long_reply = f"/predict?model={line}", b"x0\n" + b"1\n" * 2_000_000
-    gzips = {n: gzip.compress(b"x0\n" + b"1\n" * n) for n in (PAST_LIMIT_ROWS, WITHIN_LIMIT_ROWS)}
+    counts = [PAST_LIMIT_ROWS, WITHIN_LIMIT_ROWS] if is_harder else [PAST_LIMIT_ROWS]
+    gzips = {count: gzip.compress(b"x0\n" + b"1\n" * count) for count in counts}
 
     api = psutil.Process(server.process.pid)
     yield "Resident before", f"{api.memory_info().rss / 1e6:.0f} MB"
     with ExitStack() as links, ThreadPoolExecutor(STALLED + 30) as pool:
         left = [pool.submit(leave, server, explain) for _ in range(EXPLANATIONS)]
         stalls = [pool.submit(ask, server, "/predict", stalled, 1) for _ in range(STALLED)]
-        for _ in range(UNREAD):
+        for _ in range(UNREAD if is_harder else 0):
             links.enter_context(pool.submit(connect, server, predict, long_reply).result())
         packed = {
             f"A {len(body) // 1024} KiB gzip of {count:,} rows at {path.partition('?')[0]}": (
@@ -113,8 +116,10 @@ def peak_bytes(process: psutil.Process) -> int:
 
 
 def main() -> None:
-    with running_server() as server:
-        print_table([f"Under a cap of {CAP_BYTES / 1e9} GB", "Result"], measure(server))
+    for title, is_harder in ((f"Under a cap of {CAP_BYTES / 1e9} GB", False), ("Harder", True)):
+        with running_server() as server:
+            print_table([title, "Result"], measure(server, is_harder))
+        print()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import resource
 import sys
 from contextlib import suppress
 
+import chardet
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +19,8 @@ def tune_process() -> None:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
     # each piece of a body back to the kernel, which doubles the time to receive it.
     np.empty(2**24, np.uint8)
+    # Its tables load at its first call. Uploads that came together would each load them.
+    chardet.detect(b"a")
     # Each client holds a socket open and may have a spool, and a Mac allows only 256 files.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
