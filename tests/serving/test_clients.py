@@ -8,6 +8,7 @@ import select
 import socket
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -241,3 +242,34 @@ def test_compressed_bodies_that_are_refused(
 ):
     reply = impatient.http.post(path, content=body, headers={"Content-Encoding": encoding})
     refused(reply, status, words)
+
+
+def test_a_busy_service_refuses_large_bodies_and_every_ending_frees_its_share(
+    server, connect, plane, refused
+):
+    def body(last_row):
+        rows = [[1 / 3, 7]] * 100_000 + [last_row]
+        return json.dumps({"model": plane, "columns": ["a", "b"], "data": rows}).encode()
+
+    with beside(server, max_pending_bytes=1) as tight, ThreadPoolExecutor(1) as pool:
+        link = connect(tight, "/predict", b" " * 200_000, missing=MB)
+        asking = pool.submit(tight.http.post, "/predict", content=body([3, 7]))
+        while not asking.done():
+            link.sendall(b" " * 20_000)
+            assert tight.predict(plane, ROWS)["predictions"] == approx([77])
+            time.sleep(0.25)
+        assert refused(asking.result(), 503) == "service_busy"
+
+        link.close()
+        connect(tight, "/datasets", b"a\n" * MB, missing=1).close()
+        refused(tight.http.post("/predict", content=body([3, "x"])), 422)
+        refused(
+            tight.http.post(
+                f"/predict?model={plane}", content="a,b\n" + "3,7\n" * MB + "1e308,1e308\n"
+            ),
+            422,
+        )
+        with connect(tight, "/predict", body([3, 7])) as link:
+            assert reply_on(link).status == 200
+        # With this budget, one byte that was not given back would refuse it.
+        assert tight.http.post("/predict", content=body([3, 7])).is_success

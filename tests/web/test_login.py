@@ -133,3 +133,15 @@ def test_back_shows_no_earlier_page_once_the_session_has_ended(browser, replicas
             page.wait_for_function(f"navigation.currentEntry?.index < {place}")
             expect(page.locator(":root")).to_contain_text(re.compile("Log in|key_required"))
             assert "confidential" not in page.content()
+
+
+def test_a_queued_jobs_page_gives_its_place_and_its_estimate(visitor, replicas):
+    server = replicas[0]
+    dataset = server.upload("x,y\n" + "".join(f"{x},{x % 7}\n" for x in range(30)))
+    _, job = (server.submit(dataset, "y", regressor="mean") for _ in range(2))
+    log_in(visitor, KEY)
+
+    text = visitor.get(f"/ui/jobs/{job['id']}").text
+
+    assert "number 2 in the queue" in text and "roughly 1 second on one core" in text
+    assert "fitline worker" in text

@@ -116,3 +116,17 @@ def test_a_problem_is_a_page_with_the_services_words(
 
     assert (reply.status_code, reply.headers["content-type"][:9]) == (status, "text/html")
     assert words in re.search(r'role="alert">(.*?)</p>', reply.text)[1]
+
+
+def test_an_alias_moves_to_a_version_with_new_columns_only_when_forced(server, houses):
+    request = {"regressor": "linear", "name": "pages-forced"}
+    old, new = (
+        server.train(houses, "price", features=each, **request)["id"]
+        for each in (["area"], ["age"])
+    )
+    form = {"alias": "production"}
+    assert server.http.post(f"/ui/models/{old}/aliases", data=form).status_code == 303
+    assert 'name="force"' in server.http.get(f"/ui/models/{new}").text
+    assert server.http.post(f"/ui/models/{new}/aliases", data=form).status_code == 409
+    server.http.post(f"/ui/models/{new}/aliases", data=form | {"force": "true"})
+    assert server.get("/models/pages-forced")["id"] == new

@@ -35,7 +35,8 @@ class BodyLimit:
 async def chunks(request: Request, limit: BodyLimit, share: Share) -> AsyncIterator[bytes]:
     """A body that says that it is past the limit is refused unread."""
     request.scope["has_own_limit"] = True
-    limit.check(int(request.headers.get("content-length", 0)))
+    share.expected = int(request.headers.get("content-length", 0))
+    limit.check(share.expected)
     encoding = request.headers.get("content-encoding", "").lower()
     body = _within(request.stream(), limit)
     if encoding in ("gzip", "x-gzip", "deflate"):

@@ -14,7 +14,7 @@ from fitline.api.model_cache import Loaded, cache_of
 from fitline.api.replies import JsonReply, Reply
 from fitline.api.rows import Rows
 from fitline.api.service import Service
-from fitline.api.spool import Share, Spool
+from fitline.api.spool import SMALL_BYTES, Share, Spool
 from fitline.cancellation import checkpoint
 from fitline.errors import Notice, TooLarge
 from fitline.inference.compiled import Floats
@@ -94,7 +94,8 @@ async def respond(
     if rows.is_small and (response := await pools.run("predict", write_if_small, is_small=True)):
         return response
     async with pools.turn("predict"):
-        await Share(service.store).wait_for_room()  # For the reply.
+        if rows.body_bytes <= SMALL_BYTES:  # It has not waited, yet its reply may be large.
+            await Share(service.store).wait_for_room()
         return await pools.run("predict", lambda: write(rows.read()))
 
 

@@ -36,6 +36,7 @@ _ADVICE = "Send the rows as a file to /predict?model=REF, or raise FITLINE_MAX_P
 class Rows:
     read: Callable[[], Iterable[Raw]]
     """It blocks, gives at least one part, and may be called again."""
+    body_bytes: int
     is_small: bool
     is_quick: bool = False
     """Whether it is one part, and reading it takes less than a trip to a thread."""
@@ -80,7 +81,7 @@ def in_json(body: bytes, read: Callable[[], Iterable[Raw]], array: object = None
     is_quick = len(body) <= PIECE_BYTES or (
         len(body) <= QUICK_BYTES and isinstance(array, LongArray) and not array.has_text()
     )
-    return Rows(read, len(body) <= SMALL_BYTES, is_quick)
+    return Rows(read, len(body), len(body) <= SMALL_BYTES, is_quick)
 
 
 def by_parts(convert: Callable[[Array, int], Raw], array: Array) -> Iterable[Raw]:
@@ -126,7 +127,7 @@ async def in_file(
                 yield matrix, warnings + notices
                 warnings = []
 
-        yield Rows(read, upload.is_small)
+        yield Rows(read, upload.path.stat().st_size, upload.is_small)
 
 
 def rows_a_part(columns: int) -> int:

@@ -50,7 +50,7 @@ def budget_of(store: Store) -> Budget:
 class Share:
     """One body's or reply's part of the budget, until it is closed. Any thread may add to it."""
 
-    held = in_memory = 0
+    held = in_memory = expected = 0
     _waited_s = 0.0
 
     def __init__(self, store: Store) -> None:
@@ -79,7 +79,7 @@ class Share:
 
     async def move(self, work: Callable[..., T], *args: object) -> T:
         """Read or write on a thread. A crowd of large bodies must leave the others some."""
-        limiter = _large_transfers if self.held > SMALL_BYTES else None
+        limiter = _large_transfers if max(self.held, self.expected) > SMALL_BYTES else None
         return await to_thread.run_sync(work, *args, limiter=limiter)
 
     def close(self) -> None:
