@@ -28,7 +28,7 @@ class Settings(BaseSettings):
     max_cells: int = Field(default=250_000_000, ge=1)
     max_columns: int = Field(default=10_000, ge=1)
     max_cell_length: int = Field(default=100_000, ge=1)
-    max_pending_bytes: ByteSize = ByteSize(4 * 2**30)
+    max_pending_bytes: ByteSize | None = None
     client_timeout_s: float = Field(default=30, gt=0)
     max_queued_jobs: int = Field(default=1000, ge=1)
 

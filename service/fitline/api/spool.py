@@ -44,7 +44,8 @@ class Budget:
 
 @cache
 def budget_of(store: Store) -> Budget:
-    return Budget(store.settings.max_pending_bytes)
+    settings = store.settings
+    return Budget(settings.max_pending_bytes or 4 * max(settings.max_upload_bytes, 2**30))
 
 
 class Share:
