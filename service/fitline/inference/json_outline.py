@@ -9,7 +9,7 @@ PIECE_BYTES = 1 << 15
 
 _QUOTE, _ESCAPE, _COMMA, _OPEN_ARRAY, _CLOSE_ARRAY, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,[]{}'
 _NEVER = 1 << 62
-_BLOCK = 32
+_BLOCK = 16
 # What is noted of each array or object that is still open.
 _START, _NEXT_CUT, _FIRST_CUT = range(3)
 
