@@ -6,10 +6,11 @@ request, and would take ten times the body's size in memory.
 
 import json
 import secrets
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ import orjson
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, TooLarge
 from fitline.inference.compiled import Floats
-from fitline.inference.json_numbers import read_numbers
 from fitline.inference.json_outline import PIECE_BYTES, outline
 from fitline.tables.limits import Limits
 
@@ -51,10 +51,10 @@ class LongArray:
         """Runs of its elements. `as_numbers` allows an array for numbers, or even rows of them."""
         for start, end in pairwise(self.edges):
             checkpoint()
-            if as_numbers and (numbers := read_numbers(self.body, start, end)) is not None:
-                yield numbers
-            else:
-                yield _parse(b"[%b]" % self.body[start + 1 : end], self.allows_nan)
+            text = b"[%b]" % self.body[start + 1 : end]
+            run = _parse(text, self.allows_nan)
+            # Packing would take true and false for numbers.
+            yield _packed(run) if as_numbers and b"t" not in text and b"f" not in text else run
 
     def parts(self) -> Iterator["LongArray"]:
         """Shorter arrays that together are this one."""
@@ -94,14 +94,27 @@ def _parse(text: bytes, allows_nan: bool) -> Any:
     except orjson.JSONDecodeError as error:
         if allows_nan:
             with suppress(ValueError):
-                gapped = json.loads(text, parse_constant=lambda word: {"NaN": None}.get(word, word))
-                return orjson.loads(json.dumps(gapped, allow_nan=False))
+                with_nulls = json.loads(
+                    text, parse_constant=lambda word: {"NaN": None}.get(word, word)
+                )
+                return orjson.loads(json.dumps(with_nulls, allow_nan=False))
         near = error.doc[max(error.pos - 20, 0) : error.pos + 20].replace(_MARK, "")
         raise BadInput(
             "invalid_json",
             f"The body is not valid JSON: {error.msg}, near {near!r}. "
             "Numbers must be finite, and a missing value is null.",
         ) from None
+
+
+def _packed(run: list[Any]) -> list[Any] | Floats:
+    """Numbers, or even rows of them, as an array in a third of NumPy's time. Others as they are."""
+    with suppress(struct.error, TypeError, IndexError):
+        if type(run[0]) is not list:
+            return np.frombuffer(struct.pack(f"{len(run)}d", *run))
+        if width := len(run[0]):
+            rows = starmap(struct.Struct(f"{width}d").pack, run)
+            return np.frombuffer(b"".join(rows)).reshape(-1, width)
+    return run
 
 
 def _check_size(text: bytes) -> None:

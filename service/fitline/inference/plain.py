@@ -32,7 +32,7 @@ def pack(value: Any) -> Any:
 
 
 def unpack(packed: Any, kind: type[T]) -> T:
-    """The inverse of `pack`. Arrays are not copied, so mapped ones stay mapped."""
+    """The inverse of `pack`. Arrays are not copied."""
     value = _revive(packed)
     if not isinstance(value, kind):
         raise TypeError(f"expected a packed {kind.__name__}, not {type(value).__name__}")

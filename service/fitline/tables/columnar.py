@@ -1,9 +1,9 @@
 """Reading Parquet and Arrow, whose columns come with names and types."""
 
-import mmap
 import os
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from fitline.tables import sandbox
@@ -13,7 +13,7 @@ from fitline.tables.text import trimmed
 
 CELL_BYTES = 4
 """The least that a cell is taken to need, however well it is packed."""
-_ZSTD, _LZ4 = b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18"
+_ZSTD, _LZ4, _BLOCK = 0xFD2FB528, 0x184D2204, 2**19
 # Without this Polars refuses a zone such as +05:30, which Arrow allows and `zones` reads.
 os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
@@ -59,5 +59,9 @@ def _text_bytes(cells: pl.Series) -> float:
 
 
 def _is_compressed(path: Path) -> bool:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.rfind(_ZSTD) >= 0 or data.rfind(_LZ4) >= 0
+    """Whether a codec's magic number is anywhere. `bytes.find` is slower, and holds the GIL."""
+    data = np.asarray(np.memmap(path, mode="r"))
+    starts = (at + shift for at in range(0, len(data), _BLOCK) for shift in range(4))
+    blocks = (data[at : at + _BLOCK] for at in starts)
+    words = (block[: len(block) // 4 * 4].view("<u4") for block in blocks)
+    return any((each == _ZSTD).any() or (each == _LZ4).any() for each in words)
