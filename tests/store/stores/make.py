@@ -27,15 +27,31 @@ MODELS = {
     "process": {"regressor": "gaussian_process", "params": {}},
     "knn": {"regressor": "knn", "params": {"n_neighbors": 3}},
     "network": {"regressor": "neural_network", "params": {"hidden_layer_sizes": [4]}},
+    "bounded": {"regressor": "ridge", "params": {}, "bounds": [150_000, 400_000]},
+    "entities": {"regressor": "knn", "params": {"n_neighbors": 3}, "features": ["street", "area"]},
     "auto": {"regressor": "auto", "time_budget_s": 3, "features": ["area", "district"]},
 }
 
 
+def every_kind_of_column():
+    draw, row = np.random.default_rng(0), np.arange(60)
+    days = pl.Series(np.datetime64("2024-01-01") + draw.integers(0, 700, 60))
+    local = days.cast(pl.Datetime).dt.offset_by("9h").dt.replace_time_zone("Europe/Berlin")
+    return houses(60).with_columns(
+        price=pl.col("price") + draw.normal(0, 50_000, 20).round().repeat(3),
+        street=pl.Series([f"street {each}" for each in row // 3]),
+        sold=days.dt.strftime("%d.%m.%Y"),
+        listed=local.shuffle(0).dt.strftime("%FT%T%:z"),
+        viewing=pl.Series([f"{hour}:30" for hour in draw.integers(10, 20, 60)]),
+        duration=pl.Series([f"0:{minutes}:00" for minutes in draw.integers(10, 60, 60)]),
+        noise=np.where(row % 15 == 5, -999, draw.integers(30, 70, 60)),
+    )
+
+
 def main(name):
-    days = np.datetime64("2024-01-01") + np.random.default_rng(0).integers(0, 700, 60)
-    table = houses(60).with_columns(sold=pl.Series(days).dt.strftime("%d.%m.%Y"))
+    table = every_kind_of_column()
     rows = table.drop("price").head(2).to_dicts()
-    rows.append(rows[0] | {"age": None, "district": "unseen"})
+    rows.append(rows[0] | {"age": None, "district": "unseen", "street": "unseen", "noise": -999})
     with running_server() as server:
         dataset = server.upload(table.write_csv())
         for model, request in MODELS.items():
