@@ -18,8 +18,8 @@ for folder in (Path(fitline.__file__).parent, Path.home(), "/tmp"):
 os.chdir("/")
 with Server(Path(sys.argv[1])) as server:
     dataset = server.upload(pl.read_csv(CHECKOUT / "examples" / "houses.csv"))
-    contenders = [{"regressor": "linear"}, {"regressor": "gradient_boosting"}]
-    model = server.train(dataset, "price", compare=contenders)["id"]
+    specs = [{"regressor": "linear"}, {"regressor": "gradient_boosting"}]
+    model = server.train(dataset, "price", compare=specs)["id"]
     [price] = server.predict(model, [HOUSE])["predictions"]
     assert abs(price - 333_000) < 10_000, price
     batch = server.http.post(f"/models/{model}/batches?wait=60", json={"dataset": dataset}).json()

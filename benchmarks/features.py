@@ -23,7 +23,7 @@ from fitline.client import Client
 
 SIZES = (100, 50_000)
 # Workbooks take the benchmark's own writer minutes at the full size.
-MOST_WORKBOOK_ROWS = 5000
+MAX_WORKBOOK_ROWS = 5000
 
 Work = Callable[[], object]
 Case = tuple[str, Work, Work | None]
@@ -41,8 +41,8 @@ FORMATS: dict[str, tuple[Callable[[pl.DataFrame, io.BytesIO], object], Callable[
     ),
     "JSON": (pl.DataFrame.write_json, pd.read_json),
     "JSON Lines": (pl.DataFrame.write_ndjson, partial(pd.read_json, lines=True)),
-    f"xlsx, at most {MOST_WORKBOOK_ROWS:,} rows": (
-        lambda table, file: table.head(MOST_WORKBOOK_ROWS).write_excel(file),
+    f"xlsx, at most {MAX_WORKBOOK_ROWS:,} rows": (
+        lambda table, file: table.head(MAX_WORKBOOK_ROWS).write_excel(file),
         pd.read_excel,
     ),
 }

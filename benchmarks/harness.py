@@ -50,7 +50,7 @@ def noisy_table(rows: int, columns: int = 8, seed: int = 0) -> pl.DataFrame:
     random = np.random.default_rng(seed)
     x = random.normal(size=(rows, columns))
     y = 3 * x[:, 0] + np.sin(2 * x[:, 1]) + x[:, 0] * x[:, 2] + random.normal(0, 0.3, rows)
-    return pl.DataFrame({f"x{place}": x[:, place] for place in range(columns)} | {"y": y})
+    return pl.DataFrame({f"x{index}": x[:, index] for index in range(columns)} | {"y": y})
 
 
 class Command:

@@ -77,7 +77,7 @@ def shapes() -> Iterator[Case]:
 def script(table: pl.DataFrame, candidates: list[Any], cv: Any, ours_s: float) -> list[str]:
     """Its seconds, how many times ours that is, its RMSE and its peak memory."""
     asked = {"candidates": [(each["regressor"], each["params"]) for each in candidates], "cv": cv}
-    most_s, pipe = max(PATIENCE * ours_s, LEAST_PATIENCE_S), subprocess.PIPE
+    max_s, pipe = max(PATIENCE * ours_s, LEAST_PATIENCE_S), subprocess.PIPE
     with tempfile.TemporaryDirectory() as folder:
         table.write_parquet(path := Path(folder, "table.parquet"))
         command = [sys.executable, "-m", "benchmarks.plain_script", str(path)]
@@ -85,12 +85,12 @@ def script(table: pl.DataFrame, candidates: list[Any], cv: Any, ours_s: float) -
             assert run.stdout and run.stdout.readline() == b"imported\n"
             with measured(run.pid) as cost:
                 try:
-                    output = run.communicate(json.dumps(asked).encode(), most_s)[0]
+                    output = run.communicate(json.dumps(asked).encode(), max_s)[0]
                 except subprocess.TimeoutExpired:
                     os.killpg(run.pid, signal.SIGKILL)
-                    output = f"{most_s} nan".encode()
+                    output = f"{max_s} nan".encode()
     seconds, rmse = map(float, output.split())
-    over, error = ("over ", "") if seconds == most_s else ("", f"{rmse:.3g}")
+    over, error = ("over ", "") if seconds == max_s else ("", f"{rmse:.3g}")
     return [
         f"{over}{seconds:.3g}",
         f"{over}{seconds / ours_s:.1f}×",

@@ -151,7 +151,7 @@ def time_ours(server: Server, row: Row, x: np.ndarray, y: np.ndarray) -> tuple[f
 
 def time_peer(row: Row, x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """The folds are of one size, so the mean of their squared errors is the pooled one."""
-    steps = [(f"step{place}", step) for place, step in enumerate(row.steps)]
+    steps = [(f"step{index}", step) for index, step in enumerate(row.steps)]
     search = GridSearchCV(
         Pipeline([("scale", StandardScaler()), *steps]),
         {f"step0__{name}": values for name, values in row.grid.items()},

@@ -26,7 +26,7 @@ from benchmarks.serving_peers import PEERS, Peer, Rows, serving
 from fitline.inference.encoder import CENTRE, SCALE
 
 X, Y = make_friedman1(21_000, noise=1, random_state=0)
-COLUMNS = [f"x{place}" for place in range(X.shape[1])]
+COLUMNS = [f"x{index}" for index in range(X.shape[1])]
 TABLE = pl.DataFrame(X[1000:], COLUMNS).with_columns(y=Y[1000:])
 MODELS = {
     "ridge": {"alpha": 1},
@@ -71,7 +71,7 @@ def plain_pipeline(server: Server, model: str) -> Any:
     downloaded = joblib.load(io.BytesIO(server.http.get(f"/models/{model}/download").content))
     forest, target = downloaded[-1].regressor, downloaded[-1].target
     for tree in forest:
-        tree.tree_.value[:] = target.undo(tree.tree_.value)
+        tree.tree_.value[:] = target.inverse(tree.tree_.value)
     scaler, steps = StandardScaler().fit(X), downloaded["encode"].encoder.steps
     scaler.mean_, scaler.scale_ = steps[:, CENTRE], steps[:, SCALE]
     return make_pipeline(scaler, forest.set_params(n_jobs=None))

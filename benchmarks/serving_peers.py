@@ -120,11 +120,11 @@ def serving(peer: Peer, pipeline: Any, core: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         joblib.dump(pipeline, folder / "model.joblib")
-        places = {"PATH": f"{programs}:{os.environ['PATH']}", "BENTOML_HOME": name}
+        indices = {"PATH": f"{programs}:{os.environ['PATH']}", "BENTOML_HOME": name}
         process = subprocess.Popen(
             ["taskset", "-c", str(core), *peer.prepare(programs, folder, port)],
             cwd=folder,
-            env=os.environ | NO_TELEMETRY | places,
+            env=os.environ | NO_TELEMETRY | indices,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,

@@ -27,6 +27,7 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
+from fitline.inference.component import Component
 from fitline.inference.encoder import OP, Op
 from fitline.inference.forms import (
     Dense,
@@ -36,7 +37,6 @@ from fitline.inference.forms import (
     Neighbours,
     Polynomial,
 )
-from fitline.inference.part import Part
 from fitline.learning.events import Trained
 from fitline.learning.plan import plan_training
 from fitline.learning.regressors import REGRESSORS
@@ -62,15 +62,15 @@ def trained(regressor: str) -> Trained:
     return outcome.models[0]
 
 
-def library_twin(part: Part, estimator: Any) -> Any:
+def library_twin(component: Component, estimator: Any) -> Any:
     """The fitted estimator where it is a library's, and else scikit-learn's of the same shape."""
-    x, y, form = part.encoder.apply(X[:TRAINING_ROWS]), Y[:TRAINING_ROWS], part.form
+    x, y, form = component.encoder.apply(X[:TRAINING_ROWS]), Y[:TRAINING_ROWS], component.form
     match form:
         case Linear():
-            is_warped = set(part.encoder.steps[:, OP]) == {Op.WARP}
-            warp = [FunctionTransformer(np.log)] if is_warped else []
-            return make_pipeline(*warp, StandardScaler(), LinearRegression()).fit(
-                _fed(part, X[:TRAINING_ROWS]), y
+            is_transformed = set(component.encoder.steps[:, OP]) == {Op.TRANSFORM}
+            code = [FunctionTransformer(np.log)] if is_transformed else []
+            return make_pipeline(*code, StandardScaler(), LinearRegression()).fit(
+                _fed(component, X[:TRAINING_ROWS]), y
             )
         case Polynomial():
             degree = len(_ancestry(form.products.parents))
@@ -100,14 +100,14 @@ def compare(model: Trained) -> list[object]:
     predictor, last = model.predictor, model.pipeline[-1]
     members = [each[-1] for each in last.members] if hasattr(last, "members") else [last]
     estimators = [getattr(member, "regressor", member) for member in members]
-    twins = list(map(library_twin, predictor.parts, estimators))
+    twins = list(map(library_twin, predictor.components, estimators))
     cells: list[object] = [model.summary.regressor]
     for size in SIZES:
         rows = X[-size:]
         theirs = 0.0
-        for part, twin in zip(predictor.parts, twins, strict=True):
+        for component, twin in zip(predictor.components, twins, strict=True):
             with threadpool_limits(usable_cores()):
-                theirs += _seconds(partial(twin.predict, _fed(part, rows)))
+                theirs += _seconds(partial(twin.predict, _fed(component, rows)))
         with threadpool_limits(1):
             ours = min(
                 _seconds(partial(predictor.answer, rows, threads=n)) for n in {1, usable_cores()}
@@ -116,10 +116,12 @@ def compare(model: Trained) -> list[object]:
     return cells
 
 
-def _fed(part: Part, rows: np.ndarray) -> np.ndarray:
-    is_column_for_column = len(part.encoder.steps) == rows.shape[1]
+def _fed(component: Component, rows: np.ndarray) -> np.ndarray:
+    is_column_for_column = len(component.encoder.steps) == rows.shape[1]
     return (
-        rows if isinstance(part.form, Linear) and is_column_for_column else part.encoder.apply(rows)
+        rows
+        if isinstance(component.form, Linear) and is_column_for_column
+        else component.encoder.apply(rows)
     )
 
 

@@ -16,7 +16,7 @@ def mixed_table(rows: int, seed: int = 0) -> pl.DataFrame:
     random = np.random.default_rng(seed)
     table = noisy_table(rows, 19, seed).with_columns(pl.all().round(4))
     effect = np.zeros(rows)
-    columns = {f"n{place}": random.poisson(5 * place + 1, rows) for place in range(3)}
+    columns = {f"n{index}": random.poisson(5 * index + 1, rows) for index in range(3)}
     for levels in (3, 8, 15, 300, min(50_000, rows // 20 + 2)):
         codes = random.integers(levels, size=rows)
         effect += random.normal(0, 0.5, levels)[codes]

@@ -41,15 +41,11 @@ def test_the_three_tasks_give_what_the_example_tables_were_made_from(server, tmp
     assert forecast["predictions"] == pytest.approx(expected, rel=0.04)
 
 
-def test_the_example_regressor_works_as_one_more_file(tmp_path):
-    (tmp_path / "bayesian.py").write_text(blocks("architecture.md", "python")[0])
-    script = f"""
-import importlib
-from fitline.learning import regressors
-regressors.__path__.append({str(tmp_path)!r})
-importlib.import_module("fitline.learning.regressors.bayesian")
-importlib.reload(regressors)
-from tests.regressors.jobs import numbers, run
+def test_the_example_regressor_works_as_one_more_entry():
+    script = f"""{blocks("architecture.md", "python")[0]}
+from fitline.learning.regressors import REGRESSORS
+REGRESSORS[BayesianRidge.name] = BayesianRidge
+from tests.learning.jobs import numbers, run
 print(run(numbers(50, 2, noise=0.01), regressor="bayesian_ridge").summary.metrics.cv.r2)
 """
     assert float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) > 0.8

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fitline.client import Client
     from fitline.client.notices import Json
 
-MOST_CANDIDATES = 10
+MAX_CANDIDATES = 10
 LONGEST_PARAMETERS = 60
 LONGEST_EQUATION = 300
 
@@ -77,10 +77,10 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Upload a table, train a model on it, and show what was tried."""
-    contenders = [{"regressor": each.strip()} for each in (compare or "").split(",")]
+    specs = [{"regressor": each.strip()} for each in (compare or "").split(",")]
     asked: Json = {
         "regressor": regressor,
-        "compare": compare if compare in (None, "all") else contenders,
+        "compare": compare if compare in (None, "all") else specs,
         "params": _values(param) or None,
         "name": name,
         "exclude": exclude or None,
@@ -199,7 +199,7 @@ def _leaders(tried: list["Json"]) -> list["Json"]:
     best: dict[str, Json] = {}
     for candidate in tried:
         best.setdefault(candidate["regressor"], candidate)
-    return list(best.values()) if len(best) > 1 else tried[:MOST_CANDIDATES]
+    return list(best.values()) if len(best) > 1 else tried[:MAX_CANDIDATES]
 
 
 def _print_leaderboard(leaders: list["Json"]) -> None:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pydantic import BaseModel, Field
 
 LONGEST_QUOTE = 80
-MOST_LISTED = 8
+MAX_LISTED = 8
 
 
 class Problem(Exception):
@@ -54,8 +54,8 @@ def quoted(value: object) -> str:
 def listed(values: Iterable[object]) -> str:
     """The first few of a user's values, with a count of the rest."""
     every = list(values)
-    shown = ", ".join(map(quoted, every[:MOST_LISTED]))
-    return shown if len(every) <= MOST_LISTED else f"{shown} and {len(every) - MOST_LISTED} more"
+    shown = ", ".join(map(quoted, every[:MAX_LISTED]))
+    return shown if len(every) <= MAX_LISTED else f"{shown} and {len(every) - MAX_LISTED} more"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from benchmarks.harness import noisy_table
 
-from fitline.learning.baseline import example_hashes
+from fitline.learning.final.baseline import example_hashes
 from fitline.settings import Settings
 from fitline.store import baselines, models
 from fitline.store.store import Store
@@ -63,7 +63,9 @@ def test_the_training_rows_of_a_model_stored_without_hashes_are_found_again(serv
     trained = server.train(server.upload(table), "y", regressor="ridge", test=TEST, seed=3)
     store = Store(Settings(home=server.home, database_url=server.env.get("FITLINE_DATABASE_URL")))
     model = models.resolve(store, trained["id"])
-    found = baselines._recovered_hashes(store, model, baselines.load_evidence(store, model).sample)
+    found = baselines._recovered_hashes(
+        store, model, baselines.load_reference_rows(store, model).sample
+    )
     store.close()
     kept = table[np.random.RandomState(3).permutation(rows)[rows // 4 :]]
     assert set(found) == set(example_hashes(kept.drop("y").to_numpy(), kept["y"].to_numpy()))

@@ -70,7 +70,7 @@ def test_a_full_disk_is_not_ready_and_lets_its_users_free_it(
     filler.unlink()
     assert server.finish(job, 60)["status"] == "succeeded"
     assert server.http.get("/health/ready").is_success
-    wait_until(lambda: len(list(tmp_path.glob(f"files/*/{job['id']}/*"))) == 3, 10)
+    wait_until(lambda: len(list(tmp_path.glob(f"files/*/{job['id']}/*"))) == 2, 10)
 
 
 def test_a_disk_that_is_unmounted_or_read_only_takes_nothing(

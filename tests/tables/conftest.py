@@ -1,8 +1,8 @@
 import pytest
 
-from fitline.tables import delimited
 from fitline.tables.limits import Limits
 from fitline.tables.read import ReadOptions, read_for, read_table
+from fitline.tables.readers import delimited
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from fitline.errors import BadInput
 from fitline.tables.columns import Column, category_key
-from fitline.tables.conform import conform, conform_table, read_cells
+from fitline.tables.types.conform import conform, conform_table, read_cells
 
 PLAIN = Column("c", "number")
 COMMAS = Column("c", "number", "1.234,5")

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from fitline.errors import BadInput
-from fitline.tables.conform import conform_table, read_cells
 from fitline.tables.profile import profile
+from fitline.tables.types.conform import conform_table, read_cells
 
 RANDOM = np.random.default_rng(0)
 

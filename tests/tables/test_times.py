@@ -10,7 +10,7 @@ import pytest
 
 from fitline.errors import BadInput
 from fitline.tables.columns import Column
-from fitline.tables.conform import conform, conform_table, read_cells
+from fitline.tables.types.conform import conform, conform_table, read_cells
 
 RANDOM = np.random.default_rng(0)
 DAYS = pd.date_range("2023-11-20", periods=90)

@@ -97,8 +97,8 @@ def test_a_time_budget_stops_a_fit_that_cannot_be_interrupted(api, worker, datas
     job = api.run_job(dataset, "y", **ENDLESS, time_budget_s=0.2)
     assert (job["status"], job["error"]["code"]) == ("failed", "time_limit")
 
-    contenders = [{"regressor": "linear"}, ENDLESS]
-    job = api.run_job(dataset, "y", compare=contenders, time_budget_s=1)
+    specs = [{"regressor": "linear"}, ENDLESS]
+    job = api.run_job(dataset, "y", compare=specs, time_budget_s=1)
     assert api.get(f"/models/{job['model']}")["regressor"] == "linear"
     assert [notice["code"] for notice in job["warnings"]].count("time_limit") == 1
 
@@ -130,7 +130,7 @@ def test_sigterm_hands_a_job_back_and_a_paused_worker_changes_nothing(
     assert (done["status"], done["attempt"]) == ("succeeded", 3)
     assert [model["id"] for model in api.get("/models", job=job["id"])["items"]] == [done["model"]]
     assert len(api.get(f"/jobs/{job['id']}/candidates")["items"]) == 6
-    assert len(list(api.home.glob(f"files/*/{job['id']}/*"))) == 3
+    assert len(list(api.home.glob(f"files/*/{job['id']}/*"))) == 2
 
 
 def pause_between_writes(worker, api):

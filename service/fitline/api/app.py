@@ -16,11 +16,12 @@ from starlette.exceptions import HTTPException
 from fitline.api import routes
 from fitline.api.access import check_scope
 from fitline.api.connections import keep_dropping_stalled
-from fitline.api.model_cache import cache_of
 from fitline.api.problems import handle
 from fitline.api.process import tune_process
 from fitline.api.queries import check_query
 from fitline.api.service import Service
+from fitline.api.serving import mlflow, open_inference, predict
+from fitline.api.serving.model_cache import cache_of
 from fitline.errors import Problem
 from fitline.store import models
 from fitline.store.errors import Unavailable
@@ -48,7 +49,7 @@ def build_app(*more: APIRouter) -> FastAPI:
     for found in pkgutil.iter_modules(routes.__path__):
         if router := getattr(import_module(f"{routes.__name__}.{found.name}"), "router", None):
             app.include_router(router)
-    for router in more:
+    for router in (predict.router, mlflow.router, open_inference.router, *more):
         app.include_router(router)
     return app
 

@@ -15,7 +15,7 @@ from fitline.api.body_stream import BodyLimit, chunks
 from fitline.api.multipart import FORM_OVERHEAD_BYTES, Form
 from fitline.api.spool import FREE_BYTES, SMALL_BYTES, Piece, Share, Spool
 from fitline.store.store import Store
-from fitline.tables.formats import SIGNATURES
+from fitline.tables.readers.formats import SIGNATURES
 
 SMALL_PACKED_BYTES = 2**13
 USUAL_LIMIT = BodyLimit(2**20, "Send less.")

@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 
 from fitline.api.access import is_public
 from fitline.api.problems import MEDIA_TYPE, ProblemDetails
-from fitline.learning.explanations.learning_curve import LearningCurve
+from fitline.explanations.learning_curve import LearningCurve
 from fitline.worker.tasks.batch import BatchReport
 
 # Real requests and replies, by operation. `make openapi` records them.

@@ -17,7 +17,7 @@ from fitline.store.keys import Keyring
 from fitline.store.models import Model
 from fitline.store.store import SETTLE_S, Store
 
-MOST_REFERENCES = 1024
+MAX_REFERENCES = 1024
 IDLE_CHECK_S = 0.5
 # How long a request waits to hear from the database, normally and during an outage.
 PATIENCE_S = 2.0
@@ -55,7 +55,7 @@ class Lookups:
             if not isinstance(error, Unavailable):
                 self._models.pop(ref, None)
             raise
-        if len(self._models) >= MOST_REFERENCES:
+        if len(self._models) >= MAX_REFERENCES:
             del self._models[next(iter(self._models))]
         self._models[ref] = revision, model
         return model

@@ -8,15 +8,15 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
-from fitline.api.model_cache import Loaded, cache_of
 from fitline.api.service import Service
+from fitline.api.serving.model_cache import Loaded, cache_of
 from fitline.charts import histories, searches
 from fitline.charts.catalogue import JobPlot
 from fitline.charts.chart import Chart
 from fitline.charts.columns import Columns
 from fitline.charts.subject import Subject
 from fitline.errors import BadInput, Conflict, NotFound
-from fitline.learning.explanations.learning_curve import CORE_SECONDS, LearningCurve
+from fitline.explanations.learning_curve import CORE_SECONDS, LearningCurve
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, jobs, models
 from fitline.store.jobs import Job, NewJob
@@ -45,7 +45,7 @@ def columns_of(store: Store, dataset_id: str) -> Columns:
 
 def subject_of(store: Store, model: Model) -> Subject:
     loaded = cache_of(store).wait_for(model)
-    return _subjects.setdefault(loaded, Subject(model, loaded.predictor, loaded.evidence))
+    return _subjects.setdefault(loaded, Subject(model, loaded.predictor, loaded.reference))
 
 
 def job_chart(

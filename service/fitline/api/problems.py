@@ -18,7 +18,7 @@ from fitline.store.errors import OutOfSpace, QueueFull, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_S = 5
-MOST_FAULTS = 5
+MAX_FAULTS = 5
 # Only the log and the metrics see this status, which is nginx's.
 CLIENT_LEFT = 499
 
@@ -107,7 +107,7 @@ async def handle(request: Request, error: Exception) -> Response:
 
 def invalid_request(faults: Sequence[Mapping[str, Any]], body: Any = None) -> BadInput:
     """Pydantic's findings as sentences. With the `body`'s class, they suggest a field's name."""
-    sentences = dict.fromkeys(_describe(fault, body) for fault in faults[:MOST_FAULTS])
+    sentences = dict.fromkeys(_describe(fault, body) for fault in faults[:MAX_FAULTS])
     return BadInput("invalid_request", " ".join(sentences))
 
 
@@ -118,15 +118,15 @@ def _describe(fault: Mapping[str, Any], body: Any) -> str:
     steps = [str(step) for step in fault["loc"] if not str(step).endswith("]")]
     if steps[:1] in (["body"], ["query"], ["path"], ["header"]):
         steps = steps[1:]
-    place = quoted(".".join(steps)) if steps else "The body"
+    index = quoted(".".join(steps)) if steps else "The body"
     match fault["type"]:
         case "missing":
-            return f"{place} is required."
+            return f"{index} is required."
         case "extra_forbidden":
             known = _fields(body, steps[:-1])
             hint = suggest(str(fault["loc"][-1]), known) if known else "See /docs for the fields."
-            return f"{place} is not a known field. {hint}"
-    return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+            return f"{index} is not a known field. {hint}"
+    return f"{index}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
 def _fields(kind: Any, steps: list[str]) -> list[str]:
@@ -134,9 +134,9 @@ def _fields(kind: Any, steps: list[str]) -> list[str]:
     if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
         return [name for inner in get_args(kind) for name in _fields(inner, steps)]
     fields = kind.model_fields
-    for place, step in enumerate(steps):
+    for index, step in enumerate(steps):
         if step in fields:
-            return _fields(fields[step].annotation, steps[place + 1 :])
+            return _fields(fields[step].annotation, steps[index + 1 :])
     return list(fields)
 
 

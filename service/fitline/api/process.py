@@ -22,6 +22,6 @@ def tune_process() -> None:
     # Its tables load at its first call. Uploads that came together would each load them.
     chardet.detect(b"a")
     # Each client holds a socket open and may have a spool, and a Mac allows only 256 files.
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))

@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, SkipValidation, ValidationError
 
 from fitline.api.problems import invalid_request
+from fitline.api.serving.json_body import Array, LongArray
 from fitline.errors import BadInput
-from fitline.inference.json_body import Array, LongArray
 from fitline.tables.options import ReadOptions
 
 M = TypeVar("M", bound=BaseModel)

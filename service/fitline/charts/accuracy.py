@@ -9,24 +9,24 @@ from fitline.charts.distributions import bin_edges
 from fitline.charts.subject import Subject
 from fitline.charts.words import counted, figure
 from fitline.inference.compiled import Floats
-from fitline.learning.evidence import Rows
+from fitline.inference.reference_rows import Rows
 from fitline.learning.results import Scores
 
 
 def predicted(subject: Subject) -> Chart:
-    evidence, metrics = subject.evidence, subject.summary.metrics
-    actual, values = _scored(evidence.sample)
+    reference, metrics = subject.reference, subject.summary.metrics
+    actual, values = _scored(reference.sample)
     series = [Series("Cross-validation", "points", x=actual, y=values)]
     caption = _which_rows(subject) + _scores("Cross-validated", metrics.cv)
     if metrics.cv is not None and metrics.cv.rows > len(actual):
-        is_new = ~np.isin(evidence.worst.numbers, evidence.sample.numbers)
+        is_new = ~np.isin(reference.worst.numbers, reference.sample.numbers)
         if is_new.any():
-            worst = evidence.worst.target[is_new], evidence.worst.predicted[is_new]
+            worst = reference.worst.target[is_new], reference.worst.predicted[is_new]
             series.append(
                 Series("Worst of the other rows", "rings", "muted", x=worst[0], y=worst[1])
             )
     if metrics.test is not None:
-        tested = evidence.held_out
+        tested = reference.held_out
         series.append(Series("Test", "points", "accent", x=tested.target, y=tested.predicted))
         caption += _scores("Test", metrics.test)
     every = np.array([value for each in series for value in each.x], dtype=np.float64)
@@ -38,7 +38,7 @@ def predicted(subject: Subject) -> Chart:
 
 
 def residuals(subject: Subject) -> Chart:
-    actual, values = _scored(subject.evidence.sample)
+    actual, values = _scored(subject.reference.sample)
     errors = actual - values
     mean, std = errors.mean(), errors.std()
     label = "Actual less predicted"
@@ -80,7 +80,7 @@ def _scored(rows: Rows) -> tuple[Floats, Floats]:
 
 
 def _which_rows(subject: Subject) -> str:
-    count = len(_scored(subject.evidence.sample)[0])
+    count = len(_scored(subject.reference.sample)[0])
     return f"{counted(count, 'training row')}, each predicted by a fit that did not see it. "
 
 

@@ -44,10 +44,10 @@ def dataset_chart(
 
 def model_plots(subject: Subject) -> list[ModelPlot]:
     """The pictures that this model has."""
-    parts = subject.predictor.parts
+    components = subject.predictor.components
     has = {
         "loss": histories.has_loss(subject.summary),
-        "tree": len(parts) == 1 and isinstance(parts[0].form, Trees),
+        "tree": len(components) == 1 and isinstance(components[0].form, Trees),
     }
     return [kind for kind in get_args(ModelPlot) if has.get(kind, True)]
 

@@ -63,17 +63,17 @@ def numbers_of(column: Column, cells: pl.Series) -> Floats:
 @np.errstate(all="ignore")
 def z_scores(values: Floats) -> Floats:
     """How many standard deviations each value is from the mean. NaN where none varies."""
-    is_gap = np.isnan(values)
-    known = values[~is_gap] if is_gap.any() else values
+    is_missing = np.isnan(values)
+    known = values[~is_missing] if is_missing.any() else values
     if not len(known) or (low := known.min()) == (high := known.max()):
         return np.full(len(values), np.nan)
     # A power of two divides exactly, and keeps the squares of huge numbers finite.
     scores: Floats = values / 2.0 ** (np.frexp(max(-low, high))[1] - 1)
-    scores[is_gap] = 0
+    scores[is_missing] = 0
     scores -= scores.sum() / len(known)
-    scores[is_gap] = 0
+    scores[is_missing] = 0
     scores /= np.sqrt(np.einsum("i,i", scores, scores) / len(known))
-    scores[is_gap] = np.nan
+    scores[is_missing] = np.nan
     return scores
 
 

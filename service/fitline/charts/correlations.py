@@ -16,12 +16,12 @@ from fitline.charts.columns import (
 from fitline.charts.words import counted, shortened
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
-from fitline.learning.data import some_of
+from fitline.learning.data.arrays import some_of
 
 COLLINEAR = 0.8
-MOST_COLUMNS, MOST_DRAWN_COLUMNS = 300, 40
-MOST_CELLS = 20_000_000
-MOST_PAIRS, MOST_OUTLIER_ROWS = 1000, 20
+MAX_COLUMNS, MAX_DRAWN_COLUMNS = 300, 40
+MAX_CELLS = 20_000_000
+MAX_PAIRS, MAX_OUTLIER_ROWS = 1000, 20
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -31,26 +31,26 @@ def correlations(
     target: str | None = None,
     threshold: float = COLLINEAR,
     z: float = OUTLIER_Z,
-    most: int = MOST_COLUMNS,
+    most: int = MAX_COLUMNS,
 ) -> Correlations:
     """Of more than `most` columns, the matrix keeps those most tied to the target, or to any."""
     wanted = [column for column in table.chosen(names) if is_numeric(column)]
     if target is not None:
         wanted = [*(each for each in wanted if each.name != target), table.target(target)]
-    rows = some_of(np.arange(table.rows), MOST_CELLS // max(len(wanted), 1))
+    rows = some_of(np.arange(table.rows), MAX_CELLS // max(len(wanted), 1))
     scores, outliers = np.empty((len(wanted), len(rows))), []
     for place, (column, cells) in enumerate(table.read(wanted)):
         every = z_scores(numbers_of(column, cells))
         scores[place] = every[rows]
         if len(far := np.flatnonzero(are_outliers(column, every, z))):
-            farthest = far[np.argsort(-np.abs(every[far]), kind="stable")[:MOST_OUTLIER_ROWS]]
+            farthest = far[np.argsort(-np.abs(every[far]), kind="stable")[:MAX_OUTLIER_ROWS]]
             outliers.append(Outliers(column=column.name, count=len(far), rows=farthest.tolist()))
 
     matrix = _pairwise(scores)
     strengths = np.nan_to_num(np.abs(matrix))
     # Rounding must not hide a perfect pair from a threshold of 1.
     firsts, seconds = np.nonzero(np.triu(strengths >= threshold - 1e-12, 1))
-    strongest = np.argsort(-strengths[firsts, seconds], kind="stable")[:MOST_PAIRS]
+    strongest = np.argsort(-strengths[firsts, seconds], kind="stable")[:MAX_PAIRS]
     kept = _most_tied(strengths, target is not None, most)
     return Correlations(
         columns=[wanted[place].name for place in kept],
@@ -66,7 +66,7 @@ def correlations(
 
 
 def correlation_map(table: Columns, names: Sequence[str] = (), target: str | None = None) -> Chart:
-    found = correlations(table, names, target, most=MOST_DRAWN_COLUMNS)
+    found = correlations(table, names, target, most=MAX_DRAWN_COLUMNS)
     if not found.columns:
         detail = "Correlations need number, boolean or date columns, and there are none."
         raise BadInput("no_numeric_columns", detail)
@@ -88,16 +88,16 @@ def correlation_map(table: Columns, names: Sequence[str] = (), target: str | Non
 @np.errstate(all="ignore")
 def _pairwise(scores: Floats) -> Floats:
     """Correlations between the rows of `scores`, each pair over the places that both have."""
-    has_gaps = np.isnan(scores.sum(axis=1))
+    has_missing = np.isnan(scores.sum(axis=1))
     # The columns without gaps share one pattern of known places, which is put first.
-    patterns = np.cumsum(has_gaps) * has_gaps
-    products, counts = np.zeros((len(scores),) * 2), np.zeros((1 + has_gaps.sum(),) * 2)
+    patterns = np.cumsum(has_missing) * has_missing
+    products, counts = np.zeros((len(scores),) * 2), np.zeros((1 + has_missing.sum(),) * 2)
     sums, squares = np.zeros((2, len(scores), len(counts)))
     step = _CELLS_AT_ONCE // max(len(scores), 1)
     for start in range(0, scores.shape[1], step):
         block = scores[:, start : start + step].copy()
-        known = np.vstack([np.ones(block.shape[1]), ~np.isnan(block[has_gaps])])
-        block[has_gaps] = np.nan_to_num(block[has_gaps])
+        known = np.vstack([np.ones(block.shape[1]), ~np.isnan(block[has_missing])])
+        block[has_missing] = np.nan_to_num(block[has_missing])
         products += block @ block.T
         counts += known @ known.T
         sums += block @ known.T

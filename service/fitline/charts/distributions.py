@@ -18,7 +18,7 @@ from fitline.tables.columns import ORDERED, Column
 T = TypeVar("T")
 
 PANELS_A_PAGE = 20
-MOST_BINS, MOST_LEVELS = 40, 8
+MAX_BINS, MAX_LEVELS = 40, 8
 
 
 def histograms(table: Columns, names: Sequence[str] = (), page: int = 1) -> Chart:
@@ -49,9 +49,9 @@ def one_page(columns: Sequence[T], page: int) -> tuple[Sequence[T], int, str]:
 def bin_edges(known: Floats) -> Floats:
     """Even bins. Whole numbers get whole bins, or some would catch more values than others."""
     low, high = float(known.min()), float(known.max())
-    count = int(np.clip(3 * len(known) ** (1 / 3) - 2, 5, MOST_BINS))
+    count = int(np.clip(3 * len(known) ** (1 / 3) - 2, 5, MAX_BINS))
     if max(-low, high) < 1e12 and (known == np.rint(known)).all():
-        step = 1 if high - low < 1.5 * MOST_BINS else math.ceil((high - low + 1) / count)
+        step = 1 if high - low < 1.5 * MAX_BINS else math.ceil((high - low + 1) / count)
         return low - 0.5 + step * np.arange(math.ceil((high - low + 1) / step) + 1.0)
     if low == high:
         return np.array([low - abs(low) / 100, high + abs(high) / 100])
@@ -101,7 +101,7 @@ def _histogram(column: Column, cells: pl.Series) -> Panel:
             low, high = (end if isinstance(end, str) else figure(end) for end in ends)
             x.label = f"{beyond:,} not shown; all span {low} to {high}"
     else:
-        top, distinct = commonest(cells, MOST_LEVELS), cells.drop_nulls().n_unique()
+        top, distinct = commonest(cells, MAX_LEVELS), cells.drop_nulls().n_unique()
         if distinct > len(top):
             notes.append(f"top {len(top)} of {distinct:,} values")
         series = [Series("Rows", "bars", x=top["count"], y=range(len(top)))]

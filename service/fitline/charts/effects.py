@@ -5,15 +5,15 @@ import numpy as np
 from fitline.charts.chart import Axis, Chart, Panel, Series
 from fitline.charts.subject import Subject, axis_along, is_discrete
 from fitline.charts.words import counted, figure, shortened
-from fitline.learning.explanations.dependence import SECONDS, partial_dependence, place_of
-from fitline.tables.conform import read_cells
+from fitline.explanations.dependence import SECONDS, partial_dependence, place_of
+from fitline.tables.types.conform import read_cells
 
-MOST_BARS, MOST_PANELS, MOST_LEVELS_A_PANEL = 20, 6, 10
+MAX_BARS, MAX_PANELS, MAX_LEVELS_A_PANEL = 20, 6, 10
 
 
 def importance(subject: Subject) -> Chart:
     found = subject.importance
-    shown = found.items[:MOST_BARS]
+    shown = found.items[:MAX_BARS]
     rises, spreads = np.array([(item.importance, item.std) for item in shown]).T
     bars = Series(
         "Importance",
@@ -40,7 +40,7 @@ def dependence(subject: Subject, feature: str | None = None) -> Chart:
     if feature is not None:
         names, which = [feature], shortened(feature)
     else:
-        names = [each.name for each in subject.leading_features()[:MOST_PANELS]]
+        names = [each.name for each in subject.leading_features()[:MAX_PANELS]]
         which = "its leading features"
     return Chart(
         title=f"How predicted {subject.target} moves with {which}",
@@ -54,14 +54,14 @@ def dependence(subject: Subject, feature: str | None = None) -> Chart:
 def _dependence_panel(subject: Subject, name: str, panels: int) -> Panel:
     model = subject.predictor
     feature = model.schema.features[place_of(model.schema, name)]
-    found = partial_dependence(model, subject.evidence, name, min(SECONDS, 2 * SECONDS / panels))
+    found = partial_dependence(model, subject.reference, name, min(SECONDS, 2 * SECONDS / panels))
     cells = found.values if is_discrete(feature) else read_cells(feature.column, found.values)
     raws = np.array([feature.raw_value(cell) for cell in cells])
     average, low, high = np.array([found.average, found.low, found.high])
     title, along = ("", name) if panels == 1 else (name, "")
     outcome = Axis(label=f"Predicted {subject.target}" if panels == 1 else "", shared=True)
     if is_discrete(feature):
-        kept = np.argsort(-average[: None if panels == 1 else MOST_LEVELS_A_PANEL], kind="stable")
+        kept = np.argsort(-average[: None if panels == 1 else MAX_LEVELS_A_PANEL], kind="stable")
         dots = Series(
             "Average, and 80% of rows",
             "dots",

@@ -9,36 +9,34 @@ from fitline.charts.gaussian import is_gaussian_process, prior_and_posterior
 from fitline.charts.subject import Subject, axis_along, is_discrete
 from fitline.charts.words import counted, figure, shortened
 from fitline.errors import BadInput, quoted
+from fitline.explanations.dependence import MAX_LEVELS, place_of, values_to_try
+from fitline.explanations.effort import row_seconds
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.encoder import OP, SOURCE, Op
 from fitline.inference.predictor import Predictor
 from fitline.inference.schema import Feature
-from fitline.inference.warps import TargetScale
-from fitline.learning.data import some_of
-from fitline.learning.explanations.dependence import MOST_LEVELS, place_of, values_to_try
-from fitline.learning.explanations.effort import row_seconds
+from fitline.inference.transforms import TargetTransform
+from fitline.learning.data.arrays import some_of
 
 INTERVAL = 0.9
-_FEWEST_STEPS, _MOST_STEPS = 300, 1000
-_SECONDS_FOR_ROWS, _FEWEST_ROWS = 0.5, 300
+_MIN_STEPS, _MAX_STEPS = 300, 1000
+_SECONDS_FOR_ROWS, _MIN_ROWS = 0.5, 300
 # How far past the data a Gaussian process is drawn, to show its doubt growing.
 _REACH = 0.12
 
 
 def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL) -> Chart:
     """By default along the most important number or date."""
-    model, sample = subject.predictor, subject.evidence.sample
+    model, encoded = subject.predictor, subject.reference.sample
     name = min(subject.leading_features(), key=is_discrete).name if feature is None else feature
     along = model.schema.features[place := place_of(model.schema, name)]
-    if np.isnan(seen := sample.matrix[:, place]).all():
+    if np.isnan(seen := encoded.matrix[:, place]).all():
         detail = (
             f"feature: {quoted(name)} is empty in the rows kept with this model. Choose another."
         )
         raise BadInput("nothing_to_plot", detail)
     grid = (
-        values_to_try(along, seen, MOST_LEVELS)
-        if is_discrete(along)
-        else _steps(model, place, seen)
+        values_to_try(along, seen, MAX_LEVELS) if is_discrete(along) else _steps(model, place, seen)
     )
     rows = _typical_rows(subject, place, grid)
     values = model.predict(rows)
@@ -69,14 +67,16 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
     series += [Series(band, "band", x=grid, low=lower, high=upper)] if len(lower) else []
     series.append(Series("Prediction", "line", x=grid, y=values))
     if width := _margin(subject):
-        scale = model.parts[0].target
+        scale = model.components[0].target
         margin = "Tube" if subject.summary.regressor == "svr" else "Inlier limit"
-        edges = [scale.undo(scale.apply(values) + side * width / scale.scale) for side in (-1, 1)]
+        edges = [
+            scale.inverse(scale.apply(values) + side * width / scale.scale) for side in (-1, 1)
+        ]
         series += [Series(margin, "dashes", "accent", x=grid, y=edge) for edge in edges]
     x = axis_along(along, seen[~np.isnan(seen)], name)
     panels = [Panel(x=x, y=outcome, series=series)]
     if is_gaussian_process(model):
-        prior, posterior = prior_and_posterior(model.parts[0], rows, grid, interval)
+        prior, posterior = prior_and_posterior(model.components[0], rows, grid, interval)
         panels = [
             Panel(title="Prior", x=x, y=outcome, series=prior),
             Panel(title="Posterior", x=x, y=outcome, series=posterior + series),
@@ -89,22 +89,22 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
 
 
 def _steps(model: Predictor, place: int, seen: Floats) -> Floats:
-    known, steps = seen[~np.isnan(seen)], model.parts[0].encoder.steps
-    is_warped = (steps[steps[:, SOURCE] == place, OP] == Op.WARP).any()
-    reach = _REACH * np.ptp(known) if is_gaussian_process(model) and not is_warped else 0
-    count = int(np.clip(2 * len(np.unique(known)), _FEWEST_STEPS, _MOST_STEPS))
+    known, steps = seen[~np.isnan(seen)], model.components[0].encoder.steps
+    is_transformed = (steps[steps[:, SOURCE] == place, OP] == Op.TRANSFORM).any()
+    reach = _REACH * np.ptp(known) if is_gaussian_process(model) and not is_transformed else 0
+    count = int(np.clip(2 * len(np.unique(known)), _MIN_STEPS, _MAX_STEPS))
     is_date = model.schema.features[place].type == "datetime"
     is_alone = len(model.schema.features) == 1
     grid = np.linspace(
-        known.min() - reach, known.max() + reach, count if is_date or is_alone else _FEWEST_STEPS
+        known.min() - reach, known.max() + reach, count if is_date or is_alone else _MIN_STEPS
     )
-    if is_warped:
+    if is_transformed:
         grid = grid[(grid != 0) | (known == 0).any()]
     return np.unique(grid.round()) if is_date and (known == known.round()).all() else grid
 
 
 def _typical_rows(subject: Subject, place: int, values: Floats) -> Floats:
-    features, columns = subject.predictor.schema.features, subject.evidence.sample.matrix.T
+    features, columns = subject.predictor.schema.features, subject.reference.sample.matrix.T
     rows = np.tile(list(map(_typical, features, columns)), (len(values), 1))
     rows[:, place] = values
     return rows
@@ -128,8 +128,12 @@ def _margin(subject: Subject) -> float | None:
 @np.errstate(all="ignore")
 def _training_rows(subject: Subject, place: int) -> list[Series]:
     """Each row's target, less what the model puts down to its other features."""
-    model, sample, regressor = subject.predictor, subject.evidence.sample, subject.summary.regressor
-    most = max(int(_SECONDS_FOR_ROWS / row_seconds(model.parts)), _FEWEST_ROWS)
+    model, sample, regressor = (
+        subject.predictor,
+        subject.reference.sample,
+        subject.summary.regressor,
+    )
+    most = max(int(_SECONDS_FOR_ROWS / row_seconds(model.components)), _MIN_ROWS)
     rows = some_of(np.flatnonzero(~np.isnan(sample.matrix[:, place])), most)
     x, y = sample.matrix[rows, place], sample.target[rows]
     if len(model.schema.features) > 1:
@@ -138,9 +142,9 @@ def _training_rows(subject: Subject, place: int) -> list[Series]:
             np.full(len(rows), np.nan) if regressor in ("svr", "ransac") else sample.predicted[rows]
         )
         own[np.isnan(own)] = model.predict(sample.matrix[rows[np.isnan(own)]])
-        scale = model.parts[0].target if len(model.parts) == 1 else TargetScale()
+        scale = model.components[0].target if len(model.components) == 1 else TargetTransform()
         line = model.predict(_typical_rows(subject, place, x))
-        y = scale.undo(scale.apply(y) - scale.apply(own) + scale.apply(line))
+        y = scale.inverse(scale.apply(y) - scale.apply(own) + scale.apply(line))
     if regressor not in ("svr", "ransac"):
         return [Series("Rows", "points", "muted", x=x, y=y)]
     is_out = _is_marked(subject)[rows]
@@ -158,12 +162,14 @@ def _training_rows(subject: Subject, place: int) -> list[Series]:
 
 def _is_marked(subject: Subject) -> Flags:
     """Which of the sample's rows are support vectors or outliers."""
-    (part,), sample = subject.predictor.parts, subject.evidence.sample
+    (component,), encoded = subject.predictor.components, subject.reference.sample
     label = "outlier" if subject.summary.regressor == "ransac" else "support_vector"
     listed = np.array(subject.summary.details[f"{label}_rows"])
     if len(listed) == subject.summary.details[f"{label}_count"]:
-        return np.isin(sample.numbers, listed)
+        return np.isin(encoded.numbers, listed)
     # A long list is cut short, so go by the rule that made it.
-    errors = part.target.apply(sample.target) - part.target.apply(part.predict(sample.matrix))
-    is_out: Flags = np.abs(errors) * part.target.scale > (_margin(subject) or 0)
+    errors = component.target.apply(encoded.target) - component.target.apply(
+        component.predict(encoded.matrix)
+    )
+    is_out: Flags = np.abs(errors) * component.target.scale > (_margin(subject) or 0)
     return is_out

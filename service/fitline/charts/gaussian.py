@@ -7,23 +7,23 @@ import numpy as np
 from fitline.charts.chart import Series
 from fitline.charts.words import figure
 from fitline.inference.compiled import Floats
+from fitline.inference.component import Component
 from fitline.inference.forms import KernelSum
-from fitline.inference.part import Part
 from fitline.inference.predictor import Predictor
 
 CURVES = 3
 
 
 def is_gaussian_process(model: Predictor) -> bool:
-    form = model.parts[0].form
-    return len(model.parts) == 1 and isinstance(form, KernelSum) and form.explained is not None
+    form = model.components[0].form
+    return len(model.components) == 1 and isinstance(form, KernelSum) and form.explained is not None
 
 
 def prior_and_posterior(
-    part: Part, rows: Floats, grid: Floats, level: float
+    component: Component, rows: Floats, grid: Floats, level: float
 ) -> tuple[list[Series], list[Series]]:
     """Of the curve itself at these raw `rows`, without the noise that a new row would add."""
-    form, encoded = part.form, part.encoder.apply(rows)
+    form, encoded = component.form, component.encoder.apply(rows)
     assert isinstance(form, KernelSum) and form.explained is not None
     prior = form.kernel.between(encoded, encoded)
     explained = form.kernel.between(encoded, form.points) @ form.explained
@@ -31,11 +31,13 @@ def prior_and_posterior(
 
     def series(mean: Floats, covariance: Floats) -> list[Series]:
         reach = z * np.sqrt(covariance.diagonal().clip(0))
-        low, high = np.sort([part.target.undo(mean + side * reach) for side in (-1, 1)], axis=0)
+        low, high = np.sort(
+            [component.target.inverse(mean + side * reach) for side in (-1, 1)], axis=0
+        )
         # Near points make the covariance singular, which a Cholesky factor would not survive.
         variances, directions = np.linalg.eigh(covariance)
         draws = random.standard_normal((CURVES, len(mean))) * np.sqrt(variances.clip(0))
-        curves = part.target.undo(mean + draws @ directions.T)
+        curves = component.target.inverse(mean + draws @ directions.T)
         return [
             Series(
                 f"{figure(100 * level)}% of curves", "band", "second", x=grid, low=low, high=high

@@ -8,16 +8,16 @@ from fitline.charts.chart import Axis, Chart, Panel, Series, Tone
 from fitline.charts.searches import error_axis
 from fitline.charts.subject import Subject
 from fitline.charts.words import counted, shortened
+from fitline.explanations.learning_curve import LearningCurve
 from fitline.inference.forms import Trees
 from fitline.inference.predictor import Predictor
-from fitline.learning.data import some_of
-from fitline.learning.evidence import Rows
-from fitline.learning.explanations.learning_curve import LearningCurve
-from fitline.learning.metrics import Scorer
+from fitline.inference.reference_rows import Rows
+from fitline.learning.data.arrays import some_of
 from fitline.learning.results import ModelSummary
+from fitline.learning.selection.metrics import Scorer
 
 _BOOSTERS = ("gradient_boosting", "xgboost")
-_MOST_LEAF_VISITS, _FEWEST_ROWS, _MOST_STEPS = 4_000_000, 100, 400
+_MAX_LEAF_VISITS, _MIN_ROWS, _MAX_STEPS = 4_000_000, 100, 400
 
 
 def has_loss(summary: ModelSummary) -> bool:
@@ -31,10 +31,10 @@ def loss(subject: Subject) -> Chart:
         series = [Series("Training", "line", "second", x=steps, y=losses)]
         x, name = "Passes over the rows", details.get("loss_name", "loss")
     else:
-        model, evidence = subject.predictor, subject.evidence
+        model, reference = subject.predictor, subject.reference
         series = [
-            _after_each_tree("Training", "second", model, evidence.sample),
-            _after_each_tree("Held out", "main", evidence.witness(model), evidence.held_out),
+            _after_each_tree("Training", "second", model, reference.sample),
+            _after_each_tree("Held out", "main", reference.fold_model(model), reference.held_out),
         ]
         x, name = "Trees", "RMSE"
     every = np.array([value for each in series for value in each.y], dtype=np.float64)
@@ -73,15 +73,15 @@ def learning_curve(summary: ModelSummary, curve: LearningCurve) -> Chart:
 
 def _after_each_tree(name: str, tone: Tone, model: Predictor, rows: Rows) -> Series:
     """A boosted model's first trees are the model as it was after that many rounds."""
-    (part,) = model.parts
-    trees = part.form
+    (component,) = model.components
+    trees = component.form
     assert isinstance(trees, Trees)
     count = len(trees.roots)
-    some = some_of(np.arange(len(rows.target)), max(_MOST_LEAF_VISITS // count, _FEWEST_ROWS))
-    steps = np.unique(np.linspace(1, count, _MOST_STEPS).round().astype(int))
-    staged = trees.base + trees.leaves(part.encoder.apply(rows.matrix[some])).cumsum(axis=0)
+    some = some_of(np.arange(len(rows.target)), max(_MAX_LEAF_VISITS // count, _MIN_ROWS))
+    steps = np.unique(np.linspace(1, count, _MAX_STEPS).round().astype(int))
+    staged = trees.base + trees.leaves(component.encoder.apply(rows.matrix[some])).cumsum(axis=0)
     score = Scorer(rows.target[some], None if rows.weights is None else rows.weights[some])
-    errors = [score(each).rmse for each in part.target.undo(staged[steps - 1])]
+    errors = [score(each).rmse for each in component.target.inverse(staged[steps - 1])]
     return Series(name, "line", tone, x=steps, y=errors)
 
 

@@ -7,14 +7,14 @@ import polars as pl
 
 from fitline.charts.chart import Axis, Chart, Panel, Series
 from fitline.charts.columns import OUTLIER_Z, Columns, are_outliers, numbers_of, z_scores
-from fitline.charts.distributions import MOST_LEVELS, axis_of, commonest, one_page
+from fitline.charts.distributions import MAX_LEVELS, axis_of, commonest, one_page
 from fitline.charts.words import counted, figure, shortened
 from fitline.errors import BadInput, quoted
 from fitline.inference.compiled import Flags, Floats, Ints
-from fitline.learning.data import some_of
+from fitline.learning.data.arrays import some_of
 from fitline.tables.columns import ORDERED, Column
 
-MOST_POINTS, _MOST_STRAYS = 2000, 50
+MAX_POINTS, _MAX_STRAYS = 2000, 50
 _RANKING_ROWS, _TREND_ROWS = 5000, 50_000
 _TREND_STEPS, _ROWS_A_STEP = 24, 25
 
@@ -45,8 +45,8 @@ def against_target(table: Columns, target: str, names: Sequence[str] = (), page:
         else:
             panels.append(_by_level(feature, cells.gather(rows), outcome))
     caption = ("" if names else "The most telling columns first. ") + which
-    if len(rows) > MOST_POINTS:
-        caption += f"Points are {MOST_POINTS:,} of {counted(len(rows), 'row')}. "
+    if len(rows) > MAX_POINTS:
+        caption += f"Points are {MAX_POINTS:,} of {counted(len(rows), 'row')}. "
     caption += f"Outliers are more than {OUTLIER_Z:g} standard deviations out on either axis."
     title = f"{shortened(target)} against each column"
     return Chart(title=title, caption=caption, panels=panels, pages=pages)
@@ -76,11 +76,11 @@ def _tie(column: Column, cells: pl.Series, scores: Floats) -> float:
 def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
     known = ~np.isnan(x)
     x, y = x[known], y[known]
-    scores, rows = z_scores(x), some_of(np.arange(len(x)), MOST_POINTS)
+    scores, rows = z_scores(x), some_of(np.arange(len(x)), MAX_POINTS)
     outliers = [is_far[known], are_outliers(column, scores)]
     # A sample shows a long tail well enough, but would miss a few stray rows.
     for strays in map(np.flatnonzero, outliers):
-        rows = np.union1d(rows, strays) if len(strays) <= _MOST_STRAYS else rows
+        rows = np.union1d(rows, strays) if len(strays) <= _MAX_STRAYS else rows
     is_far = outliers[0] | outliers[1]
     near, far = rows[~is_far[rows]], rows[is_far[rows]]
     series = [Series("Rows", "points", x=x[near], y=y[near])]
@@ -97,7 +97,7 @@ def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
 
 
 def _by_level(column: Column, cells: pl.Series, y: Floats) -> Panel:
-    levels, target = commonest(cells, MOST_LEVELS)["level"], pl.col("y")
+    levels, target = commonest(cells, MAX_LEVELS)["level"], pl.col("y")
     quartiles = (
         pl.DataFrame({"level": cells.cast(pl.String), "y": y})
         .filter(pl.col("level").is_in(levels.implode()))

@@ -13,7 +13,7 @@ from fitline.errors import BadInput, NotFound, quoted, suggest
 from fitline.learning.request import Metric, Value
 from fitline.learning.results import Candidate, ModelSummary, Scores
 
-MOST_COMPARED, MOST_LEVELS, MOST_PANELS = 30, 12, 6
+MAX_COMPARED, MAX_LEVELS, MAX_PANELS = 30, 12, 6
 METRIC_NAMES: dict[Metric, str] = {
     "rmse": "RMSE",
     "mse": "MSE",
@@ -54,7 +54,7 @@ def comparison(
         names = [each.regressor for each in shown]
     else:
         ((regressor, group),) = groups.items()
-        shown, varied = group[:MOST_COMPARED], _varied(group)
+        shown, varied = group[:MAX_COMPARED], _varied(group)
         title = f"The best of {counted(len(group), 'candidate')} for {regressor}"
         names = [
             ", ".join(f"{name} {_spelt(each.params.get(name))}" for name in varied) or regressor
@@ -121,7 +121,7 @@ def validation_curve(
         caption += (
             " Each value is shown with the best of the other parameters that it was tried with."
         )
-    names = varied[:MOST_PANELS] if param is None else [param]
+    names = varied[:MAX_PANELS] if param is None else [param]
     panels = [_curve(group, name, metric, is_alone=len(varied) == 1) for name in names]
     return Chart(title=f"Validation curve of {regressor}", caption=caption, panels=panels)
 
@@ -148,7 +148,7 @@ def _curve(group: list[Candidate], name: str, metric: Metric, is_alone: bool) ->
     for candidate in group:
         best_at.setdefault(repr(candidate.params.get(name)), candidate)
     is_numeric = all(_is_number(each.params.get(name)) for each in group)
-    shown = list(best_at.values())[: None if is_numeric else MOST_LEVELS]
+    shown = list(best_at.values())[: None if is_numeric else MAX_LEVELS]
     shown.sort(key=lambda each: _order(each.params.get(name)))
     values: list[Any] = [each.params.get(name) for each in shown]
     cv, low, high = _cross_validated(shown, metric)

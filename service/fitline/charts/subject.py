@@ -5,11 +5,11 @@ from functools import cached_property
 
 from fitline.charts.chart import Axis
 from fitline.charts.words import shortened
+from fitline.explanations.importance import Importance, importance
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
+from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.schema import Feature
-from fitline.learning.evidence import Evidence
-from fitline.learning.explanations.importance import Importance, importance
 from fitline.learning.results import ModelSummary
 
 
@@ -17,11 +17,11 @@ from fitline.learning.results import ModelSummary
 class Subject:
     summary: ModelSummary
     predictor: Predictor
-    evidence: Evidence
+    reference: ReferenceRows
 
     @cached_property
     def importance(self) -> Importance:
-        return importance(self.predictor, self.evidence)
+        return importance(self.predictor, self.reference)
 
     @property
     def target(self) -> str:

@@ -10,11 +10,11 @@ from fitline.inference.compiled import Flags, Ints
 from fitline.inference.encoder import CENTRE, OP, SCALE, SOURCE, A, B, Encoder, Op
 from fitline.inference.forms import Trees
 from fitline.inference.schema import Feature
-from fitline.inference.warps import TargetScale, Warp
-from fitline.learning.categories import FIRST_LEVEL_SLOT
-from fitline.learning.steps import CALENDAR
+from fitline.inference.transforms import TargetTransform, Transform
+from fitline.learning.preprocessing.categories import FIRST_LEVEL_SLOT
+from fitline.learning.preprocessing.terms import CALENDAR
 
-DEPTH, MOST_DEPTH = 3, 5
+DEPTH, MAX_DEPTH = 3, 5
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _LONGEST_LIST = 28
 _IS_EMPTY = "is empty"
@@ -24,12 +24,12 @@ Turn = tuple[int, float, bool]
 
 
 def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
-    (part,) = subject.predictor.parts
-    trees, sample = part.form, subject.evidence.sample
+    (component,) = subject.predictor.components
+    trees, sample = component.form, subject.reference.sample
     assert isinstance(trees, Trees)
     if number >= (count := len(trees.roots)):
         raise BadInput("no_such_tree", f"tree: the model has {counted(count, 'tree')}, from 0.")
-    encoded, links = part.encoder.apply(sample.matrix), trees.nodes.view(np.uint32)
+    encoded, links = component.encoder.apply(sample.matrix), trees.nodes.view(np.uint32)
     weights = np.ones(len(encoded)) if sample.weights is None else sample.weights
     nodes: list[Node] = []
     cut_short = []
@@ -49,14 +49,16 @@ def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
         nodes.append(node)
         if left == at:
             if count == 1:
-                node.value = part.target.undo(np.array([trees.base + threshold]))[0]
+                node.value = component.target.inverse(np.array([trees.base + threshold]))[0]
         elif len(path) == depth:
             cut_short.append(at)
         else:
-            source = int(part.encoder.steps[column, SOURCE])
+            source = int(component.encoder.steps[column, SOURCE])
             feature = subject.predictor.schema.features[source]
             node.feature = feature.name
-            node.question, yes_is_right = _question(feature, part.encoder, column, threshold, path)
+            node.question, yes_is_right = _question(
+                feature, component.encoder, column, threshold, path
+            )
             goes_right, place = encoded[rows, column] > threshold, len(nodes) - 1
             gaps_say_yes = np.isnan(sample.matrix[rows, source]) & (goes_right == yes_is_right)
             if gaps_say_yes.any() and node.question != _IS_EMPTY:
@@ -81,7 +83,7 @@ def _question(
     """A split as words that follow the feature's name, and whether "yes" is its right side."""
     step = encoder.steps[column]
     op, a, b, limit = Op(int(step[OP])), step[A], step[B], threshold * step[SCALE] + step[CENTRE]
-    if op == Op.GAP:
+    if op == Op.IS_MISSING:
         return _IS_EMPTY, True
     if op == Op.LOOKUP:
         table = encoder.tables[int(a) + FIRST_LEVEL_SLOT :][: len(feature.levels)]
@@ -96,11 +98,11 @@ def _question(
         return _cycle(a, limit), False
     if feature.type == "boolean":
         return "is true", True
-    if op == Op.WARP:
-        is_reversed = a == Warp.RECIPROCAL
+    if op == Op.TRANSFORM:
+        is_reversed = a == Transform.RECIPROCAL
         if is_reversed and feature.low < 0 < feature.high:
             return f"has a reciprocal ≤ {figure(limit, 5)}", False
-        raw = TargetScale(int(a), b).undo(np.array([limit]))[0]
+        raw = TargetTransform(int(a), b).inverse(np.array([limit]))[0]
         return f"{'≥' if is_reversed else '≤'} {_spelt(feature, raw)}", False
     return f"≤ {_spelt(feature, limit)}", False
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from fitline.inference.compiled import MATRIX, OUTPUT, VECTOR, Floats, compiled
-from fitline.inference.plain import plain
-from fitline.inference.warps import warp_one
+from fitline.inference.serialization import stored
+from fitline.inference.transforms import transform_value
 
 
 class Op(IntEnum):
     """What makes an encoded column from a raw value `x` and the step's settings `a` and `b`."""
 
     COPY = 0
-    WARP = 1  # the warp `a`, with power `b`
+    TRANSFORM = 1  # the warp `a`, with power `b`
     LOOKUP = 2  # tables[a + 2 + x]; a gap is at `a`, an unseen or later level than `b` at `a + 1`
-    GAP = 3  # 1 for a gap, else 0
+    IS_MISSING = 3  # 1 for a gap, else 0
     CLIP = 4  # x, held between `a` and `b`
     SOFTEN = 5  # asinh((x - a) / b), which pulls in a long tail
     CYCLE = 6  # (x + b) modulo the period `a`
@@ -37,7 +37,7 @@ class OutOfDomain(ArithmeticError):
         self.source = source
 
 
-@plain
+@stored("Encoder")
 class Encoder:
     """Each row of `steps` makes one column: fill a gap, apply the op, centre, and scale."""
 
@@ -59,16 +59,16 @@ def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> i
     worked: Any = np.flatnonzero(ops).astype(np.uint32)
     fills, centres, scales = steps[:, FILL].copy(), steps[:, CENTRE].copy(), steps[:, SCALE].copy()
     for row in range(len(matrix)):
-        for place in range(len(steps)):
-            x = matrix[row, sources[place]]
-            encoded[row, place] = fills[place] if math.isnan(x) else x
-        for place in worked:
-            op, a, b, x = ops[place], steps[place, A], steps[place, B], encoded[row, place]
-            is_gap = math.isnan(matrix[row, sources[place]])
+        for index in range(len(steps)):
+            x = matrix[row, sources[index]]
+            encoded[row, index] = fills[index] if math.isnan(x) else x
+        for index in worked:
+            op, a, b, x = ops[index], steps[index, A], steps[index, B], encoded[row, index]
+            is_missing = math.isnan(matrix[row, sources[index]])
             if op == Op.LOOKUP:
-                x = tables[np.uint32(a + (0 if is_gap else 2 + x if x < b else 1))]
-            elif op == Op.GAP:
-                x = 1.0 if is_gap else 0.0
+                x = tables[np.uint32(a + (0 if is_missing else 2 + x if x < b else 1))]
+            elif op == Op.IS_MISSING:
+                x = 1.0 if is_missing else 0.0
             elif op == Op.CLIP:
                 x = min(max(x, a), b)
             elif op == Op.SOFTEN:
@@ -78,11 +78,11 @@ def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> i
             elif op == Op.WAVE:
                 x = math.sin(2 * math.pi * x / a + b)
             else:
-                x = warp_one(int(a), b, x)
-            encoded[row, place] = x
+                x = transform_value(int(a), b, x)
+            encoded[row, index] = x
         is_finite = True
-        for place in range(len(steps)):
-            encoded[row, place] = x = (encoded[row, place] - centres[place]) / scales[place]
+        for index in range(len(steps)):
+            encoded[row, index] = x = (encoded[row, index] - centres[index]) / scales[index]
             is_finite &= math.isfinite(x)
         if not is_finite:
             return row

@@ -6,16 +6,16 @@ import numpy as np
 
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
+from fitline.inference.component import Component, weighted_sum
 from fitline.inference.forms import Polynomial
 from fitline.inference.hashing import Hashes, row_hashes
-from fitline.inference.part import Part, weighted_sum
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 
 # An uneven interval needs this many errors beyond each of its ends; with fewer it is even.
 _ERRORS_A_TAIL = 3
 
 
-@plain
+@stored("Conformal")
 class Conformal:
     """Held-out errors, each divided by the `spread` expected for its row.
 
@@ -26,7 +26,7 @@ class Conformal:
 
     bands: tuple[Floats, ...]
     centres: Floats
-    spread: Part | None = None
+    spread: Component | None = None
     is_even: bool = False
     is_never_negative: bool = False
     """Of the target, so that a row like the training rows needs no bound below zero."""
@@ -47,7 +47,7 @@ class Conformal:
         return weighted_sum([self.spread], np.column_stack([matrix, values]))
 
 
-@plain
+@stored("Exact")
 class Exact:
     """The interval of least squares: `t × sigma × sqrt(1 + |[1, terms] root|²)`.
 
@@ -58,21 +58,21 @@ class Exact:
     sigma: float
     degrees_of_freedom: int
 
-    def bounds(self, part: Part, matrix: Floats, level: float) -> tuple[Floats, Floats]:
+    def bounds(self, component: Component, matrix: Floats, level: float) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit
 
-        terms = part.encoder.apply(matrix)
-        fitted = part.form.predict(terms)
-        if isinstance(part.form, Polynomial):
-            terms = part.form.products.expand(terms)
+        terms = component.encoder.apply(matrix)
+        fitted = component.form.predict(terms)
+        if isinstance(component.form, Polynomial):
+            terms = component.form.products.expand(terms)
         leverage = np.square(self.root[0] + terms @ self.root[1:]).sum(axis=1)
         t = stdtrit(self.degrees_of_freedom, (1 + level) / 2)
         reach = t * self.sigma * np.sqrt(1 + leverage)
-        ends = part.target.undo(fitted - reach), part.target.undo(fitted + reach)
+        ends = component.target.inverse(fitted - reach), component.target.inverse(fitted + reach)
         return np.minimum(*ends), np.maximum(*ends)
 
 
-@plain
+@stored("NewGroupErrors")
 class NewGroupErrors:
     """Errors on entities, such as patients, that the fit had never seen."""
 

@@ -24,7 +24,7 @@ from fitline.inference.compiled import (
     compiled,
 )
 
-MOST_TREE_DIMENSIONS = 12.0
+MAX_TREE_DIMENSIONS = 12.0
 _LEAF_POINTS = 64
 _SCAN_ROWS, _SCAN_POINTS, _SIFTED_AT_ONCE = 256, 1024, 32
 # Multiplying by this and taking away the excess rounds a double to 36 bits.
@@ -34,14 +34,14 @@ _NO_PLACE = np.iinfo(np.int64).max
 _inlined = numba.njit(inline="always")
 
 
-def index_for(points: Floats, p: float) -> "BoxTree | Scan":
+def index_for(points: Floats, p: float) -> "KDTree | Scan":
     """A column that varies little beside the others counts as only a part of a dimension."""
     spreads = points[:: 1 + len(points) // 1000].std(axis=0)
-    has_many_dimensions = spreads.sum() ** 2 > MOST_TREE_DIMENSIONS * (spreads @ spreads)
-    return Scan(points) if p == 2 and has_many_dimensions else BoxTree(points, p)
+    has_many_dimensions = spreads.sum() ** 2 > MAX_TREE_DIMENSIONS * (spreads @ spreads)
+    return Scan(points) if p == 2 and has_many_dimensions else KDTree(points, p)
 
 
-class BoxTree:
+class KDTree:
     """A balanced k-d tree. Node `i` has children `2i + 1` and `2i + 2`, and a bounding box."""
 
     def __init__(self, points: Floats, p: float) -> None:
@@ -64,7 +64,10 @@ class Scan:
         self._lifted[:, :-1] *= -2
 
     def query(self, rows: Floats, count: int) -> tuple[Floats, Ints]:
-        powers, places = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
+        powers, indices = (
+            np.full((len(rows), count), np.inf),
+            np.full((len(rows), count), _NO_PLACE),
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             lifted = self._lift(rows)
             lengths = lifted[:, -1].astype(np.float64)
@@ -72,11 +75,11 @@ class Scan:
             step = _SCAN_POINTS * max(_SCAN_ROWS // len(rows), 1)
             for start in range(0, len(rows), _SCAN_ROWS):
                 some = slice(start, start + _SCAN_ROWS)
-                asked = rows[some], lengths[some], powers[some], places[some]
+                asked = rows[some], lengths[some], powers[some], indices[some]
                 for first in range(0, len(self._points), step):
                     bounds = lifted[some] @ self._lifted[first : first + step].T
                     _sift(bounds, self._unit**-2, self._points, first, *asked)
-        return powers, places
+        return powers, indices
 
     def _lift(self, rows: Floats) -> Singles:
         """The rows near the origin, with their squared length as one more column."""
@@ -104,19 +107,19 @@ def _raised(gap: float, p: float) -> float:
 
 
 @_inlined
-def _precedes(value: float, place: int, other_value: float, other_place: int) -> bool:
-    return value < other_value or (value == other_value and place < other_place)
+def _precedes(value: float, index: int, other_value: float, other_place: int) -> bool:
+    return value < other_value or (value == other_value and index < other_place)
 
 
 @_inlined
-def _offer(powers: Floats, places: Ints, power: float, place: int) -> None:
+def _offer(powers: Floats, indices: Ints, power: float, index: int) -> None:
     """Put a point among a row's neighbours so far, if it is nearer than the last of them."""
     slot, power = len(powers) - 1, _rounded(power)
-    if _precedes(power, place, powers[slot], places[slot]):
-        while slot and _precedes(power, place, powers[slot - 1], places[slot - 1]):
-            powers[slot], places[slot] = powers[slot - 1], places[slot - 1]
+    if _precedes(power, index, powers[slot], indices[slot]):
+        while slot and _precedes(power, index, powers[slot - 1], indices[slot - 1]):
+            powers[slot], indices[slot] = powers[slot - 1], indices[slot - 1]
             slot -= 1
-        powers[slot], places[slot] = power, place
+        powers[slot], indices[slot] = power, index
 
 
 @_inlined
@@ -148,18 +151,18 @@ def _grow(points: Floats, leaves: int) -> tuple[Floats, Ints, Floats, Floats, In
         start, stop, low, high = starts[node], stops[node], lows[node], highs[node]
         inside = order[start:stop]
         earliest[node] = inside.min()
-        for place in inside:
+        for index in inside:
             for column in range(width):
-                low[column] = min(low[column], points[place, column])
-                high[column] = max(high[column], points[place, column])
+                low[column] = min(low[column], points[index, column])
+                high[column] = max(high[column], points[index, column])
         if node < leaves - 1:
             _halve(points[:, np.argmax(high - low)], inside)
             starts[2 * node + 1], stops[2 * node + 2] = start, stop
             stops[2 * node + 1] = starts[2 * node + 2] = start + len(inside) // 2
             continue
         for column in range(width):
-            for slot, place in enumerate(inside):
-                cells[start * width + column * len(inside) + slot] = points[place, column]
+            for slot, index in enumerate(inside):
+                cells[start * width + column * len(inside) + slot] = points[index, column]
     return cells, order, lows, highs, starts, stops, earliest
 
 
@@ -176,11 +179,11 @@ def _search(
     count: int,
     p: float,
 ) -> tuple[Floats, Ints]:
-    powers, places = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
+    powers, indices = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
     waiting, floors, sums = np.empty(64, np.int64), np.empty(64), np.empty(_LEAF_POINTS)
     width = rows.shape[1]
     for row in range(len(rows)):
-        values, best, found = rows[row], powers[row], places[row]
+        values, best, found = rows[row], powers[row], indices[row]
         waiting[0], floors[0], top = 0, 0.0, 1
         while top:
             top -= 1
@@ -214,14 +217,14 @@ def _search(
                 if sums[slot] <= reach:
                     _offer(best, found, sums[slot], order[start + slot])
                     reach = best[-1] * _NEARLY
-    return powers, places
+    return powers, indices
 
 
 @compiled(MATRIX, WHOLE, MATRIX, WHOLE, reorder_sums=True)
-def _squared_distance(rows: Floats, row: int, points: Floats, place: int) -> float:
+def _squared_distance(rows: Floats, row: int, points: Floats, index: int) -> float:
     total = 0.0
     for column in range(rows.shape[1]):
-        total += (rows[row, column] - points[place, column]) ** 2
+        total += (rows[row, column] - points[index, column]) ** 2
     return total
 
 
@@ -243,11 +246,11 @@ def _sift(
     rows: Floats,
     lengths: Floats,
     powers: Floats,
-    places: Ints,
+    indices: Ints,
 ) -> None:
     """Offer each row the points that its bound, plus its squared length, does not rule out."""
     for row in range(len(rows)):
-        best, found, lowers = powers[row], places[row], bounds[row]
+        best, found, lowers = powers[row], indices[row], bounds[row]
         reach = _reach(best[-1] * per_unit, lengths[row])
         for start in range(0, len(lowers), _SIFTED_AT_ONCE):
             stop, hopeless = min(start + _SIFTED_AT_ONCE, len(lowers)), 0
@@ -259,6 +262,6 @@ def _sift(
                 continue
             for slot in some:
                 if not lowers[slot] > reach:
-                    place = int(np.int64(slot)) + first
-                    _offer(best, found, _squared_distance(rows, row, points, place), place)
+                    index = int(np.int64(slot)) + first
+                    _offer(best, found, _squared_distance(rows, row, points, index), index)
                     reach = _reach(best[-1] * per_unit, lengths[row])

@@ -10,11 +10,11 @@ import numpy as np
 
 from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import VECTOR, Flags, Floats, compiled
+from fitline.inference.component import ROWS_AT_ONCE, Component, weighted_sum
 from fitline.inference.encoder import OutOfDomain
 from fitline.inference.intervals import Conformal, Exact, NewGroupErrors, capped_error_size
-from fitline.inference.part import ROWS_AT_ONCE, Part, weighted_sum
-from fitline.inference.plain import plain
 from fitline.inference.schema import Schema
+from fitline.inference.serialization import stored
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = -math.inf, math.inf
@@ -43,12 +43,12 @@ class Answer:
         return {name: values for name, values in named.items() if values is not None}
 
 
-@plain
+@stored("Predictor", components="parts")
 class Predictor:
     """A weighted sum of parts, which is one part for all but a blend."""
 
     schema: Schema
-    parts: tuple[Part, ...]
+    components: tuple[Component, ...]
     intervals: Conformal | Exact | None = None
     forward_errors: Floats | None = None
     target_bounds: Bounds = UNBOUNDED
@@ -57,7 +57,7 @@ class Predictor:
     def predict(self, matrix: Floats, first_row: int = 0) -> Floats:
         """Bare predictions for a raw matrix. Messages count its rows from `first_row`."""
         try:
-            return within(self.target_bounds, weighted_sum(self.parts, matrix))
+            return within(self.target_bounds, weighted_sum(self.components, matrix))
         except OutOfDomain as error:
             feature = self.schema.features[error.source]
             raise BadInput(
@@ -91,7 +91,7 @@ class Predictor:
         answer = Answer(values, self.schema.range_notices(matrix, first_row))
         if interval is not None:
             lower, upper = self.bounds(matrix, values, interval)
-            answer.std = self.parts[0].std(matrix) if len(self.parts) == 1 else None
+            answer.std = self.components[0].std(matrix) if len(self.components) == 1 else None
             if answer.std is not None:
                 # Held-out errors say nothing of rows beyond the data, and the posterior does.
                 reach = NormalDist().inv_cdf((1 + interval) / 2) * answer.std
@@ -104,7 +104,7 @@ class Predictor:
         if self.intervals is None:
             raise BadInput("no_interval", "This model has no held-out errors to make bounds from.")
         if isinstance(self.intervals, Exact):
-            lower, upper = self.intervals.bounds(self.parts[0], matrix, level)
+            lower, upper = self.intervals.bounds(self.components[0], matrix, level)
         else:
             lower, upper = self.intervals.bounds(matrix, values, level)
             if self.intervals.is_never_negative and (is_negative := lower < 0).any():

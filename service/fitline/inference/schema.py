@@ -15,9 +15,9 @@ import polars as pl
 
 from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, Ints, compiled
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 from fitline.tables.columns import Column, ColumnType, category_key
-from fitline.tables.convert import missing_codes
+from fitline.tables.types.convert import missing_codes
 
 UNSEEN = -1.0
 EPOCH = datetime(1970, 1, 1)
@@ -25,8 +25,11 @@ MICROSECONDS_A_DAY = 86_400e6
 # A number is far outside the training range when it is this many of its widths beyond it.
 FAR_WIDTHS = 0.5
 
+Raw = tuple[Floats, list[Notice]]
+"""A raw matrix, with what was noticed in making it."""
 
-@plain
+
+@stored("Feature")
 class Feature:
     name: str
     type: ColumnType
@@ -106,7 +109,7 @@ class Feature:
         )
 
 
-@plain
+@stored("Schema")
 class Schema:
     features: tuple[Feature, ...]
 
@@ -119,10 +122,15 @@ class Schema:
         return [feature.name for feature in self.features]
 
     @cached_property
+    def owners(self) -> Ints:
+        """For each raw column, the index of its feature. Column `i` is feature `i`'s first."""
+        return np.arange(len(self.features))
+
+    @cached_property
     def is_all_numbers(self) -> bool:
         return all(feature.type == "number" for feature in self.features)
 
-    def matrix(self, frame: pl.DataFrame) -> tuple[Floats, list[Notice]]:
+    def matrix(self, frame: pl.DataFrame) -> Raw:
         """The raw matrix of a typed frame, with a notice for each column's unseen categories."""
         raws, notices = [], []
         for feature in self.features:
@@ -131,7 +139,7 @@ class Schema:
             if feature.has_levels and (unseen := raw == UNSEEN).any():
                 levels = cells.filter(unseen).unique(maintain_order=True)
                 notices.append(feature.unseen_notice(levels))
-        named = {str(place): raw for place, raw in enumerate(raws)}
+        named = {str(index): raw for index, raw in enumerate(raws)}
         return pl.DataFrame(named).to_numpy(order="c"), notices
 
     @cached_property
@@ -172,8 +180,8 @@ class Schema:
         if not len(strays):
             return []
         return [
-            _range_notice(self.features[place], first_row + row, matrix[row, place])
-            for place, row in strays
+            _range_notice(self.features[index], first_row + row, matrix[row, index])
+            for index, row in strays
         ]
 
 
@@ -194,15 +202,15 @@ def _first_strays(matrix: Floats, lows: Floats, highs: Floats) -> Ints:
     """(column, row) of each column's first value beyond its bounds."""
     is_any = False
     for row in range(len(matrix)):
-        for place in range(len(lows)):
-            is_any |= (matrix[row, place] < lows[place]) | (matrix[row, place] > highs[place])
+        for index in range(len(lows)):
+            is_any |= (matrix[row, index] < lows[index]) | (matrix[row, index] > highs[index])
     if not is_any:
         return np.empty((0, 2), np.int64)
     first = np.full(len(lows), -1)
     for row in range(len(matrix)):
-        for place in range(len(lows)):
-            value = matrix[row, place]
-            if (value < lows[place] or value > highs[place]) and first[place] < 0:
-                first[place] = row
-    places = np.nonzero(first >= 0)[0]
-    return np.column_stack((places, first[places]))
+        for index in range(len(lows)):
+            value = matrix[row, index]
+            if (value < lows[index] or value > highs[index]) and first[index] < 0:
+                first[index] = row
+    indices = np.nonzero(first >= 0)[0]
+    return np.column_stack((indices, first[indices]))

@@ -1,11 +1,10 @@
 """What training hands to its caller as it goes."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from fitline.errors import Notice
 from fitline.inference.predictor import Predictor
-from fitline.learning.evidence import Evidence
+from fitline.inference.reference_rows import ReferenceRows
 from fitline.learning.results import Candidate, ModelSummary
 
 
@@ -13,9 +12,7 @@ from fitline.learning.results import Candidate, ModelSummary
 class Trained:
     summary: ModelSummary
     predictor: Predictor
-    pipeline: Any
-    """The same model as a scikit-learn pipeline."""
-    evidence: Evidence
+    reference: ReferenceRows
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 Metric = Literal["rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"]
-Transform = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
+TransformName = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
 Scale = Literal["standard", "minmax", "robust", "none"]
 Strategy = Literal["grid", "random", "halving", "bayes"]
 Value = JsonValue
 """Any JSON, so that the regressor can say which name or value it does not take."""
 Params = dict[str, Value]
 
-MOST_CANDIDATES = 10_000
+MAX_CANDIDATES = 10_000
 AUTO_BUDGET_S = 30.0
 # With fewer training rows, `auto` chooses among the models that have an equation.
-FEWEST_ROWS_TO_BLEND = 24
+MIN_ROWS_TO_BLEND = 24
 
 
 class Strict(BaseModel):
@@ -41,7 +41,7 @@ class Range(Strict):
 Space = dict[str, Annotated[list[Value], Field(min_length=1)] | Range]
 
 
-class Contender(Strict):
+class RegressorSpec(Strict):
     """A regressor with its fixed and searched parameters."""
 
     regressor: str = Field(default="auto", description="A name from `GET /regressors`.")
@@ -82,12 +82,12 @@ class Holdout(Strict):
         return self
 
 
-class TrainingRequest(Contender):
+class TrainingRequest(RegressorSpec):
     """Everything that decides what is learnt from a table."""
 
     target: str = Field(description="The number column to predict.")
     compare: (
-        Literal["all"] | Annotated[list[Contender], Field(min_length=1, max_length=50)] | None
+        Literal["all"] | Annotated[list[RegressorSpec], Field(min_length=1, max_length=50)] | None
     ) = Field(default=None, description="Regressors to search on the same folds.")
     strategy: Strategy | None = Field(
         default=None, description="By default `grid` for lists and `bayes` with a range."
@@ -95,7 +95,7 @@ class TrainingRequest(Contender):
     trials: int | None = Field(
         default=None,
         ge=1,
-        le=MOST_CANDIDATES,
+        le=MAX_CANDIDATES,
         description="Candidates to draw for each regressor, unless the strategy is `grid`.",
     )
     features: list[str] | None = Field(
@@ -106,7 +106,7 @@ class TrainingRequest(Contender):
     cv: CrossValidation = CrossValidation()
     test: Holdout | None = None
     metric: Metric = Field(default="rmse", description="Ranks the candidates.")
-    transforms: dict[str, Transform] = Field(
+    transforms: dict[str, TransformName] = Field(
         default={}, description="By column, for features or the target."
     )
     scale: Scale = "standard"

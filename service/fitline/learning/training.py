@@ -5,20 +5,17 @@ import warnings
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
+from fitline import learning
 from fitline.errors import BadInput, Notice
-from fitline.learning import estimators
 from fitline.learning.events import Outcome, Progress, Trained
-from fitline.learning.finishing import finish
-from fitline.learning.parallel import limit_threads
+from fitline.learning.final.refit import finish
 from fitline.learning.plan import Plan
 from fitline.learning.results import CUT_SHORT, Candidate, Failure
-from fitline.learning.scoring import Scored
-from fitline.learning.search import Search
+from fitline.learning.selection.cross_validation import Scored
+from fitline.learning.selection.parallel import limit_threads
+from fitline.learning.selection.search import Search
 
 _MODULES = (
-    "fitline.learning.auto.run",
-    "fitline.learning.explanations.shapley",
-    "fitline.learning.significance",
     "sklearn.dummy",
     "sklearn.ensemble",
     "sklearn.linear_model",
@@ -31,8 +28,8 @@ def warm_up() -> None:
     """Import the libraries and load the compiled loops, so that a job need not wait for them."""
     for name in _MODULES:
         import_module(name)
-    for module in pkgutil.iter_modules(estimators.__path__):
-        import_module(f"{estimators.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(learning.__path__, f"{learning.__name__}."):
+        import_module(module.name)
     limit_threads(1)
 
 

@@ -2,22 +2,22 @@
 
 from fitline.errors import BadInput, NotFound
 from fitline.inference.hashing import Hashes
-from fitline.learning.baseline import Baseline, example_hashes
-from fitline.learning.evidence import Rows, max_evidence_rows
-from fitline.learning.features import with_exact_names
-from fitline.learning.gathering import gather
+from fitline.inference.reference_rows import Rows, max_reference_rows
+from fitline.learning.data.features import with_exact_names
+from fitline.learning.data.from_tables import gather
+from fitline.learning.final.baseline import Baseline, example_hashes
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets
-from fitline.store.loading import load_evidence, load_predictor
+from fitline.store.loading import load_predictor, load_reference_rows
 from fitline.store.models import Model
 from fitline.store.store import Store
 
 
 def load_baseline(store: Store, model: Model) -> Baseline:
-    predictor, evidence = load_predictor(store, model), load_evidence(store, model)
-    hashes = evidence.training_hashes
+    predictor, reference = load_predictor(store, model), load_reference_rows(store, model)
+    hashes = reference.training_hashes
     if hashes is None:
-        hashes = _recovered_hashes(store, model, evidence.sample)
+        hashes = _recovered_hashes(store, model, reference.sample)
     return Baseline(predictor, hashes)
 
 
@@ -25,7 +25,7 @@ def _recovered_hashes(store: Store, model: Model, sample: Rows) -> Hashes:
     """For a model that was stored without them: from its sample, or else from its datasets."""
     request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
     refit = request.test if request.test and request.test.refit else None
-    if refit is None and len(sample.target) < max_evidence_rows(len(model.features)):
+    if refit is None and len(sample.target) < max_reference_rows(len(model.features)):
         return example_hashes(sample.matrix, sample.target)
     try:
         table = datasets.load(store, datasets.get(store, model.dataset))

@@ -8,9 +8,9 @@ import zlib
 from typing import Any, BinaryIO, TypeVar
 
 from fitline.errors import Problem
-from fitline.inference.plain import unpack
 from fitline.inference.predictor import Predictor
-from fitline.learning.evidence import Evidence
+from fitline.inference.reference_rows import ReferenceRows
+from fitline.inference.serialization import unpack
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
 from fitline.store.models import Model
@@ -23,8 +23,8 @@ def load_predictor(store: Store, model: Model) -> Predictor:
     return _load(store, model, model.files.predictor, Predictor)
 
 
-def load_evidence(store: Store, model: Model) -> Evidence:
-    return _load(store, model, model.files.evidence, Evidence)
+def load_reference_rows(store: Store, model: Model) -> ReferenceRows:
+    return _load(store, model, model.files.evidence, ReferenceRows)
 
 
 def _load(store: Store, model: Model, file: StoredFile, kind: type[T]) -> T:

@@ -20,7 +20,7 @@ from fitline.store.store import Store, despite_full_disk, raise_revision
 
 WORD = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 REFERENCE = re.compile(rf"(?P<name>{WORD})(:(?P<version>[0-9]{{1,9}})|@(?P<alias>{WORD}))?")
-MOST_SUGGESTED_FROM = 500
+MAX_SUGGESTED_FROM = 500
 
 
 class Provenance(BaseModel):
@@ -34,7 +34,6 @@ class Provenance(BaseModel):
 
 
 class ModelFiles(BaseModel, frozen=True):
-    pipeline: StoredFile
     predictor: StoredFile
     evidence: StoredFile
 
@@ -175,7 +174,7 @@ def _why_missing(connection: Connection, name: str, version: str | None, alias: 
     query = select(models.c.version).filter_by(name=name).order_by(models.c.version.desc())
     if not (versions := connection.scalars(query).all()):
         known = select(models.c.name).where(models.c.name.is_not(None)).distinct()
-        hint = suggest(name, connection.scalars(known.limit(MOST_SUGGESTED_FROM)))
+        hint = suggest(name, connection.scalars(known.limit(MAX_SUGGESTED_FROM)))
         return f"There is no model named {quoted(name)}. {hint}"
     if version:
         return f"{quoted(name)} has no version {version}. It has {listed(versions)}."

@@ -18,12 +18,12 @@ from fitline.store.models import NewModel, add_models
 from fitline.store.schema import jobs
 from fitline.store.store import Store
 
-MOST_CRASHES = 3
-MOST_SETBACKS = 10
+MAX_CRASHES = 3
+MAX_SETBACKS = 10
 LONGEST_PAUSE_S = 60
 ABANDONED = Failure(
     code="worker_lost",
-    detail=f"The job lost its worker {MOST_SETBACKS} times. See the workers' logs, then resubmit.",
+    detail=f"The job lost its worker {MAX_SETBACKS} times. See the workers' logs, then resubmit.",
 )
 
 
@@ -75,7 +75,7 @@ def claim(store: Store, longest_s: float | None = None) -> Job | None:
     if row is None:
         return None
     job = Job.model_validate(row)
-    if row["setbacks"] < MOST_SETBACKS:
+    if row["setbacks"] < MAX_SETBACKS:
         return job
     fail(store, job, ABANDONED)
     return None
@@ -117,7 +117,7 @@ def hand_back(store: Store, job: Job, step: Step | None = None) -> None:
 
 def retry(store: Store, job: Job, error: Failure, step: Step | None, *, crashed: bool) -> None:
     """Queue the job again after a crash or an outage, or fail it where it has had too many."""
-    counter, most = (jobs.c.crashes, MOST_CRASHES) if crashed else (jobs.c.setbacks, MOST_SETBACKS)
+    counter, most = (jobs.c.crashes, MAX_CRASHES) if crashed else (jobs.c.setbacks, MAX_SETBACKS)
     with store.db.read() as connection:
         count = (connection.scalar(select(counter).where(jobs.c.id == job.id)) or 0) + 1
     if count >= most:

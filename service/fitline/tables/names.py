@@ -28,12 +28,12 @@ def positions(names: Sequence[str], wanted: Sequence[str], where: str = "The tab
     """Where each wanted name is: as it is, or as the one name that differs in case or spaces."""
     if names == wanted:
         return list(range(len(names)))
-    exact, places = set(wanted), defaultdict(list)
-    for place, name in enumerate(names):
-        places[name if name in exact else (category_key(name),)].append(place)
+    exact, indices = set(wanted), defaultdict(list)
+    for index, name in enumerate(names):
+        indices[name if name in exact else (category_key(name),)].append(index)
     found = []
     for name in wanted:
-        matches = places[name] or places.pop((category_key(name),), [])
+        matches = indices[name] or indices.pop((category_key(name),), [])
         if not matches:
             hint = suggest(name, (each for each in names if each not in exact))
             hint = hint if hint.endswith("?") else f"It has {listed(names) or 'none'}."

@@ -8,14 +8,14 @@ import polars as pl
 
 from fitline.errors import BadInput, quoted
 from fitline.tables.columns import Column, category_key, trim_name
-from fitline.tables.conform import conform_cells
-from fitline.tables.formats import read_file
-from fitline.tables.infer import infer
 from fitline.tables.limits import Limits
 from fitline.tables.names import unique_names
 from fitline.tables.options import ReadOptions
-from fitline.tables.reading import Cells, Reading, place
+from fitline.tables.readers.formats import read_file
+from fitline.tables.reading import Cells, Reading, index
 from fitline.tables.table import Table
+from fitline.tables.types.conform import conform_cells
+from fitline.tables.types.infer import infer
 
 __all__ = ["ReadOptions", "read_for", "read_table"]
 
@@ -64,7 +64,7 @@ def _finish(cells: Cells, reading: Reading) -> None:
             reading.warn("column_renamed", detail, name)
         if column.dtype == pl.String and (column.str.len_bytes() > limit).any():
             for row in (column.str.len_chars() > limit).arg_true()[:1]:
-                raise reading.limits.long_cell(f"in {quoted(name)}, {place(row, cells.lines)},")
+                raise reading.limits.long_cell(f"in {quoted(name)}, {index(row, cells.lines)},")
 
 
 def _is_index(cells: Cells, at: int, reading: Reading) -> bool:

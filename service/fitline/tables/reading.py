@@ -65,5 +65,5 @@ def name_lines(lines: Iterable[int]) -> str:
     return f"{word} {listed(spans)}".replace("'", "") if runs else ""
 
 
-def place(row: int, lines: pl.Series | None) -> str:
+def index(row: int, lines: pl.Series | None) -> str:
     return f"row {row}" if lines is None else f"row {row} (line {lines[row]})"

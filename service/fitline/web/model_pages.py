@@ -4,14 +4,15 @@ from typing import Annotated, Any
 
 from fastapi import Form, Request, Response
 
-from fitline.api import pictures, predicting
+from fitline.api import pictures
 from fitline.api.access import needs
 from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
+from fitline.api.serving import predicting
+from fitline.api.serving.records import from_records
 from fitline.charts.catalogue import model_plots
 from fitline.charts.subject import Subject
 from fitline.errors import BadInput
-from fitline.inference.records import from_records
-from fitline.learning.explanations.worst import worst_rows
+from fitline.explanations.worst import worst_rows
 from fitline.store import aliases, models
 from fitline.store.models import Model
 from fitline.web import trial
@@ -95,7 +96,7 @@ def _model_page(
         model=model,
         verdict=verdict(subject),
         plots=model_plots(subject),
-        worst=worst_rows(subject.predictor.schema, subject.evidence, WORST_ROWS),
+        worst=worst_rows(subject.predictor.schema, subject.reference, WORST_ROWS),
         fields=trial.fields(subject, row),
         in_sight=trial.FIELDS_IN_SIGHT,
         row=row,

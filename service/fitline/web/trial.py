@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.api.predicting import Prediction
+from fitline.api.serving.predicting import Prediction
 from fitline.charts.subject import Subject
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature
@@ -23,9 +23,9 @@ Row = dict[str, float | bool | str | None]
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 FIELDS_IN_SIGHT = 12
-MOST_CHOICES = 200
-MOST_CHOICES_A_PAGE = 10_000
-MOST_EFFECTS = 10
+MAX_CHOICES = 200
+MAX_CHOICES_A_PAGE = 10_000
+MAX_EFFECTS = 10
 # Linux refuses an argument of 128 KiB.
 LONGEST_ARGUMENT = 100_000
 
@@ -49,7 +49,7 @@ class Field:
 
 def typical_row(subject: Subject) -> Row:
     """A real row, so that its values go together, with a middling target and prediction."""
-    sample = subject.evidence.sample
+    sample = subject.reference.sample
     middle, gaps = np.median(sample.target), np.isnan(sample.matrix).sum(axis=1)
     distance = np.abs(sample.target - middle) + np.abs(sample.predicted - middle)
     raws = sample.matrix[np.lexsort((distance, gaps > np.median(gaps)))[0]]
@@ -78,14 +78,14 @@ def fields(subject: Subject, row: Row) -> list[Field]:
     """In the table's order or, where not all are in sight, the most important first."""
     features = subject.predictor.schema.features
     places = {feature.name: place for place, feature in enumerate(features)}
-    most = min(MOST_CHOICES, MOST_CHOICES_A_PAGE // (sum(f.has_levels for f in features) or 1))
+    most = min(MAX_CHOICES, MAX_CHOICES_A_PAGE // (sum(f.has_levels for f in features) or 1))
     return [
         Field(
             key=f"f{places[feature.name]}",
             feature=feature,
             text=_text(row[feature.name]),
             choices=_choices(
-                feature, subject.evidence.sample.matrix[:, places[feature.name]], most
+                feature, subject.reference.sample.matrix[:, places[feature.name]], most
             ),
             has_more=len(feature.levels) > most,
         )
@@ -108,9 +108,9 @@ def effects(prediction: Prediction) -> list[tuple[str | None, float]]:
         return []
     named = zip(prediction.model.predictor.schema.names, prediction.contributions[0], strict=True)
     ranked = sorted(named, key=lambda each: -abs(each[1]))
-    if len(ranked) <= MOST_EFFECTS + 1:
+    if len(ranked) <= MAX_EFFECTS + 1:
         return [*ranked]
-    return [*ranked[:MOST_EFFECTS], (None, sum(size for _, size in ranked[MOST_EFFECTS:]))]
+    return [*ranked[:MAX_EFFECTS], (None, sum(size for _, size in ranked[MAX_EFFECTS:]))]
 
 
 def curl_call(url: str, needs_key: bool, model: Model, row: Row, level: float | None) -> str:

@@ -4,17 +4,17 @@ import numpy as np
 
 from fitline.charts.subject import Subject
 from fitline.charts.words import counted, figure
-from fitline.learning.evidence import Rows
+from fitline.inference.reference_rows import Rows
 
 # With fewer errors than this, their ninth tenth is mostly chance.
-FEWEST_ROWS_FOR_A_TAIL = 20
+MIN_ROWS_FOR_A_TAIL = 20
 # Later rows are spoken of first when their errors are this much larger.
 MUCH_WORSE = 1.25
 
 
 def verdict(subject: Subject) -> list[str]:
     """The headline, then how it was measured."""
-    metrics, evidence = subject.summary.metrics, subject.evidence
+    metrics, reference = subject.summary.metrics, subject.reference
     scores = metrics.test or metrics.cv
     if scores is None or scores.mae is None:
         return ["This model's error could not be measured on rows that it had not seen."]
@@ -23,7 +23,7 @@ def verdict(subject: Subject) -> list[str]:
     is_worse_later = later is not None and later > MUCH_WORSE * scores.mae
     if later is not None and is_worse_later:
         headline += f" on average, but by {_about(later)} when forecasting later dates."
-    elif tail := _ninth_tenth(evidence.held_out if metrics.test else evidence.sample):
+    elif tail := _ninth_tenth(reference.held_out if metrics.test else reference.sample):
         headline += f" on average, and by less than {_about(tail)} nine times out of ten."
     else:
         headline += " on average."
@@ -47,7 +47,7 @@ def _ninth_tenth(rows: Rows) -> float | None:
     errors = np.abs(rows.target - rows.predicted)
     weights = np.ones(len(errors)) if rows.weights is None else rows.weights
     is_scored = np.isfinite(errors) & (weights > 0)
-    if is_scored.sum() < FEWEST_ROWS_FOR_A_TAIL:
+    if is_scored.sum() < MIN_ROWS_FOR_A_TAIL:
         return None
     tail = np.quantile(errors[is_scored], 0.9, weights=weights[is_scored], method="inverted_cdf")
     return float(tail)

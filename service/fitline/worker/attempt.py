@@ -114,7 +114,7 @@ class Attempt:
                 return "job_succeeded"
             case Died():
                 detail = (
-                    f"The job's process died {queue.MOST_CRASHES} times, last with exit code "
+                    f"The job's process died {queue.MAX_CRASHES} times, last with exit code "
                     f"{ending.exit_code}. If memory ran out, use fewer rows or a smaller model."
                 )
                 queue.retry(store, job, Failure(code="crashed", detail=detail), step, crashed=True)

@@ -25,7 +25,7 @@ POLL_S = 0.015
 SWEEP_EVERY_S = 600
 MEMORY_SHARE = 0.75
 # A child keeps what it has allocated, so one that has grown by this much is replaced.
-MOST_GROWTH_BYTES = 300 * 2**20
+MAX_GROWTH_BYTES = 300 * 2**20
 # Once every lane has been busy for PATIENCE_S, one more job may pass them: one of at most SHORT_S
 # core-seconds, or a tenth as long as what is running. If it is not short, one may pass it too.
 PATIENCE_S = 0.5
@@ -137,5 +137,5 @@ def _run(attempt: Attempt) -> None:
         attempt.run()
     except Exception as error:  # The lease lapses, and the job is claimed again.
         log("attempt_raised", logging.ERROR, error, job_id=attempt.job.id)
-    if attempt.child.grown_bytes() > min(MOST_GROWTH_BYTES, attempt.memory_cap // 4):
+    if attempt.child.grown_bytes() > min(MAX_GROWTH_BYTES, attempt.memory_cap // 4):
         attempt.child.kill()

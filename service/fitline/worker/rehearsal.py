@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import Problem
+from fitline.inference.serialization import pack
 from fitline.learning.events import Outcome
 from fitline.learning.plan import plan_training
 from fitline.learning.request import TrainingRequest
@@ -30,4 +31,4 @@ def rehearse(store: Store) -> None:
     plan = plan_training(TrainingRequest(target="y", regressor="linear"), table)
     for event in train(plan, cores=1):
         if isinstance(event, Outcome):
-            joblib.dump(event.models[0].pipeline, io.BytesIO())
+            joblib.dump(pack(event.models[0].predictor), io.BytesIO())

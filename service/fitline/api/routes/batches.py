@@ -8,11 +8,11 @@ from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 
 from fitline.api.file_reply import OpenFileResponse
-from fitline.api.model_cache import cache_of
-from fitline.api.replies import CSV, PARQUET, preferred
 from fitline.api.routes.jobs import IdempotencyKey, JobDep, Wait
 from fitline.api.schemas import FILE
 from fitline.api.service import Ref, ServiceDep, StoreDep
+from fitline.api.serving.model_cache import cache_of
+from fitline.api.serving.replies import CSV, PARQUET, preferred
 from fitline.api.training import accept, wait_for
 from fitline.errors import Conflict, NotFound
 from fitline.store import datasets, jobs, models

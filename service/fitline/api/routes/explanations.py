@@ -4,9 +4,9 @@ from fastapi import APIRouter, Query
 
 from fitline.api.pictures import run_beside, subject_of
 from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
-from fitline.learning.explanations.dependence import Dependence, partial_dependence
-from fitline.learning.explanations.importance import Importance
-from fitline.learning.explanations.worst import WorstRow, worst_rows
+from fitline.explanations.dependence import Dependence, partial_dependence
+from fitline.explanations.importance import Importance
+from fitline.explanations.worst import WorstRow, worst_rows
 from fitline.store.rows import Page, by_offset
 
 router = APIRouter(prefix="/models/{ref}", tags=["Explanations"])
@@ -25,7 +25,7 @@ async def get_partial_dependence(
     """How the average prediction moves with one feature."""
     subject = await run_beside(service, subject_of, service.store, model)
     return await run_beside(
-        service, partial_dependence, subject.predictor, subject.evidence, feature
+        service, partial_dependence, subject.predictor, subject.reference, feature
     )
 
 
@@ -33,7 +33,7 @@ async def get_partial_dependence(
 def list_worst_rows(store: StoreDep, model: ModelDep, paging: PagingDep) -> Page[WorstRow]:
     """The 100 training rows with the largest out-of-fold errors, worst first."""
     subject = subject_of(store, model)
-    schema, evidence = subject.predictor.schema, subject.evidence
+    schema, reference = subject.predictor.schema, subject.reference
     return by_offset(
-        paging, lambda start, count: worst_rows(schema, evidence, start + count)[start:]
+        paging, lambda start, count: worst_rows(schema, reference, start + count)[start:]
     )

@@ -17,7 +17,7 @@ from fitline.charts.correlations import COLLINEAR, correlations
 from fitline.charts.fit import INTERVAL
 from fitline.charts.painter import MEDIA_TYPES, render
 from fitline.charts.searches import job_plots
-from fitline.charts.tree import DEPTH, MOST_DEPTH
+from fitline.charts.tree import DEPTH, MAX_DEPTH
 from fitline.store import datasets, jobs
 from fitline.store.jobs import Job
 from fitline.store.rows import Page
@@ -124,7 +124,7 @@ async def plot_model(
     feature: Annotated[str | None, Query(description="For `fit` and `dependence`.")] = None,
     interval: Annotated[float, Query(ge=0.01, le=0.9999, description="For `fit`.")] = INTERVAL,
     tree: Annotated[int, Query(ge=0, description="Which of a model's trees.")] = 0,
-    depth: Annotated[int, Query(ge=1, le=MOST_DEPTH, description="For `tree`.")] = DEPTH,
+    depth: Annotated[int, Query(ge=1, le=MAX_DEPTH, description="For `tree`.")] = DEPTH,
     wait: Annotated[float, Query(ge=0, le=60, description="Seconds, for `learning_curve`.")] = 60,
 ) -> Response:
     """The first request for `learning_curve` has a worker refit the model, and waits for that."""

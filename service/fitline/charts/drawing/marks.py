@@ -11,7 +11,7 @@ from fitline.charts.drawing.look import COLOURS, SMALL_PT
 from fitline.charts.words import figure
 
 # More points than this are embedded in an SVG as an image, which keeps the file small.
-_MOST_VECTOR_POINTS = 500
+_MAX_VECTOR_POINTS = 500
 _BAND_ALPHA = 0.17
 
 
@@ -40,7 +40,7 @@ def draw_series(axes: Axes, series: Series, panel: Panel, is_small: bool) -> Art
                 markersize=size,
                 markeredgewidth=0.8 if is_ring else 0,
                 alpha=0.85 * (max(len(x), 150) / 150) ** -0.25,
-                rasterized=len(x) > _MOST_VECTOR_POINTS,
+                rasterized=len(x) > _MAX_VECTOR_POINTS,
             )
             fill = "none" if is_ring else colour
             return Line2D([], [], ls="", marker="o", markersize=5, color=colour, mfc=fill)

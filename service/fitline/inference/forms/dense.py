@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fitline.inference.compiled import Floats
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 
 Activation = Literal["relu", "tanh", "logistic", "identity"]
 
@@ -20,7 +20,7 @@ _ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
 _ROWS_AT_ONCE = 256
 
 
-@plain
+@stored("Dense")
 class Dense:
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from fitline.inference.compiled import MATRIX, STACK, Floats, compiled
-from fitline.inference.forms.falloff import decay, matern
-from fitline.inference.plain import plain
+from fitline.inference.forms.kernel_functions import decay, matern
+from fitline.inference.serialization import stored
 
 Shape = Literal["rbf", "matern", "rational_quadratic", "periodic", "dot"]
 
@@ -17,7 +17,7 @@ Shape = Literal["rbf", "matern", "rational_quadratic", "periodic", "dot"]
 _CELLS_AT_ONCE = 1 << 15
 
 
-@plain
+@stored("Factor")
 class Factor:
     """A kernel on the columns multiplied by `scales`, with `r` the distance between two rows.
 
@@ -66,13 +66,13 @@ class Factor:
         return matern(squares, self.a)
 
 
-@plain
+@stored("Product")
 class Product:
     variance: float
     factors: tuple[Factor, ...]
 
 
-@plain
+@stored("Kernel")
 class Kernel:
     """A sum of products."""
 
@@ -114,7 +114,7 @@ class Kernel:
         return total
 
 
-@plain
+@stored("KernelSum")
 class KernelSum:
     """A Gaussian process has `explained`: its variance is k(x, x) + noise - |k(x) explained|²."""
 
@@ -171,6 +171,6 @@ def squared_distances(rows: Floats, anchors: Floats) -> Floats:
 @compiled(STACK)
 def _squares_within(sets: Floats) -> Floats:
     squares = np.empty((len(sets), sets.shape[1], sets.shape[1]))
-    for place in range(len(sets)):
-        squares[place] = squared_distances(sets[place], np.ascontiguousarray(sets[place].T))
+    for index in range(len(sets)):
+        squares[index] = squared_distances(sets[index], np.ascontiguousarray(sets[index].T))
     return squares

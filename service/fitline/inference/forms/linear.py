@@ -3,10 +3,10 @@
 import numpy as np
 
 from fitline.inference.compiled import INDEXES, MATRIX, Floats, Ints, compiled
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 
 
-@plain
+@stored("Linear")
 class Linear:
     weights: Floats
     intercept: float
@@ -15,7 +15,7 @@ class Linear:
         return encoded @ self.weights + self.intercept
 
 
-@plain
+@stored("Products")
 class Products:
     """Polynomial terms. Each is column `factors[i]` times the earlier term `parents[i]`, or -1."""
 
@@ -26,7 +26,7 @@ class Products:
         return _multiply(encoded, self.parents, self.factors)
 
 
-@plain
+@stored("Polynomial")
 class Polynomial:
     products: Products
     linear: Linear

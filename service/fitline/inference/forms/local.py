@@ -7,12 +7,12 @@ import numpy as np
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms.kernels import Kernel
 from fitline.inference.forms.neighbours import Neighbours
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 
 _CELLS_AT_ONCE = 1 << 16
 
 
-@plain
+@stored("LocalKernel")
 class LocalKernel:
     kernel: Kernel
     points: Floats

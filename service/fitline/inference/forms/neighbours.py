@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.nearest import BoxTree, Scan, index_for
-from fitline.inference.plain import plain
+from fitline.inference.nearest import KDTree, Scan, index_for
+from fitline.inference.serialization import stored
 
 _NEIGHBOURS_AT_ONCE = 1 << 18
 
 
-@plain
+@stored("Neighbours")
 class Neighbours:
     """Of rows that are equally near, the earlier ones are taken."""
 
@@ -24,13 +24,13 @@ class Neighbours:
     p: float = 2.0
 
     @cached_property
-    def _index(self) -> BoxTree | Scan:
+    def _index(self) -> KDTree | Scan:
         return index_for(self.points, self.p)
 
     def nearest(self, encoded: Floats) -> tuple[Floats, Ints]:
         """The distances and places of each row's neighbours, nearest first."""
-        powers, places = self._index.query(encoded, self.count)
-        return powers ** (1 / self.p), places
+        powers, indices = self._index.query(encoded, self.count)
+        return powers ** (1 / self.p), indices
 
     def in_pieces(self, encoded: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
         """`nearest` for a few rows at a time, so that many neighbours take little memory."""
@@ -38,19 +38,19 @@ class Neighbours:
         for start in range(0, len(encoded), step):
             yield slice(start, start + step), *self.nearest(encoded[start : start + step])
 
-    def averages(self, distances: Floats, places: Ints, by_distance: bool) -> Floats:
+    def averages(self, distances: Floats, indices: Ints, by_distance: bool) -> Floats:
         """Column `k` is the prediction from the nearest `k + 1` neighbours."""
-        shares = self.row_weights[places]
+        shares = self.row_weights[indices]
         if by_distance:
             # Rows at no distance share all the weight.
             shares *= np.divide(
                 distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
             )
-        averages: Floats = (shares * self.targets[places]).cumsum(axis=1) / shares.cumsum(axis=1)
+        averages: Floats = (shares * self.targets[indices]).cumsum(axis=1) / shares.cumsum(axis=1)
         return averages
 
     def predict(self, encoded: Floats) -> Floats:
         values = np.empty(len(encoded))
-        for rows, distances, places in self.in_pieces(encoded):
-            values[rows] = self.averages(distances, places, self.by_distance)[:, -1]
+        for rows, distances, indices in self.in_pieces(encoded):
+            values[rows] = self.averages(distances, indices, self.by_distance)[:, -1]
         return values

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fitline.inference.compiled import FLAG, INDEXES, MATRIX, NUMBER, VECTOR, Floats, Ints, compiled
-from fitline.inference.plain import plain
+from fitline.inference.serialization import stored
 
 
 class Tree(NamedTuple):
@@ -21,7 +21,7 @@ class Tree(NamedTuple):
     """Each tree's first node, which is its root."""
 
 
-@plain
+@stored("Trees")
 class Trees:
     """A node is two 32-bit integers, its feature and left child, and then its threshold.
 
@@ -75,13 +75,13 @@ def _nodes(tree: Tree, first: int) -> Floats:
     splits = np.flatnonzero(is_split)
     # Before a split's children come the roots so far, and two children for each earlier split.
     lefts = np.searchsorted(tree.starts, splits, side="right") + 2 * np.arange(len(splits))
-    place = np.arange(len(is_split))
-    place[tree.left[is_split]], place[tree.right[is_split]] = lefts, lefts + 1
-    nodes = np.empty((len(place), 2))
+    index = np.arange(len(is_split))
+    index[tree.left[is_split]], index[tree.right[is_split]] = lefts, lefts + 1
+    nodes = np.empty((len(index), 2))
     links = nodes.view(np.uint32)
-    links[place, 0] = np.where(is_split, tree.feature, 0)
-    links[place, 1] = first + np.where(is_split, place[tree.left], place)
-    nodes[place, 1] = np.where(is_split, tree.threshold, tree.value)
+    links[index, 0] = np.where(is_split, tree.feature, 0)
+    links[index, 1] = first + np.where(is_split, index[tree.left], index)
+    nodes[index, 1] = np.where(is_split, tree.threshold, tree.value)
     return nodes
 
 
@@ -121,9 +121,9 @@ def _walk(
                 return a, b, c, d, e, f, g, h
 
     def add(tree: int, row: int, leaf: Any) -> None:
-        place = np.uint64(tree if keep_apart else 0), np.uint64(row)
-        total = totals[place] + numbers[two * leaf + one]
-        totals[place] = np.float32(total) if is_single else total
+        index = np.uint64(tree if keep_apart else 0), np.uint64(row)
+        total = totals[index] + numbers[two * leaf + one]
+        totals[index] = np.float32(total) if is_single else total
 
     def root(tree: int) -> Any:
         return np.uint64(roots[min(tree, len(roots) - 1)])

@@ -14,16 +14,16 @@ from fitline.inference.predictor import within
 from fitline.learning.auto.members import Member, is_long
 from fitline.learning.auto.trials import Trial, fit_member, predict, with_params
 from fitline.learning.auto.weights import blend
-from fitline.learning.data import Data, some_of
-from fitline.learning.fitting import Fitted
-from fitline.learning.holdouts import Split, SplitPredictions, extra_splits
-from fitline.learning.parallel import lanes_for, run_uneven_tasks
+from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.data.holdouts import Split, SplitPredictions, extra_splits
+from fitline.learning.final.report import Finding, train_scores
 from fitline.learning.regressors.base import Description
-from fitline.learning.report import Finding, train_scores
 from fitline.learning.request import Params
 from fitline.learning.results import Member as MemberSummary
 from fitline.learning.results import Metrics
-from fitline.learning.scoring import scorer_for
+from fitline.learning.selection.cross_validation import scorer_for
+from fitline.learning.selection.fitting import Fitted
+from fitline.learning.selection.parallel import lanes_for, run_uneven_tasks
 
 # The extra splits are fitted with the leading members alone, and with quicker versions of them.
 _SPLIT_WEIGHT = 0.6
@@ -32,7 +32,7 @@ _MAX_SPLIT_ROWS, _MAX_SCORED_ROWS = 30_000, 2000
 _WEIGHT_FOR_MORE = 0.12
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
-_MOST_AVERAGED_ROUNDS = 400
+_MAX_AVERAGED_ROUNDS = 400
 _LESSER_EFFORTS = (1.0, 0.8, 0.6)
 # On a long table the members were sized by the time, so a refit may use whatever is left of it.
 _GREATER_EFFORTS = (1.4, 2.0)
@@ -144,10 +144,10 @@ class Blend:
             # A member without a refit is served by its folds' models, which never saw test rows.
             chosen += fitting[:1] or (lesser[-1:] if refit.purpose != "tested" else [])
         for effort in _GREATER_EFFORTS if len(self._data.training_rows) > _LONG_ROWS else ():
-            for place, refit in enumerate(chosen):
+            for index, refit in enumerate(chosen):
                 gains_by_effort = refit.trial.member.family in ("network", "boosting")
                 if gains_by_effort and not isinstance(refit.purpose, Split):
-                    tried = [*chosen[:place], replace(refit, effort=effort), *chosen[place + 1 :]]
+                    tried = [*chosen[:index], replace(refit, effort=effort), *chosen[index + 1 :]]
                     chosen = tried if _span(tried, lanes) <= 0.9 * seconds else chosen
         chosen.sort(key=lambda each: -each.seconds)
         tasks = [partial(fit_member, each.member, each.rows, until + 0.3) for each in chosen]
@@ -164,17 +164,22 @@ class Blend:
             if is_refitted
             else tested
         )
-        witness = [f for t, w in self.weights.items() for f in _weighted(t.folds[-1], w * t.gain)]
-        parts = tuple(fit.part for fit in tested)
+        fold_model = [
+            f for t, w in self.weights.items() for f in _weighted(t.folds[-1], w * t.gain)
+        ]
+        components = tuple(fit.component for fit in tested)
         return Finding(
             regressor="auto",
             params={},
             fits=kept,
-            tested=parts,
+            tested=components,
             description=Description(),
-            metrics=self.metrics.model_copy(update={"train": train_scores(parts, data)}),
+            metrics=self.metrics.model_copy(update={"train": train_scores(components, data)}),
             predictions=self.predictions,
-            witness=(tuple(fit.part for fit in witness), data.folds.split(len(data.folds) - 1)[1]),
+            fold_model=(
+                tuple(fit.component for fit in fold_model),
+                data.folds.split(len(data.folds) - 1)[1],
+            ),
             splits=list(self._split_predictions()),
             members=[
                 MemberSummary(
@@ -224,8 +229,8 @@ def metrics_of(predictions: Floats, data: Data) -> Metrics:
 def params_of(member: Member, gain: float = 1.0) -> Params:
     """The regressor's parameters, and what else sets this member apart."""
     extras: Params = {
-        "target_transform": member.style.target_transform,
-        "pieces": member.style.pieces if member.style.pieces > 1 else None,
+        "target_transform": member.encoding.target_transform,
+        "pieces": member.encoding.pieces if member.encoding.pieces > 1 else None,
         "after_trend": member.trend is not None or None,
         "bias_factor": gain if gain != 1 else None,
     }
@@ -235,7 +240,7 @@ def params_of(member: Member, gain: float = 1.0) -> Params:
 def _is_cheap_to_average(trial: Trial) -> bool:
     """Whether a member varies from fit to fit, and is quick enough to serve several times over."""
     rounds = getattr(trial.member.regressor, "n_estimators", 0)
-    return trial.member.family in ("boosting", "network") and rounds <= _MOST_AVERAGED_ROUNDS
+    return trial.member.family in ("boosting", "network") and rounds <= _MAX_AVERAGED_ROUNDS
 
 
 def _span(refits: list[Refit], lanes: int) -> float:
@@ -247,4 +252,4 @@ def _span(refits: list[Refit], lanes: int) -> float:
 
 
 def _weighted(fits: list[Fitted], weight: float) -> list[Fitted]:
-    return [replace(fit, part=replace(fit.part, weight=weight)) for fit in fits]
+    return [replace(fit, component=replace(fit.component, weight=weight)) for fit in fits]

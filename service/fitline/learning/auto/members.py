@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from fitline.learning.auto.outlook import Outlook
-from fitline.learning.data import Data
-from fitline.learning.encoding import encoded_width
-from fitline.learning.metrics import ABSOLUTE_METRICS
+from fitline.learning.data.arrays import Data
+from fitline.learning.preprocessing.encoding import encoded_width
+from fitline.learning.preprocessing.options import SMOOTH, TREES, EncodingOptions
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.base import Regressor, Size
-from fitline.learning.style import SMOOTH, TREES, Style
+from fitline.learning.selection.metrics import ABSOLUTE_METRICS
 
 # Most tables are learnt once the learning rate times the rounds has reached this.
 _USUAL_DISTANCE = 45
 # More would gain little, and every round is a tree to walk for each row served.
-_MOST_ROUNDS = 2500
+_MAX_ROUNDS = 2500
 _LONG_ROWS = 4000
-_MOST_SMOOTH_COLUMNS = 300
-_MOST_NEIGHBOUR_COLUMNS = 40
-_MOST_EXACT_ROWS = 3500
-_MOST_PIECED_COLUMNS = 90
+_MAX_SMOOTH_COLUMNS = 300
+_MAX_NEIGHBOUR_COLUMNS = 40
+_MAX_EXACT_ROWS = 3500
+_MAX_PIECED_COLUMNS = 90
 _ONE_SCALE = "constant * matern"
 _SMOOTHER = "constant * matern(nu=2.5)"
 _TWO_SCALES = "constant * matern(nu=2.5) + constant(0.05) * matern(nu=0.5)"
@@ -34,10 +34,10 @@ class Member:
     family: str
     """Members of a family make like errors, so one that does well calls in the others."""
     regressor: Regressor
-    style: Style
+    encoding: EncodingOptions
     seconds: float
     """The core-seconds that it is expected to take over all folds."""
-    trend: Style | None = None
+    trend: EncodingOptions | None = None
     """It learns what a ridge fit in this style leaves."""
 
 
@@ -46,7 +46,7 @@ class Roster:
 
     def __init__(self, data: Data, outlook: Outlook, seconds: float) -> None:
         self._data, self._outlook = data, outlook
-        self._rows, self._folds = data.folds.fewest_training_rows, len(data.folds)
+        self._rows, self._folds = data.folds.min_training_rows, len(data.folds)
         self._a_fold = seconds / self._folds
         self._is_long = is_long(data)
         self._trees = replace(TREES, periods=outlook.periods)
@@ -86,18 +86,20 @@ class Roster:
 
     def restored(self, name: str, params: dict[str, Any]) -> Member:
         """The member that a stored model lists with this regressor and these parameters."""
-        family, style = {
+        family, encoding = {
             "gradient_boosting": ("boosting", self._trees),
             "extra_trees": ("forest", self._trees),
             "gaussian_process": ("process", self._compact),
             "neural_network": ("network", self._network_style()),
             "ridge": ("splines", self._smooth),
         }[name]
-        style = replace(
-            style, target_transform=params.get("target_transform"), pieces=params.get("pieces", 1)
+        encoding = replace(
+            encoding,
+            target_transform=params.get("target_transform"),
+            pieces=params.get("pieces", 1),
         )
         own = {key: params[key] for key in params.keys() & REGRESSORS[name].model_fields}
-        return self._member(family, name, style, **own)
+        return self._member(family, name, encoding, **own)
 
     def _more(self, family: str) -> list[Member]:
         if family == "boosting":
@@ -112,7 +114,7 @@ class Roster:
             ]
         if family == "process":
             # With a length for each stretch of a column, it can matter in one and not in another.
-            pieces = min(_MOST_PIECED_COLUMNS // encoded_width(self._data, self._compact), 10)
+            pieces = min(_MAX_PIECED_COLUMNS // encoded_width(self._data, self._compact), 10)
             pieced = (
                 self._process(0.2, _ONE_SCALE, evened=False, pieces=pieces) if pieces > 2 else ()
             )
@@ -128,18 +130,18 @@ class Roster:
         self, share: float, evened: bool, pace: float = 1.0, **params: Any
     ) -> Iterator[Member]:
         """The slowest learning rate that the time allows."""
-        style = self._evened(self._trees, evened and self._outlook.trend is None)
+        encoding = self._evened(self._trees, evened and self._outlook.trend is None)
         if self._data.request.metric in ABSOLUTE_METRICS:
             params["objective"] = "huber" if not evened else "l1"
-        a_round = self._cost("gradient_boosting", style, n_estimators=1000, **params) / 1000
+        a_round = self._cost("gradient_boosting", encoding, n_estimators=1000, **params) / 1000
         affordable = share * self._a_fold / a_round
         slowest = pace * float(np.clip(1.5 / self._a_fold / self._folds, 0.015, 0.04))
         rate = float(f"{np.clip(_USUAL_DISTANCE / affordable, slowest, 0.25):.2g}")
-        rounds = int(min(150 / rate, _MOST_ROUNDS))
+        rounds = int(min(150 / rate, _MAX_ROUNDS))
         member = self._member(
             "boosting",
             "gradient_boosting",
-            style,
+            encoding,
             n_estimators=rounds,
             learning_rate=rate,
             **params,
@@ -159,39 +161,41 @@ class Roster:
         self, share: float, kernel: str, evened: bool, pieces: int = 1
     ) -> Iterator[Member]:
         """Half of its time goes to the kernel's numbers, and half to as many points as fit."""
-        style = replace(self._evened(self._compact, evened), pieces=pieces)
-        if (width := encoded_width(self._data, style)) > _MOST_SMOOTH_COLUMNS:
+        encoding = replace(self._evened(self._compact, evened), pieces=pieces)
+        if (width := encoded_width(self._data, encoding)) > _MAX_SMOOTH_COLUMNS:
             return
         seconds, tunings = share * self._a_fold * self._folds, len(tuning_groups(self._data))
         tuning_rows = int(np.clip((seconds / 2 / tunings / 1.2e-6) ** 0.5, 300, 1500))
         kernel = f"{kernel} + constant({1 / width:.3g}) * linear"
         params: dict[str, Any] = {"kernel": kernel, "tuning_rows": tuning_rows, "max_iter": 40}
-        for points in (_MOST_EXACT_ROWS, 2500, 1600, 1100, 700, 400, 200):
-            solving = self._cost("gaussian_process", style, inducing_points=points, optimizer=None)
+        for points in (_MAX_EXACT_ROWS, 2500, 1600, 1100, 700, 400, 200):
+            solving = self._cost(
+                "gaussian_process", encoding, inducing_points=points, optimizer=None
+            )
             if solving <= max(seconds / 2 / self._folds, 0.05):
                 member = self._member(
-                    "process", "gaussian_process", style, inducing_points=points, **params
+                    "process", "gaussian_process", encoding, inducing_points=points, **params
                 )
                 tuning = member.seconds / self._folds - solving
                 yield replace(member, seconds=tuning * tunings + solving * self._folds)
                 return
 
     def _local(self, share: float, evened: bool, nu: float, n_neighbors: int) -> Iterator[Member]:
-        style = self._evened(self._compact, evened)
-        if self._rows < 800 or encoded_width(self._data, style) > _MOST_NEIGHBOUR_COLUMNS:
+        encoding = self._evened(self._compact, evened)
+        if self._rows < 800 or encoded_width(self._data, encoding) > _MAX_NEIGHBOUR_COLUMNS:
             return
         kernel = f"constant * matern(nu={nu}) + constant"
         params = {"kernel": kernel, "n_neighbors": n_neighbors, "tuning_rows": 1500, "max_iter": 30}
-        member = self._member("local", "gaussian_process", style, **params)
+        member = self._member("local", "gaussian_process", encoding, **params)
         if member.seconds < 4 * share * self._a_fold * self._folds:
             yield member
 
     def _network(
         self, share: float, evened: bool, pieces: int, is_wide: bool = False
     ) -> Iterator[Member]:
-        style = self._evened(self._network_style(), evened)
-        if encoded_width(self._data, style) * pieces <= 2 * _MOST_SMOOTH_COLUMNS:
-            style = replace(style, pieces=pieces)
+        encoding = self._evened(self._network_style(), evened)
+        if encoded_width(self._data, encoding) * pieces <= 2 * _MAX_SMOOTH_COLUMNS:
+            encoding = replace(encoding, pieces=pieces)
         layers = [128, 64] if pieces > 1 else [128, 64, 64]
         # A small table needs a strong penalty unless it has little noise, so both are tried.
         alpha = 0.003 if self._is_long else 0.1 if pieces > 1 else 0.02 if not is_wide else 0.3
@@ -201,40 +205,40 @@ class Roster:
             "batch_size": int(np.clip(self._rows // 50, 32, 128)),
             "learning_rate_init": 0.003 if is_wide else 0.005,
         }
-        an_epoch = self._cost("neural_network", style, max_iter=1, **params)
+        an_epoch = self._cost("neural_network", encoding, max_iter=1, **params)
         most = 150 if is_wide and self._is_long else int(np.clip(120_000 // self._rows, 50, 100))
         fewest = 8 if self._rows < 100_000 else 2
         if (epochs := min(int(share * self._a_fold / an_epoch), most)) >= fewest:
-            yield self._member("network", "neural_network", style, max_iter=epochs, **params)
+            yield self._member("network", "neural_network", encoding, max_iter=epochs, **params)
 
-    def _network_style(self) -> Style:
-        is_wide = encoded_width(self._data, self._smooth) > _MOST_SMOOTH_COLUMNS / 2
+    def _network_style(self) -> EncodingOptions:
+        is_wide = encoded_width(self._data, self._smooth) > _MAX_SMOOTH_COLUMNS / 2
         return self._compact if is_wide else self._smooth
 
     def _splines(self, evened: bool) -> Iterator[Member]:
-        style = replace(self._evened(self._smooth, evened), pieces=6)
-        member = self._member("splines", "ridge", style)
+        encoding = replace(self._evened(self._smooth, evened), pieces=6)
+        member = self._member("splines", "ridge", encoding)
         # Its penalty is searched before it is fitted, and most of the work is encoding, twice.
         if (seconds := 4 * member.seconds) < 0.15 * self._a_fold * self._folds:
             yield replace(member, seconds=seconds)
 
-    def _evened(self, style: Style, evened: bool) -> Style:
-        return replace(style, target_transform=self._outlook.evener) if evened else style
+    def _evened(self, encoding: EncodingOptions, evened: bool) -> EncodingOptions:
+        return replace(encoding, target_transform=self._outlook.evener) if evened else encoding
 
-    def _member(self, family: str, name: str, style: Style, **params: Any) -> Member:
-        seconds = self._cost(name, style, **params) * self._folds
-        trend = None if family == "splines" or style.target_transform else self._outlook.trend
-        if trend and trend.only and not style.is_for_trees:
-            style = replace(style, held=trend.only)
-        return Member(family, REGRESSORS[name].model_validate(params), style, seconds, trend)
+    def _member(self, family: str, name: str, encoding: EncodingOptions, **params: Any) -> Member:
+        seconds = self._cost(name, encoding, **params) * self._folds
+        trend = None if family == "splines" or encoding.target_transform else self._outlook.trend
+        if trend and trend.only and not encoding.is_for_trees:
+            encoding = replace(encoding, held=trend.only)
+        return Member(family, REGRESSORS[name].model_validate(params), encoding, seconds, trend)
 
-    def _cost(self, name: str, style: Style, **params: Any) -> float:
-        size = Size(self._rows, encoded_width(self._data, style), 1.0)
+    def _cost(self, name: str, encoding: EncodingOptions, **params: Any) -> float:
+        size = Size(self._rows, encoded_width(self._data, encoding), 1.0)
         return REGRESSORS[name].model_validate(params).cost(size)
 
 
 def is_long(data: Data) -> bool:
-    return data.folds.fewest_training_rows > _LONG_ROWS
+    return data.folds.min_training_rows > _LONG_ROWS
 
 
 def tuning_groups(data: Data) -> list[list[int]]:

@@ -7,25 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.errors import BadInput
-from fitline.learning.auto.simple import MOST_POLYNOMIAL_FEATURES, is_as_good
-from fitline.learning.contests import make_contest
-from fitline.learning.data import Data
-from fitline.learning.doubts import has_far_errors, has_long_tail
-from fitline.learning.metrics import ABSOLUTE_METRICS
+from fitline.learning.auto.simple import MAX_POLYNOMIAL_FEATURES, is_as_good
+from fitline.learning.data.arrays import Data
+from fitline.learning.final.diagnostics import has_far_errors, has_long_tail
 from fitline.learning.plan import Plan
-from fitline.learning.regressors.least_squares import count_terms
-from fitline.learning.request import Contender
-from fitline.learning.scoring import Scored
+from fitline.learning.regressors.linear.least_squares import count_terms
+from fitline.learning.request import RegressorSpec
+from fitline.learning.selection.cross_validation import Scored
+from fitline.learning.selection.metrics import ABSOLUTE_METRICS
+from fitline.learning.selection.search_space import make_search_space
 
 # With more rows, far ones average out, and the time is better spent on the blend.
-_MOST_ROWS = 2000
-_FEWEST_ROWS_A_TERM = 3
+_MAX_ROWS = 2000
+_MIN_ROWS_A_TERM = 3
 # Each contender, and the most features that it is tried on.
-_CONTENDERS = (
-    (Contender(regressor="ransac", params={"degree": 1}), 10),
-    (Contender(regressor="ransac", params={"degree": 2}), MOST_POLYNOMIAL_FEATURES),
-    (Contender(regressor="ransac", params={"degree": 3}), MOST_POLYNOMIAL_FEATURES),
-    (Contender(regressor="huber", params={}), 50),
+_SPECS = (
+    (RegressorSpec(regressor="ransac", params={"degree": 1}), 10),
+    (RegressorSpec(regressor="ransac", params={"degree": 2}), MAX_POLYNOMIAL_FEATURES),
+    (RegressorSpec(regressor="ransac", params={"degree": 3}), MAX_POLYNOMIAL_FEATURES),
+    (RegressorSpec(regressor="huber", params={}), 50),
 )
 # In median errors. Far rows pull a plain fit towards them, so they stand out less from it.
 _SUSPECT = 5
@@ -35,17 +35,19 @@ _SURE_STANDARD_ERRORS = 2.5
 def robust_plans(plan: Plan, plain: Scored, seconds: float) -> Iterator[Plan]:
     """A plan for each that is worth trying, which is none unless `plain` leaves far errors."""
     data, cv = plan.data, plain.candidate.metrics.cv
-    if len(data.training_rows) > _MOST_ROWS or cv is None or not has_far_errors(cv, _SUSPECT):
+    if len(data.training_rows) > _MAX_ROWS or cv is None or not has_far_errors(cv, _SUSPECT):
         return
-    for contender, most_features in _CONTENDERS:
-        if len(data.schema.features) <= most_features:
+    for spec, max_features in _SPECS:
+        if len(data.schema.features) <= max_features:
             with suppress(BadInput):
-                contest = make_contest(contender, data)
-                terms = count_terms(contest.size, getattr(contest.candidate({}), "degree", 1))
-                needed_s = contest.cost * len(data.folds)
-                if contest.size.rows >= _FEWEST_ROWS_A_TERM * (terms + 1) and needed_s < seconds:
+                search_space = make_search_space(spec, data)
+                terms = count_terms(
+                    search_space.size, getattr(search_space.candidate({}), "degree", 1)
+                )
+                needed_s = search_space.cost * len(data.folds)
+                if search_space.size.rows >= _MIN_ROWS_A_TERM * (terms + 1) and needed_s < seconds:
                     seconds -= needed_s
-                    yield replace(plan, contests=[contest])
+                    yield replace(plan, search_spaces=[search_space])
 
 
 def is_truer(robust: Scored, chosen: Scored, data: Data) -> bool:

@@ -6,10 +6,10 @@ from functools import partial
 
 from fitline.learning.auto.members import Member
 from fitline.learning.auto.trials import Trial, try_member
-from fitline.learning.data import Data
-from fitline.learning.fitting import failure_of
-from fitline.learning.parallel import lanes_for, run_uneven_tasks
+from fitline.learning.data.arrays import Data
 from fitline.learning.results import Failure
+from fitline.learning.selection.fitting import failure_of
+from fitline.learning.selection.parallel import lanes_for, run_uneven_tasks
 
 # Some members end early, so each may take a little more than its due.
 _OVERBOOKING = 1.15
@@ -26,9 +26,9 @@ def try_members(
     until, lanes = time.time() + seconds, min(lanes_for(data, cores, width), len(members))
     members = sorted(members, key=lambda member: (member.family != "splines", -member.seconds))
     tasks = []
-    for place, member in enumerate(members):
-        running = sum(each.seconds for each in members[max(place - lanes + 1, 0) : place])
-        left = sum(each.seconds for each in members[place:]) + running / 2
+    for index, member in enumerate(members):
+        running = sum(each.seconds for each in members[max(index - lanes + 1, 0) : index])
+        left = sum(each.seconds for each in members[index:]) + running / 2
         share = 1.0 if member.family == "splines" else _OVERBOOKING * lanes * member.seconds / left
         tasks.append(partial(_try_in_time, member, min(share, 1), until))
     return zip(members, run_uneven_tasks(tasks, data, cores, width), strict=True)

@@ -15,20 +15,20 @@ from fitline.learning.auto.rounds import try_members
 from fitline.learning.auto.simple import is_as_good, simple_plan, simplest_good
 from fitline.learning.auto.timetable import STEPS, Timetable
 from fitline.learning.auto.trials import Trial
-from fitline.learning.contests import make_contest
-from fitline.learning.data import Data
-from fitline.learning.encoding import encoded_width
+from fitline.learning.data.arrays import Data
 from fitline.learning.events import Outcome, Progress, Trained
-from fitline.learning.finishing import finish
-from fitline.learning.metrics import loss_of
+from fitline.learning.final.refit import finish
+from fitline.learning.final.report import report
 from fitline.learning.plan import Plan
-from fitline.learning.report import report
-from fitline.learning.request import FEWEST_ROWS_TO_BLEND, Contender, Params
+from fitline.learning.preprocessing.encoding import encoded_width
+from fitline.learning.preprocessing.options import SMOOTH
+from fitline.learning.request import MIN_ROWS_TO_BLEND, Params, RegressorSpec
 from fitline.learning.results import Candidate, Failure
 from fitline.learning.results import Member as MemberSummary
-from fitline.learning.scoring import Scored, candidate_key
-from fitline.learning.search import Search
-from fitline.learning.style import SMOOTH
+from fitline.learning.selection.cross_validation import Scored, candidate_key
+from fitline.learning.selection.metrics import loss_of
+from fitline.learning.selection.search import Search
+from fitline.learning.selection.search_space import make_search_space
 
 # The first model comes from at most this many encoded cells, so that it is there within a second.
 _FIRST_MODEL_CELLS = 1_200_000
@@ -53,7 +53,7 @@ class AutoRun:
                 if is_truer(robust := (yield from self._search(robust_plan)), simple, few):
                     simple, plan = robust, robust_plan
         model = self._simple_model(simple, plan)
-        if len(few.training_rows) >= FEWEST_ROWS_TO_BLEND:
+        if len(few.training_rows) >= MIN_ROWS_TO_BLEND:
             yield _outcome(model, final=False)
             if few is not self._data:
                 simple = yield from self._search(self._simple_plan(self._data))
@@ -112,10 +112,12 @@ class AutoRun:
         data, regressor = self._whole.data, simple.regressor
         if few.folds.labels.shape == data.folds.labels.shape and len(few.folds) == len(data.folds):
             return None
-        contest = make_contest(Contender(regressor=regressor.name, params=regressor.given), data)
-        if contest.cost * (len(data.folds) + 2) > self._time.seconds_left:
+        search_space = make_search_space(
+            RegressorSpec(regressor=regressor.name, params=regressor.given), data
+        )
+        if search_space.cost * (len(data.folds) + 2) > self._time.seconds_left:
             return None
-        plan = replace(self._whole, contests=[contest])
+        plan = replace(self._whole, search_spaces=[search_space])
         return self._simple_model((yield from self._search(plan)), plan)
 
     def _search(self, plan: Plan) -> Generator[Progress, None, Scored]:

@@ -3,11 +3,11 @@
 import math
 import time
 
-from fitline.learning.data import Data
-from fitline.learning.holdouts import extra_splits
+from fitline.learning.data.arrays import Data
+from fitline.learning.data.holdouts import extra_splits
 
 _SIMPLE_MODELS_S = 0.3
-_MOST_SLOWDOWN = 4.0
+_MAX_SLOWDOWN = 4.0
 STEPS = 100
 
 
@@ -38,7 +38,7 @@ class Timetable:
     def slowdown(self) -> float:
         """How much longer work has taken than it would on cores of its own."""
         worked = time.process_time() - self._started_work + 1e-3
-        return min(max((time.time() - self._started) / worked, 1), _MOST_SLOWDOWN)
+        return min(max((time.time() - self._started) / worked, 1), _MAX_SLOWDOWN)
 
     @property
     def seconds_left(self) -> float:

@@ -8,16 +8,16 @@ from functools import reduce
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.part import weighted_sum
+from fitline.inference.component import weighted_sum
 from fitline.learning.auto.members import Member, tuning_groups
 from fitline.learning.auto.outlook import fit_trend
 from fitline.learning.auto.weights import nested_choice, nested_gain
-from fitline.learning.data import Data, some_of
-from fitline.learning.encoding import Sample, encode
-from fitline.learning.estimators.boosting import GrowingBooster
-from fitline.learning.fitting import Fitted, fit_sample
-from fitline.learning.metrics import ABSOLUTE_METRICS
-from fitline.learning.regressors.gradient_boosting import GradientBoosting
+from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.preprocessing.encoding import EncodedData, encode
+from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
+from fitline.learning.regressors.trees.lightgbm_trees import GrowingBooster
+from fitline.learning.selection.fitting import Fitted, fit_sample
+from fitline.learning.selection.metrics import ABSOLUTE_METRICS
 
 _ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 # A round of boosting counts as better only where it cuts the error by this share.
@@ -50,7 +50,7 @@ def try_member(
     trial = run(member, until, latest, data, threads)
     if trial is None or not np.isfinite(trial.predictions[data.folds.held_out_rows]).all():
         return None
-    if member.style.target_transform and data.request.metric not in ABSOLUTE_METRICS:
+    if member.encoding.target_transform and data.request.metric not in ABSOLUTE_METRICS:
         gain, predictions = nested_gain(trial.predictions, data)
         return replace(trial, predictions=predictions, gain=gain)
     return trial
@@ -58,10 +58,10 @@ def try_member(
 
 @np.errstate(all="ignore")
 def fit_member(member: Member, rows: Ints, until: float, data: Data, threads: int) -> list[Fitted]:
-    trend, sample = _prepared(member, rows, until, data, threads)
+    trend, encoded = _prepared(member, rows, until, data, threads)
     if not isinstance(member.regressor, GradientBoosting):
-        return [*trend, fit_sample(member.regressor, sample)]
-    booster = GrowingBooster(member.regressor.settings(sample), sample)
+        return [*trend, fit_sample(member.regressor, encoded)]
+    booster = GrowingBooster(member.regressor.settings(encoded), encoded)
     while booster.rounds < member.regressor.n_estimators and (
         time.time() < until or not booster.rounds
     ):
@@ -74,18 +74,20 @@ def with_params(member: Member, **params: object) -> Member:
 
 
 def predict(fits: list[Fitted], rows: Ints, data: Data) -> Floats:
-    return weighted_sum([fit.part for fit in fits], data.matrix[rows])
+    return weighted_sum([fit.component for fit in fits], data.matrix[rows])
 
 
 def _prepared(
     member: Member, rows: Ints, until: float, data: Data, threads: int
-) -> tuple[list[Fitted], Sample]:
+) -> tuple[list[Fitted], EncodedData]:
     """The member's trend, if it has one, and the rows that it is to learn from."""
     trend = []
     if member.trend is not None:
         trend = [fit_trend(member.trend, rows, data)]
-        data = replace(data, target=data.target - weighted_sum([trend[0].part], data.matrix))
-    return trend, replace(encode(data, rows, member.style, threads), is_served=False, until=until)
+        data = replace(data, target=data.target - weighted_sum([trend[0].component], data.matrix))
+    return trend, replace(
+        encode(data, rows, member.encoding, threads), is_served=False, until=until
+    )
 
 
 def _try_plainly(
@@ -116,9 +118,9 @@ def _tuned(
         yield member, list(range(len(data.folds)))
         return
     groups = tuning_groups(data)
-    for place, group in enumerate(groups):
+    for index, group in enumerate(groups):
         rows = reduce(np.intersect1d, (data.folds.split(fold)[0] for fold in group))
-        soon = time.time() + 0.6 * (until - time.time()) / (len(groups) - place)
+        soon = time.time() + 0.6 * (until - time.time()) / (len(groups) - index)
         tuner = with_params(member, inducing_points=10)
         *_, tuned = fit_member(tuner, some_of(rows, 100_000), soon, data, threads)
         yield with_params(member, kernel=tuned.estimator.kernel_, optimizer=None), group
@@ -132,10 +134,10 @@ def _try_ridge(
     options = np.full((len(ridges), len(data.training_rows)), np.nan)
     for fold in range(len(data.folds)):
         rows, held = data.folds.split(fold)
-        sample = encode(data, rows, member.style, threads, served=False)
-        probes = sample.encoder.apply(data.matrix[held])
-        swept = member.regressor.sweep([ridge.regressor for ridge in ridges], sample, probes)
-        options[:, held] = sample.target.undo(swept)
+        encoded = encode(data, rows, member.encoding, threads, served=False)
+        X_test = encoded.encoder.apply(data.matrix[held])
+        swept = member.regressor.sweep([ridge.regressor for ridge in ridges], encoded, X_test)
+        options[:, held] = encoded.target.inverse(swept)
     scored = data.folds.held_out_rows
     best, predictions = nested_choice(options[:, scored], scored, data)
     trial = _try_plainly(ridges[best], until, latest, data, threads)
@@ -154,8 +156,8 @@ def _try_boosting(
         if time.time() > latest:
             return None
         rows, held = data.folds.split(fold)
-        trend, sample = _prepared(member, rows, until, data, threads)
-        boosters.append(GrowingBooster(regressor.settings(sample), sample, data.matrix[held]))
+        trend, encoded = _prepared(member, rows, until, data, threads)
+        boosters.append(GrowingBooster(regressor.settings(encoded), encoded, data.matrix[held]))
         base[held] = predict(trend, held, data)
         trends.append(trend)
         helds.append(held)

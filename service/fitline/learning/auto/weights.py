@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg, optimize
 
 from fitline.inference.compiled import Flags, Floats, Ints
-from fitline.learning.data import Data
-from fitline.learning.metrics import ABSOLUTE_METRICS
+from fitline.learning.data.arrays import Data
+from fitline.learning.selection.metrics import ABSOLUTE_METRICS
 
 # Weights are drawn towards being equal, as if by this many rows on which all members tie.
 _SHRINKAGE_ROWS = 30

@@ -1,26 +1,51 @@
-"""The catalogue: every class in this package that has a `name` of its own."""
+"""The catalogue of regressors. Their solvers are imported only by a process that fits."""
 
-import pkgutil
-from collections.abc import Iterator
-from importlib import import_module
-from typing import get_args
+from fitline.learning.regressors.auto import Auto
+from fitline.learning.regressors.base import Regressor
+from fitline.learning.regressors.kernels.gaussian_process import GaussianProcess
+from fitline.learning.regressors.kernels.knn import Knn
+from fitline.learning.regressors.kernels.svr import Svr
+from fitline.learning.regressors.linear.descent import GradientDescent, Sgd
+from fitline.learning.regressors.linear.least_squares import (
+    Exponential,
+    LinearRegression,
+    Logarithmic,
+    PolynomialRegression,
+    Power,
+)
+from fitline.learning.regressors.linear.penalised import ElasticNet, Lasso, Ridge
+from fitline.learning.regressors.linear.robust import Huber, Ransac
+from fitline.learning.regressors.mean import Mean
+from fitline.learning.regressors.neural.neural_network import NeuralNetwork
+from fitline.learning.regressors.trees.adaboost import AdaBoost
+from fitline.learning.regressors.trees.forests import DecisionTree, ExtraTrees, RandomForest
+from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
+from fitline.learning.regressors.trees.xgboost import XGBoost
 
-from fitline.learning.regressors.base import Family, Regressor
-
-
-def _entries(kind: type[Regressor]) -> Iterator[type[Regressor]]:
-    for subclass in kind.__subclasses__():
-        if "name" in vars(subclass):
-            yield subclass
-        yield from _entries(subclass)
-
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
-
-REGRESSORS: dict[str, type[Regressor]] = {
-    entry.name: entry
-    for entry in sorted(
-        _entries(Regressor), key=lambda e: (get_args(Family).index(e.family), e.name)
-    )
-}
+_CLASSES: tuple[type[Regressor], ...] = (
+    ElasticNet,
+    Exponential,
+    GradientDescent,
+    Lasso,
+    LinearRegression,
+    Logarithmic,
+    PolynomialRegression,
+    Power,
+    Ridge,
+    Sgd,
+    Huber,
+    Ransac,
+    AdaBoost,
+    DecisionTree,
+    ExtraTrees,
+    GradientBoosting,
+    RandomForest,
+    XGBoost,
+    GaussianProcess,
+    Svr,
+    Auto,
+    Knn,
+    Mean,
+    NeuralNetwork,
+)
+REGRESSORS = {each.name: each for each in _CLASSES}

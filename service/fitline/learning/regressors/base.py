@@ -17,10 +17,10 @@ from fitline.errors import Notice
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Form
 from fitline.inference.intervals import Exact
-from fitline.learning.encoding import Sample
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.request import Params, Space
 from fitline.learning.results import Coefficient
-from fitline.learning.style import Style
 
 Family = Literal["linear", "robust", "trees", "kernels", "other"]
 Estimator = Any
@@ -77,39 +77,46 @@ class Regressor(BaseModel):
         """The parameters that were set."""
         return self.model_dump(exclude_unset=True)
 
-    def style(self) -> Style:
-        return Style()
+    def encoding(self) -> EncodingOptions:
+        return EncodingOptions()
 
     def check(self, size: Size) -> None:
         """Raise `BadInput` where these parameters cannot work on a table of this size."""
 
     def cost(self, size: Size) -> float:
         """Roughly the core-seconds of one fit, to order candidates and refuse hopeless jobs."""
-        return 1e-3 + 2e-10 * size.rows * size.width * (size.width + 50)
+        return sum(self.cost_terms(size).values())
 
-    def build(self, sample: Sample) -> Estimator:
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        """The seconds of each kind of work in a fit: a coefficient times a count of that work.
+
+        `benchmarks/costs.py` measures the coefficients.
+        """
+        return {"start": 1e-3, "solving": 2e-10 * size.rows * size.width * (size.width + 50)}
+
+    def build(self, encoded: EncodedData) -> Estimator:
         """The unfitted estimator, with every left-out parameter set to suit the sample."""
         raise NotImplementedError
 
-    def fit(self, sample: Sample) -> Estimator:
-        return self.build(sample).fit(sample.x, sample.y, sample_weight=sample.weights)
+    def fit(self, encoded: EncodedData) -> Estimator:
+        return self.build(encoded).fit(encoded.x, encoded.y, sample_weight=encoded.weights)
 
     def form(self, estimator: Estimator) -> Form:
         """The fitted estimator as plain arrays."""
         raise NotImplementedError
 
-    def describe(self, estimator: Estimator, sample: Sample) -> Description:
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         return Description()
 
     @classmethod
-    def sweep(cls, candidates: Sequence[Self], sample: Sample, probes: Floats) -> Floats:
+    def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
         """Predictions for the encoded `probes`, a row for each candidate.
 
         The candidates differ only in `swept` parameters. This plain loop is every sweep's oracle.
         """
-        return np.array([each.form(each.fit(sample)).predict(probes) for each in candidates])
+        return np.array([each.form(each.fit(encoded)).predict(X_test) for each in candidates])
 
-    def leave_one_out(self, sample: Sample) -> tuple[Floats, Floats] | None:
+    def leave_one_out(self, encoded: EncodedData) -> tuple[Floats, Floats] | None:
         """Each row's fitted value with and then without that row, where one fit gives both.
 
         NaN in the second marks a row that needs a fit of its own.

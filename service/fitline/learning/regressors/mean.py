@@ -3,9 +3,9 @@
 import numpy as np
 
 from fitline.inference.forms import Linear
-from fitline.learning.encoding import Sample
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
-from fitline.learning.style import Style
 
 
 class Mean(Regressor):
@@ -14,13 +14,13 @@ class Mean(Regressor):
     name = "mean"
     family = "other"
 
-    def style(self) -> Style:
-        return Style(categories="means", only=(0,))
+    def encoding(self) -> EncodingOptions:
+        return EncodingOptions(categories="means", only=(0,))
 
     def cost(self, size: Size) -> float:
         return 1e-4 + 5e-8 * size.rows
 
-    def build(self, sample: Sample) -> Estimator:
+    def build(self, encoded: EncodedData) -> Estimator:
         from sklearn.dummy import DummyRegressor
 
         return DummyRegressor()
@@ -28,5 +28,5 @@ class Mean(Regressor):
     def form(self, estimator: Estimator) -> Linear:
         return Linear(np.zeros(estimator.n_features_in_), float(estimator.constant_.item()))
 
-    def describe(self, estimator: Estimator, sample: Sample) -> Description:
-        return Description(equation=f"{sample.target_name} = {estimator.constant_.item():.6g}")
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+        return Description(equation=f"{encoded.target_name} = {estimator.constant_.item():.6g}")

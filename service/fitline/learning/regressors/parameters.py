@@ -8,14 +8,14 @@ from pydantic import Field, JsonValue
 
 from fitline.errors import Notice
 from fitline.inference.compiled import Ints
-from fitline.learning.encoding import Sample
+from fitline.learning.preprocessing.encoding import EncodedData
 
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e200)]
 Penalty = Annotated[float, Field(ge=0, le=1e200)]
 
-MOST_ROWS_LISTED = 20_000
+MAX_ROWS_LISTED = 20_000
 LARGEST_SINGLE = 1e38
 
 
@@ -38,14 +38,14 @@ def columns_tried(max_features: float | str | None, width: int) -> int:
     return min(max_features or width, width)
 
 
-def mean_weight(sample: Sample) -> float:
-    return 1.0 if sample.weights is None else float(sample.weights.mean())
+def mean_weight(encoded: EncodedData) -> float:
+    return 1.0 if encoded.weights is None else float(encoded.weights.mean())
 
 
-def listed_rows(label: str, places: Ints, sample: Sample) -> dict[str, JsonValue]:
+def listed_rows(label: str, indices: Ints, encoded: EncodedData) -> dict[str, JsonValue]:
     """How many of the sample's rows these are, and the first ones' numbers in the dataset."""
-    numbers = np.sort(sample.data.row_numbers[sample.rows[places]])
-    return {f"{label}_count": len(numbers), f"{label}_rows": numbers[:MOST_ROWS_LISTED].tolist()}
+    numbers = np.sort(encoded.data.row_numbers[encoded.rows[indices]])
+    return {f"{label}_count": len(numbers), f"{label}_rows": numbers[:MAX_ROWS_LISTED].tolist()}
 
 
 def unless_converged(converged: bool, name: str, way_out: str = "Raise max_iter") -> list[Notice]:

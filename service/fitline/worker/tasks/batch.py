@@ -11,19 +11,19 @@ from threadpoolctl import threadpool_limits
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor, first_of_each
-from fitline.inference.records import Raw
-from fitline.learning.drift import Drift, DriftCounter
-from fitline.learning.metrics import Scorer
+from fitline.inference.schema import Raw
 from fitline.learning.results import Scores
+from fitline.learning.selection.metrics import Scorer
+from fitline.monitoring.drift import Drift, DriftCounter
 from fitline.store import datasets, models
 from fitline.store.datasets import ROW_GROUP_ROWS, Dataset
-from fitline.store.loading import load_evidence, load_predictor
+from fitline.store.loading import load_predictor, load_reference_rows
 from fitline.store.queue import Result, Step
 from fitline.store.store import Store
 from fitline.tables.columns import QUANTITIES, category_key
-from fitline.tables.conform import conform_table
 from fitline.tables.names import positions
 from fitline.tables.table import Table
+from fitline.tables.types.conform import conform_table
 from fitline.worker.tasks import Task
 
 OUTPUTS = ("prediction", "lower", "upper", "std")
@@ -56,7 +56,7 @@ def run(task: Task) -> Iterator[Step | Result]:
     dataset = datasets.get(store, request.dataset)
     model = models.resolve(store, str(task.job.input_model))
     predictor = load_predictor(store, model)
-    drift = DriftCounter(predictor.schema, load_evidence(store, model).sample.matrix)
+    drift = DriftCounter(predictor.schema, load_reference_rows(store, model).sample.matrix)
     parts, notices = [], []
     threadpool_limits(1)
     for start in range(0, dataset.rows, ROW_GROUP_ROWS):
@@ -90,9 +90,9 @@ def run(task: Task) -> Iterator[Step | Result]:
 
 def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows: int) -> Raw:
     schema = predictor.schema
-    places = positions([column.name for column in dataset.layout], schema.names, "The dataset")
-    frame = datasets.scan(store, dataset).select(pl.nth(places)).slice(start, rows).collect()
-    table = Table(frame, [dataset.layout[place] for place in places], warnings=dataset.warnings)
+    indices = positions([column.name for column in dataset.layout], schema.names, "The dataset")
+    frame = datasets.scan(store, dataset).select(pl.nth(indices)).slice(start, rows).collect()
+    table = Table(frame, [dataset.layout[index] for index in indices], warnings=dataset.warnings)
     try:
         return schema.matrix(conform_table(table, schema.columns))
     except BadInput as problem:
@@ -113,16 +113,16 @@ def _kept_places(dataset: Dataset, keep: list[str]) -> list[int]:
 
 
 def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Scores | None:
-    places = [
-        place
-        for place, column in enumerate(dataset.layout)
+    indices = [
+        index
+        for index, column in enumerate(dataset.layout)
         if column.type in (*QUANTITIES, "boolean")
         and category_key(column.name) == category_key(target)
     ]
-    if not places:
+    if not indices:
         return None
-    place = next((each for each in places if dataset.layout[each].name == target), places[0])
-    cells = datasets.scan(store, dataset).select(pl.nth(place).cast(pl.Float64)).collect()
+    index = next((each for each in indices if dataset.layout[each].name == target), indices[0])
+    cells = datasets.scan(store, dataset).select(pl.nth(index).cast(pl.Float64)).collect()
     actual = cells.to_series().to_numpy()
     is_known = ~np.isnan(actual)
     return Scorer(actual[is_known])(predicted[is_known]) if is_known.any() else None

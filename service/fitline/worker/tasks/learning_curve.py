@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from fitline.learning.auto.outlook import affordable_rows, thinned
-from fitline.learning.auto.recipe import blend_recipe
-from fitline.learning.data import Data
-from fitline.learning.explanations.learning_curve import (
+from fitline.explanations.learning_curve import (
     LearningCurve,
-    data_from_evidence,
+    data_from_reference_rows,
     learning_curve,
     recipe_of,
 )
-from fitline.learning.features import with_exact_names
-from fitline.learning.gathering import gather
+from fitline.explanations.recipe import blend_recipe
+from fitline.learning.auto.outlook import affordable_rows, thinned
+from fitline.learning.data.arrays import Data
+from fitline.learning.data.features import with_exact_names
+from fitline.learning.data.from_tables import gather
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, models
-from fitline.store.loading import load_evidence, load_predictor
+from fitline.store.loading import load_predictor, load_reference_rows
 from fitline.store.models import Model
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
@@ -41,4 +41,6 @@ def _data(task: Task, model: Model) -> Data:
     if task.job.dataset is not None:
         table = datasets.load(store, datasets.get(store, task.job.dataset))
         return gather(with_exact_names(request, table.columns), table, None)[0]
-    return data_from_evidence(request, load_predictor(store, model), load_evidence(store, model))
+    return data_from_reference_rows(
+        request, load_predictor(store, model), load_reference_rows(store, model)
+    )

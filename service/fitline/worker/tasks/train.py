@@ -10,7 +10,7 @@ from typing import Any
 
 import joblib
 
-from fitline.inference.plain import pack
+from fitline.inference.serialization import pack
 from fitline.learning import training
 from fitline.learning.events import Progress, Trained
 from fitline.learning.plan import Plan, plan_training
@@ -41,6 +41,8 @@ CLUSTER_PATIENCE_S = 5
 
 def warm_up() -> None:
     training.warm_up()
+    # The API then finds these loops compiled.
+    import_module("fitline.explanations.shapley")
     _versions()
     if Settings().scheduler_url:
         import_module("distributed")
@@ -107,9 +109,8 @@ def _put(task: Task, model: Trained) -> ModelFiles:
         return task.store.files.put(task.job.id, f"{role}.joblib", partial(joblib.dump, content))
 
     return ModelFiles(
-        pipeline=put("pipeline", model.pipeline),
         predictor=put("predictor", pack(model.predictor)),
-        evidence=put("evidence", pack(model.evidence)),
+        evidence=put("evidence", pack(model.reference)),
     )
 
 

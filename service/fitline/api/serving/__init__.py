@@ -1,0 +1,1 @@
+"""The `/predict` path, from a request's body to its reply."""

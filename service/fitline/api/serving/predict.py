@@ -1,0 +1,193 @@
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from pydantic import BaseModel, Field, create_model
+from starlette.types import Receive, Scope, Send
+
+from fitline.api.access import needs
+from fitline.api.queries import checked_query
+from fitline.api.schemas import (
+    FEW,
+    FILE,
+    FORM,
+    HOUSE,
+    HOUSE_CSV,
+    READING_FIELDS,
+    Interval,
+    Lists,
+    Records,
+    as_array,
+    checked,
+    json_body,
+)
+from fitline.api.service import Service, ServiceDep
+from fitline.api.serving import predicting, replies, rows
+from fitline.api.serving.model_cache import Loaded
+from fitline.api.serving.predicting import NewReply
+from fitline.api.serving.records import from_lists, from_records
+from fitline.api.serving.rows import Rows, by_parts
+from fitline.errors import BadInput, Notice, listed
+from fitline.inference.schema import Raw, Schema
+from fitline.tables.options import ReadOptions
+
+
+class _ToExplain(NamedTuple):
+    """Rows that are explained once their body is let go, with its turn at predicting."""
+
+    model: Loaded
+    raw: Raw
+    interval: float | None
+
+
+class PredictRequest(BaseModel, extra="forbid", strict=True):
+    """Give `rows`, or else `columns` and `data`. A missing value is null."""
+
+    model: str = Field(description="An id, `name`, `name:3`, `name@alias` or `name@latest`.")
+    rows: Records | None = Field(default=None, description="Each keyed by column.")
+    columns: Annotated[list[str], FEW] | None = None
+    data: Lists | None = Field(default=None, description="Each in the order of `columns`.")
+    interval: Interval = None
+    explain: bool = Field(default=False, description="Add each column's share of the prediction.")
+
+
+class Explanation(BaseModel):
+    base: float = Field(examples=[310_400.0])
+    contributions: dict[str, float] = Field(
+        description="By column. With `base`, they add up to the prediction.",
+        examples=[{"area": 14_200.0}],
+    )
+
+
+class PredictReply(BaseModel):
+    model: str = Field(description="The id of the model that answered.")
+    predictions: list[float] = Field(examples=[[324_600.0]])
+    lower: list[float] | None = Field(default=None, examples=[[291_000.0]])
+    upper: list[float] | None = Field(default=None, examples=[[358_900.0]])
+    std: list[float] | None = Field(default=None, description="A Gaussian process's, with bounds.")
+    explanations: list[Explanation] | None = None
+    warnings: list[Notice]
+
+
+FileQuery: Any = create_model(
+    "FileQuery",
+    __config__={"extra": "forbid"},
+    model=(str | None, Field(None, description="Give this only where the body is a file.")),
+    interval=(Interval, None),
+    explain=(bool, False),
+    **READING_FIELDS,
+)
+_BODIES = {
+    replies.JSON: json_body(
+        PredictRequest,
+        rows={"model": "houses", "rows": [HOUSE], "interval": 0.9},
+        columns={"model": "houses", "columns": list(HOUSE), "data": [list(HOUSE.values())]},
+    ),
+    **FORM,
+    replies.CSV: FILE | {"example": HOUSE_CSV},
+    replies.ARROW_STREAM: FILE,
+}
+# These are given in words. As media types, they would cost a typed caller the JSON reply's type.
+_TABLES = (
+    f"JSON, or by `Accept`: `{replies.CSV}`, `{replies.ARROW_STREAM}`, `{replies.ARROW_FILE}`."
+)
+
+
+@asynccontextmanager
+async def _add_shortcut(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+
+    async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
+        response = await _answer(service, Request(scope, receive))
+        await response(scope, receive, send)
+
+    service.shortcuts["/predict"] = shortcut
+    yield
+
+
+router = APIRouter(tags=["Predictions"], lifespan=_add_shortcut)
+
+
+@router.post(
+    "/predict",
+    response_model=PredictReply,
+    response_description=_TABLES,
+    openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
+)
+@needs("predict")
+async def predict(
+    service: ServiceDep, request: Request, _: Annotated[FileQuery, Query()]
+) -> Response:
+    """Predict for JSON rows, or with `?model=` for any file that /datasets takes.
+
+    `Accept` chooses JSON, CSV or Arrow. The last two have their warnings in `Fitline-Warnings`.
+    """
+    return await _answer(service, request)
+
+
+async def _answer(service: Service, request: Request) -> Response:
+    accept = request.scope["header_values"].get(b"accept", b"").decode("latin-1")
+    new_reply = replies.reply_for(accept)
+    if request.scope["query_string"]:
+        outcome = await _answer_file(service, request, new_reply)
+    else:
+        outcome = await rows.with_body(service, request, partial(_answer_json, service, new_reply))
+    if isinstance(outcome, _ToExplain):
+        return await predicting.respond_explained(service, *outcome)
+    return outcome
+
+
+async def _answer_file(
+    service: Service, request: Request, new_reply: NewReply
+) -> Response | _ToExplain:
+    asked: Any = checked_query(FileQuery, request.query_params)
+    if asked.model is None:
+        raise BadInput(
+            "invalid_request",
+            f"{listed(request.query_params)} in the query goes with a file and `?model=`. "
+            "With JSON rows, put every field in the body.",
+        )
+    model = await predicting.load(service, asked.model)
+    options = ReadOptions(**asked.model_dump(include=set(READING_FIELDS)))
+    async with rows.in_file(service, request, model.predictor.schema, options) as given:
+        return await _answer_rows(service, model, given, new_reply, asked)
+
+
+async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Response | _ToExplain:
+    if body[:64].lstrip()[:1] not in b"{":
+        raise BadInput(
+            "invalid_json",
+            'The body is not a JSON object such as {"model": …, "rows": […]}. '
+            "To send a file, name the model in the query: /predict?model=REF.",
+        )
+    asked = checked(PredictRequest, await rows.parse_object(service, body))
+    model = await predicting.load(service, asked.model)
+    given = rows.in_json(body, _reader(asked, model.predictor.schema), asked.data)
+    return await _answer_rows(service, model, given, new_reply, asked)
+
+
+def _answer_rows(
+    service: Service, model: Loaded, given: Rows, new_reply: NewReply, asked: Any
+) -> Awaitable[Response | _ToExplain]:
+    answer = _to_explain if asked.explain else predicting.respond
+    return answer(service, model, given, new_reply, asked.interval)
+
+
+async def _to_explain(
+    service: Service, model: Loaded, given: Rows, new_reply: NewReply, interval: float | None
+) -> _ToExplain:
+    if new_reply is not replies.JsonReply:
+        raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
+    raw = await predicting.read_to_explain(service, model, given)
+    return _ToExplain(model, raw, interval)
+
+
+def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterable[Raw]]:
+    if asked.rows is not None and asked.columns is None and asked.data is None:
+        return partial(by_parts, partial(from_records, schema), as_array(asked.rows, "rows"))
+    if asked.rows is None and asked.columns is not None and asked.data is not None:
+        convert = partial(from_lists, schema, asked.columns)
+        return partial(by_parts, convert, as_array(asked.data, "data"))
+    raise BadInput("invalid_request", "Give either 'rows', or both 'columns' and 'data'.")

@@ -1,0 +1,177 @@
+"""The one way from a request's rows to its reply, whatever protocol it came by.
+
+Work that takes less than a trip to a thread is done on the event loop. The rest is kept off it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from fastapi import Response
+
+from fitline.api.service import Service
+from fitline.api.serving.model_cache import Loaded, cache_of
+from fitline.api.serving.replies import JsonReply, Reply
+from fitline.api.serving.rows import Rows
+from fitline.api.spool import SMALL_BYTES, Share, Spool
+from fitline.cancellation import checkpoint
+from fitline.errors import Notice, TooLarge
+from fitline.inference.compiled import Floats
+from fitline.inference.predictor import Answer
+from fitline.inference.schema import Raw
+from fitline.worker.machine import usable_cores
+
+# The most that the event loop predicts itself, and the most that counts as small work.
+QUICK_S, QUICK_CELLS = 0.002, 2**15
+SMALL_S, SMALL_CELLS = 0.25, 2**18
+SMALL_ROWS_TO_EXPLAIN = 8
+WORTH_MORE_CORES_S = 0.004
+# How long predicting goes on without asking whether its caller has gone.
+STEP_S = 0.25
+
+_cores = cache(usable_cores)
+
+NewReply = Callable[[Spool], Reply]
+
+
+@dataclass(slots=True)
+class Prediction:
+    model: Loaded
+    answer: Answer
+    base: float = 0.0
+    contributions: Floats | None = None
+    """Where an explanation was asked for: a row for each row, and a column for each feature."""
+
+
+def predict(
+    model: Loaded, raw: Raw, interval: float | None = None, explain: bool = False
+) -> Prediction:
+    """This blocks. `raw` comes from `inference.records` or `Schema.matrix`."""
+    matrix, notices = raw
+    answer = _answer(model, matrix, interval, first_row=0)
+    answer.warnings[:0] = notices
+    if not explain:
+        return Prediction(model, answer)
+    from fitline.explanations import shapley
+
+    return Prediction(model, answer, *shapley.explain(model.predictor, model.reference, matrix))
+
+
+async def load(service: Service, ref: str) -> Loaded:
+    model = service.lookups.known(ref) or await service.lookups.resolve(ref)
+    models = cache_of(service.store)
+    return models.known(model) or await models.get(model)
+
+
+async def respond(
+    service: Service, model: Loaded, rows: Rows, new_reply: NewReply, interval: float | None = None
+) -> Response:
+    """Small work is tried as such, and waits with the large only if it proves to be large."""
+    if rows.is_quick:
+        ((matrix, notices),) = read = list(rows.read())
+        seconds = model.seconds_for(len(matrix), interval is not None)
+        if (
+            seconds < QUICK_S
+            and matrix.size < QUICK_CELLS
+            and len(matrix) <= service.settings.max_rows
+        ):
+            answer = model.predictor.answer(matrix, interval)
+            answer.warnings[:0] = notices
+            with new_reply(Spool(service.store)) as reply:
+                return reply.at_once(model.id, answer)
+        rows.read = read.copy
+    pools, write = service.pools, partial(_write, service, model, new_reply, interval)
+
+    def write_if_small() -> Response | None:
+        parts, count = [], 0
+        for raw in rows.read():
+            parts.append(raw)
+            if (count := count + len(raw[0])) * raw[0].shape[1] > SMALL_CELLS:
+                return None
+        return write(parts) if model.seconds_for(count, interval is not None) < SMALL_S else None
+
+    if rows.is_small and (response := await pools.run("predict", write_if_small, is_small=True)):
+        return response
+    async with pools.turn("predict"):
+        if rows.body_bytes <= SMALL_BYTES:  # It has not waited, yet its reply may be large.
+            await Share(service.store).wait_for_room()
+        return await pools.run("predict", lambda: write(rows.read()))
+
+
+async def read_to_explain(service: Service, model: Loaded, rows: Rows) -> Raw:
+    """All the rows at once, which are few or else refused."""
+
+    def read() -> Raw:
+        from fitline.explanations import shapley
+
+        warnings: list[Notice] = []
+        matrices, count = [], 0
+        for matrix, notices in rows.read():
+            count += len(matrix)
+            if count <= shapley.MAX_LINEAR_ROWS:
+                matrices.append(matrix)
+                _add_new(warnings, notices)
+        shapley.check_rows(model.predictor, count)
+        return np.concatenate(matrices), warnings
+
+    return await service.pools.run("predict", read, is_small=rows.is_small)
+
+
+async def respond_explained(
+    service: Service, model: Loaded, raw: Raw, interval: float | None
+) -> Response:
+    def write() -> Response:
+        prediction = predict(model, raw, interval, explain=True)
+        assert prediction.contributions is not None
+        with JsonReply(Spool(service.store)) as reply:
+            reply.add(prediction.answer)
+            reply.explain(model.predictor.schema.names, prediction.base, prediction.contributions)
+            return reply.finish(model.id, prediction.answer.warnings)
+
+    return await service.pools.run("explain", write, is_small=len(raw[0]) <= SMALL_ROWS_TO_EXPLAIN)
+
+
+def _write(
+    service: Service,
+    model: Loaded,
+    new_reply: NewReply,
+    interval: float | None,
+    parts: Iterable[Raw],
+) -> Response:
+    warnings: list[Notice] = []
+    done, max_rows = 0, service.settings.max_rows
+    with new_reply(Spool(service.store)) as reply:
+        for matrix, notices in parts:
+            if done + len(matrix) > max_rows:
+                detail = (
+                    f"There are more than the limit of {max_rows:,} rows. Send fewer at a time."
+                )
+                raise TooLarge("too_many_rows", detail)
+            _add_new(warnings, notices)
+            for step in _steps(model, matrix, interval):
+                answer = _answer(model, step, interval, first_row=done)
+                _add_new(warnings, answer.warnings)
+                reply.add(answer)
+                done += len(step)
+        return reply.finish(model.id, warnings)
+
+
+def _steps(model: Loaded, matrix: Floats, interval: float | None) -> Iterator[Floats]:
+    count = 1 + int(model.seconds_for(len(matrix), interval is not None) / (STEP_S * _cores()))
+    for step in np.array_split(matrix, count) if 1 < count <= len(matrix) else (matrix,):
+        checkpoint()
+        yield step
+
+
+def _answer(model: Loaded, matrix: Floats, interval: float | None, first_row: int) -> Answer:
+    is_long = model.seconds_for(len(matrix), interval is not None) > WORTH_MORE_CORES_S
+    threads = _cores() if is_long else 1
+    return model.predictor.answer(matrix, interval, threads=threads, first_row=first_row)
+
+
+def _add_new(warnings: list[Notice], more: list[Notice]) -> None:
+    """Each part would repeat what earlier parts have said of a column."""
+    if more:
+        said = {(each.code, each.column) for each in warnings}
+        warnings += [each for each in more if (each.code, each.column) not in said]

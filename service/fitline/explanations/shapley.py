@@ -1,0 +1,200 @@
+"""Shapley values: how far each column moves a prediction from the model's usual one.
+
+A column that is "left out" takes its values from background rows of the training data. The
+values of a sum are the sum of the values, so each part of a blend is explained on its own.
+"""
+
+import math
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from fitline.cancellation import checkpoint
+from fitline.errors import BadInput
+from fitline.explanations.background import representative_rows
+from fitline.explanations.effort import row_seconds
+from fitline.explanations.encoded import output_of, sources_of
+from fitline.explanations.stepwise import stepwise_output
+from fitline.inference.compiled import Flags, Floats
+from fitline.inference.component import Component
+from fitline.inference.forms import Linear
+from fitline.inference.predictor import UNBOUNDED, Bounds, Predictor, within
+from fitline.inference.reference_rows import ReferenceRows
+
+MAX_ROWS = 1000
+MAX_LINEAR_ROWS = 10_000
+SECONDS_A_ROW = 0.03
+MAX_BACKGROUND_ROWS = 256
+# With fewer, random orders over a larger background come nearer to the truth than enumeration.
+_MIN_BACKGROUND_ROWS_TO_ENUMERATE = 48
+_MAX_ORDERS = 2048
+_CELLS_AT_ONCE = 1 << 19
+
+Explainer = tuple[float, Callable[[Floats], Floats]]
+"""A part's base, and the function from one encoded row to its contribution a feature."""
+
+_prepared: WeakKeyDictionary[Predictor, list[Explainer]] = WeakKeyDictionary()
+
+
+def explain(predictor: Predictor, reference: ReferenceRows, matrix: Floats) -> tuple[float, Floats]:
+    """The base, and a contribution for each row and feature. They add up to the prediction."""
+    check_rows(predictor, len(matrix))
+    predictor.predict(matrix)  # It names any value that cannot be encoded.
+    if predictor not in _prepared:
+        _prepared[predictor] = _prepare(predictor, reference)
+    base, contributions = 0.0, np.zeros(matrix.shape)
+    with np.errstate(all="ignore"):
+        for component, (component_base, share_out) in zip(
+            predictor.components, _prepared[predictor], strict=True
+        ):
+            base += component_base
+            for row, encoded in enumerate(component.encoder.apply(matrix)):
+                checkpoint()
+                contributions[row] += share_out(encoded)
+    if not (is_finite := np.isfinite(base + contributions).all(axis=1)).all():
+        raise BadInput(
+            "explanation_not_finite",
+            f"Row {is_finite.argmin()} cannot be explained: mixed with training rows, its values "
+            "give predictions that are not finite. Leave out explain.",
+        )
+    return _within(predictor.target_bounds, base, contributions)
+
+
+def _within(bounds: Bounds, base: float, contributions: Floats) -> tuple[float, Floats]:
+    """Where a bound cuts a prediction short, every contribution gives way in proportion."""
+    if bounds == UNBOUNDED:
+        return base, contributions
+    totals, held_base = contributions.sum(axis=1), min(max(base, bounds[0]), bounds[1])
+    held = within(bounds, base + totals) - held_base
+    shares = np.divide(held, totals, out=np.ones(len(held)), where=totals != 0)
+    return held_base, contributions * shares[:, None]
+
+
+def check_rows(predictor: Predictor, count: int) -> None:
+    most = MAX_LINEAR_ROWS if all(map(_is_additive, predictor.components)) else MAX_ROWS
+    if count > most:
+        raise BadInput(
+            "too_many_rows_to_explain",
+            f"This model explains at most {most:,} rows a request, and {count:,} were sent. "
+            "Send fewer at a time, or leave out explain.",
+        )
+
+
+def _is_additive(component: Component) -> bool:
+    return isinstance(component.form, Linear) and not component.target.code
+
+
+def _prepare(predictor: Predictor, reference: ReferenceRows) -> list[Explainer]:
+    sample = reference.sample.matrix
+    explainers = {
+        component: _additive(component, sample)
+        for component in predictor.components
+        if _is_additive(component)
+    }
+    if not (
+        others := [component for component in predictor.components if component not in explainers]
+    ):
+        return list(explainers.values())
+    background = sample[representative_rows(reference.sample, MAX_BACKGROUND_ROWS)]
+    start = 0
+    for component, (subset_rows, orders) in _trials(others, background).items():
+        if subset_rows >= min(len(background), _MIN_BACKGROUND_ROWS_TO_ENUMERATE):
+            explainers[component] = _enumerated(component, background[:subset_rows])
+        else:
+            # Parts take turns along the background, so a blend's fold models see different rows.
+            count = int(np.clip(orders // 2, 1, len(background)))
+            rows = np.arange(start, start := start + count) % len(background)
+            explainers[component] = _sampled(component, background[rows], orders, seed=start)
+    return [explainers[component] for component in predictor.components]
+
+
+def _trials(components: list[Component], background: Floats) -> dict[Component, tuple[int, int]]:
+    """What each part can afford: background rows with every subset, or else random orders.
+
+    The error is least when a part's trials go as its weight over the root of its cost.
+    """
+    known = np.nan_to_num(background, nan=np.inf)
+    chances_to_differ = (known != np.roll(known, 1, axis=0)).mean(axis=0)
+    costs = np.array([row_seconds([component], stepwise=True) for component in components])
+    shares = np.abs([component.weight for component in components]) * np.sqrt(costs) + 1e-12
+    trials = {}
+    for component, predictions in zip(
+        components, SECONDS_A_ROW * shares / shares.sum() / costs, strict=True
+    ):
+        used = np.unique(sources_of(component))
+        subsets = int(
+            predictions * row_seconds([component], stepwise=True) / row_seconds([component])
+        )
+        orders = int(predictions / (1 + chances_to_differ[used].sum()))
+        trials[component] = subsets >> len(used), min(max(orders, 1), _MAX_ORDERS)
+    return trials
+
+
+def _additive(component: Component, sample: Floats) -> Explainer:
+    """Exact at any width: each term's distance from its mean, times its weight."""
+    assert isinstance(component.form, Linear)
+    means, sources = component.encoder.apply(sample).mean(axis=0), sources_of(component)
+    weights, features = (
+        component.weight * component.target.scale * component.form.weights,
+        sample.shape[1],
+    )
+
+    def share_out(row: Floats) -> Floats:
+        return np.bincount(sources, weights * (row - means), features).astype(np.float64)
+
+    return float(output_of(component, means[None])[0]), share_out
+
+
+def _enumerated(component: Component, background: Floats) -> Explainer:
+    """Exact for this background: Shapley's formula over every subset of the features."""
+    others = component.encoder.apply(background)
+    used, owners = np.unique(sources_of(component), return_inverse=True)
+    count, features = len(used), background.shape[1]
+    subsets: Flags = (np.arange(1 << count)[:, None] >> np.arange(count)) & 1 == 1
+    # The share of all orders in which a feature comes straight after a given set of this size.
+    chances = np.array([1 / count / math.comb(count - 1, size) for size in range(count)])
+    sizes = subsets.sum(axis=1)
+
+    def share_out(row: Floats) -> Floats:
+        mixed = np.where(subsets[:, None, owners], row, others).reshape(-1, len(row))
+        worths = output_of(component, mixed).reshape(len(subsets), -1).mean(axis=1)
+        contributions = np.zeros(features)
+        for feature, has in zip(used, subsets.T, strict=True):
+            contributions[feature] = chances[sizes[~has]] @ (worths[has] - worths[~has])
+        return contributions
+
+    return float(output_of(component, others).mean()), share_out
+
+
+def _sampled(component: Component, background: Floats, count: int, seed: int) -> Explainer:
+    """Turn a background row into the explained one a feature at a time, in `count` random orders.
+
+    Each order is also taken backwards, which makes effects of one or two features exact.
+    """
+    features, sources = background.shape[1], sources_of(component)
+    pairs = max(count // 2, 1)
+    others = component.encoder.apply(background)
+    pairs -= pairs % len(others)
+    forwards = np.random.default_rng(seed).random((pairs, features)).argsort(axis=1)
+    orders = np.vstack([forwards, forwards[:, ::-1]])[: max(count, 1)]
+    origins = np.arange(len(orders)) % len(others)
+    turns = np.ascontiguousarray(orders.argsort(axis=1)[:, sources], dtype=np.int32)
+    firsts = output_of(component, others)
+
+    def share_out(row: Floats) -> Floats:
+        # A feature with the same value in both rows changes nothing, so its turn is skipped.
+        differs = np.zeros((len(others), features), dtype=bool)
+        rows, columns = np.nonzero(others != row)
+        differs[rows, sources[columns]] = True
+        paths, steps = np.nonzero(differs[origins[:, None], orders])
+        after, stride = np.empty(len(paths)), 1 + _CELLS_AT_ONCE // len(row)
+        for start in range(0, len(paths), stride):
+            some = slice(start, start + stride)
+            mixed = others[origins[paths[some]]]
+            np.copyto(mixed, row, where=turns[paths[some]] <= steps[some, None])
+            after[some] = stepwise_output(component, mixed)
+        before = np.where(np.diff(paths, prepend=-1) > 0, firsts[origins[paths]], np.roll(after, 1))
+        return np.bincount(orders[paths, steps], after - before, features) / len(orders)
+
+    return float(firsts.mean()), share_out

@@ -1,0 +1,52 @@
+"""One fitted model with its own encoding: raw values in, the target's units out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitline.inference.compiled import Floats
+from fitline.inference.encoder import Encoder, OutOfDomain
+from fitline.inference.forms import Form, KernelSum
+from fitline.inference.serialization import stored
+from fitline.inference.transforms import TargetTransform
+
+# Large inputs go through in pieces, so that memory does not grow with them.
+ROWS_AT_ONCE = 8192
+
+
+@stored("Part")
+class Component:
+    encoder: Encoder
+    form: Form
+    target: TargetTransform
+    weight: float = 1.0
+
+    def predict(self, matrix: Floats) -> Floats:
+        return self.target.inverse(self.form.predict(self.encoder.apply(matrix)))
+
+    def std(self, matrix: Floats) -> Floats | None:
+        """A Gaussian process's posterior standard deviation, in the target's units."""
+        if not isinstance(self.form, KernelSum) or self.form.explained is None:
+            return None
+        stds = np.empty(len(matrix))
+        for start in range(0, len(matrix), ROWS_AT_ONCE):
+            encoded = self.encoder.apply(matrix[start : start + ROWS_AT_ONCE])
+            mean, std = self.form.predict(encoded), self.form.std(encoded)
+            assert std is not None
+            width = self.target.inverse(mean + std) - self.target.inverse(mean - std)
+            stds[start : start + ROWS_AT_ONCE] = np.abs(width) / 2
+        return stds
+
+
+def weighted_sum(components: Sequence[Component], matrix: Floats) -> Floats:
+    if len(components) == 1 and components[0].weight == 1 and 0 < len(matrix) <= ROWS_AT_ONCE:
+        return components[0].predict(matrix)
+    total = np.zeros(len(matrix))
+    for start in range(0, len(matrix), ROWS_AT_ONCE):
+        some = slice(start, start + ROWS_AT_ONCE)
+        try:
+            for component in components:
+                total[some] += component.weight * component.predict(matrix[some])
+        except OutOfDomain as error:
+            raise OutOfDomain(start + error.row, error.source) from None
+    return total

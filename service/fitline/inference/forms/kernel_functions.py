@@ -1,0 +1,54 @@
+"""How kernels fall off with distance, in loops that the compiler can vectorise.
+
+Most of a kernel's time is its exponential, which NumPy computes one number at a time on
+processors without AVX-512.
+"""
+
+import math
+
+import numpy as np
+
+from fitline.inference.compiled import NUMBER, VECTOR, Floats, compiled
+
+# Beyond this the result is under 1e-130. Stopping here keeps later products from being subnormal.
+_FARTHEST = 300.0
+_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_PER_HALVING = 1 / math.log(2)
+_BITS_AT_ONE, _MANTISSA_BITS = 1023, 52
+
+
+def decay(values: Floats) -> Floats:
+    """exp(-values), for values that are not negative."""
+    return _decay(values.ravel()).reshape(values.shape)
+
+
+def matern(squares: Floats, order: float) -> Floats:
+    return _matern(squares.ravel(), order).reshape(squares.shape)
+
+
+@compiled(VECTOR, reorder_sums=True)
+def _decay(values: Floats) -> Floats:
+    """A whole power of two, written straight into a float's bits, times a short series."""
+    bits = np.empty(len(values), np.int64)
+    for index in range(len(values)):
+        halvings = np.int32(min(values[index], _FARTHEST) * _PER_HALVING + 0.5)
+        bits[index] = (_BITS_AT_ONE - np.int64(halvings)) << _MANTISSA_BITS
+    results = bits.view(np.float64)
+    for index in range(len(values)):
+        value = min(values[index], _FARTHEST)
+        rest = np.int32(value * _PER_HALVING + 0.5) * math.log(2) - value
+        total = 0.0
+        for coefficient in _SERIES:
+            total = total * rest + coefficient
+        results[index] *= total
+    return results
+
+
+@compiled(VECTOR, NUMBER, reorder_sums=True)
+def _matern(squares: Floats, order: float) -> Floats:
+    reach = np.sqrt(2 * order * squares)
+    values = _decay(reach)
+    first, second = 1.0 * (order > 1), (order > 2) / 3
+    for index in range(len(values)):
+        values[index] *= 1 + reach[index] * (first + second * reach[index])
+    return values

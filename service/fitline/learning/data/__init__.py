@@ -1,0 +1,1 @@
+"""A job's rows and columns as arrays, with their folds and checks."""

@@ -1,0 +1,71 @@
+"""A job's rows as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.hashing import Hashes
+from fitline.inference.predictor import UNBOUNDED, Bounds
+from fitline.inference.schema import Schema
+from fitline.learning.data.folds import Folds
+from fitline.learning.request import TrainingRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    """What a column says that several rows belong to, such as a patient."""
+
+    column: str
+    labels: Hashes
+    """Each training row's entity, by the row's number in its dataset."""
+    keys: tuple[int, ...]
+    """The indices of the features that tell a model which entity a row is of."""
+    is_collinear: bool
+    """Whether it is a category from which other features follow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The training rows in file order, and then the test rows."""
+
+    request: TrainingRequest
+    schema: Schema
+    matrix: Floats
+    target: Floats
+    weights: Floats | None
+    row_numbers: Ints
+    folds: Folds
+    bounds: Bounds = UNBOUNDED
+    entities: tuple[Entity, ...] = ()
+
+    @property
+    def training_rows(self) -> Ints:
+        return np.arange(self.folds.labels.shape[1])
+
+    @property
+    def test_rows(self) -> Ints:
+        return np.arange(self.folds.labels.shape[1], len(self.target))
+
+    @property
+    def fitted_count(self) -> int:
+        """How many rows, from the first, the stored model is fitted on."""
+        is_refitted = self.request.test is not None and self.request.test.refit
+        return len(self.target if is_refitted else self.training_rows)
+
+    @cached_property
+    def has_missing(self) -> Flags:
+        """For each feature, whether any row lacks it."""
+        has_missing: Flags = np.isnan(self.matrix.sum(axis=0))
+        return has_missing
+
+    def weights_of(self, rows: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+
+def some_of(rows: Ints, most: int, seed: int = 0) -> Ints:
+    """All of `rows`, or a seeded sample of `most` of them, in their order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]

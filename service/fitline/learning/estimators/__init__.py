@@ -1,1 +1,0 @@
-"""scikit-learn estimators of our own, and the numerics behind the sweeps."""

@@ -1,0 +1,1 @@
+"""From the selected candidates to the stored model."""

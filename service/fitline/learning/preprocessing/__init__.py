@@ -1,0 +1,1 @@
+"""Fitting the encoder, on training rows alone."""

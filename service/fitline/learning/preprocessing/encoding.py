@@ -1,0 +1,314 @@
+"""Learn an encoder from some rows, and encode them for a fit."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import MATRIX, Floats, Ints, compiled
+from fitline.inference.encoder import Encoder, Op
+from fitline.inference.transforms import TargetTransform
+from fitline.learning.data.arrays import Data
+from fitline.learning.data.rounding import RELATIVE_ROUNDING, is_rounding_noise
+from fitline.learning.preprocessing import categories
+from fitline.learning.preprocessing.fixed_effects import partial_residuals
+from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.preprocessing.terms import (
+    Term,
+    learn_transform,
+    level_terms,
+    number_terms,
+    transformed_name,
+)
+from fitline.learning.request import Scale
+from fitline.tables.columns import QUANTITIES
+
+_UNSCALED_KINDS = ("flag", "level")
+_WIDEST_SOFTENED_RANGE = 6
+# With fewer rows a level, a term for each would mostly fit noise.
+_MAX_FIXED_EFFECTS, _MIN_ROWS_A_LEVEL = 2000, 3
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedData:
+    """Encoded rows to fit on, with everything that was learnt to encode them."""
+
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    terms: list[Term]
+    encoder: Encoder
+    target: TargetTransform
+    target_name: str
+    """Spelt with its transform, as in `log(Price)`."""
+    data: Data
+    rows: Ints
+    """Where each row of `x` is in `data`."""
+    dropped_terms: list[str]
+    threads: int = 1
+    is_served: bool = True
+    """False for a fit that is only scored."""
+    until: float = math.inf
+    """When, on the wall clock, a fit that can be cut short should end."""
+
+    @property
+    def seed(self) -> int:
+        return self.data.request.seed
+
+    @property
+    def unit_weights(self) -> Floats | None:
+        """With a mean of 1, for libraries that do not split rows whose weights are all tiny."""
+        return None if self.weights is None else self.weights / self.weights.mean()
+
+
+def encode(
+    data: Data, rows: Ints, encoding: EncodingOptions, threads: int = 1, served: bool = True
+) -> EncodedData:
+    """Encode these rows, learning from them alone.
+
+    An encoder that is not `served` meets no gap in a column that has none, so it skips the median.
+    """
+    request = data.request
+    if request.drop_outliers is not None:
+        rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
+    raw, weights = data.matrix.take(rows, axis=0), data.weights_of(rows)
+    transform = request.transforms.get(request.target, encoding.target_transform)
+    target = _fit_target(
+        data.target[rows], *learn_transform(transform, data.target[rows]), encoding
+    )
+    y = target.apply(data.target[rows])
+    shares = np.ones(len(rows)) if weights is None else weights / weights.mean()
+
+    terms = list(_terms(data, raw, y, shares, encoding, served))
+    x = _encoder(terms).apply(raw)
+    if not (_holds_levels_fixed(data, encoding) and _absorbed(x, terms, raw, y, shares)):
+        _cross_fit(x, terms, raw, y, shares, request.seed)
+    _scale(x, terms, request.scale, encoding)
+
+    dropped = []
+    if request.drop_collinear is not None:
+        kept = _uncorrelated(x, terms, request.drop_collinear)
+        dropped = [term.name for index, term in enumerate(terms) if index not in kept]
+        x, terms = np.ascontiguousarray(x[:, kept]), [terms[index] for index in kept]
+    name = transformed_name(request.target, transform)
+    return EncodedData(
+        x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, threads, served
+    )
+
+
+def encoded_width(data: Data, encoding: EncodingOptions) -> int:
+    """About how many columns `encode` makes, without encoding anything."""
+    width = sum(indicator_counts(data, encoding)) + encoding.add_missing_indicator * int(
+        data.has_missing.sum()
+    )
+    for feature in data.schema.features:
+        if feature.has_levels:
+            width += not _has_separate_levels(data, len(feature.levels), encoding)
+        elif feature.type != "boolean":
+            width += encoding.pieces + 3 * (
+                feature.type == "datetime" and encoding.calendar != "none"
+            )
+            width += 2 * (feature.type == "time" and not encoding.is_for_trees)
+    return width
+
+
+def indicator_counts(data: Data, encoding: EncodingOptions) -> tuple[int, ...]:
+    """How many 0/1 columns each boolean makes, and each category that has a column a level."""
+    return tuple(
+        max(len(feature.levels) - (encoding.categories == "reference"), 1)
+        for feature in data.schema.features
+        if feature.type == "boolean"
+        or (feature.has_levels and _has_separate_levels(data, len(feature.levels), encoding))
+    )
+
+
+def _terms(
+    data: Data, raw: Floats, y: Floats, shares: Floats, encoding: EncodingOptions, served: bool
+) -> Iterator[Term]:
+    for source in encoding.only or range(raw.shape[1]):
+        feature, values = data.schema.features[source], raw[:, source]
+        if feature.has_levels:
+            slots, size = categories.slots_of(values), len(feature.levels) + 2
+            if _has_separate_levels(data, len(feature.levels), encoding):
+                counts = np.bincount(slots, shares, size).astype(np.float64)
+                yield from level_terms(feature, source, counts, encoding.categories == "reference")
+            else:
+                table = categories.level_means(slots, y, shares, size)
+                if encoding.is_for_trees and not _needs_cross_fitting(table):
+                    table = categories.with_typical_unseen(table, slots)
+                yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
+            continue
+        transform = data.request.transforms.get(feature.name)
+        if feature.type in QUANTITIES:
+            transform = transform or encoding.feature_transform
+        has_missing = data.has_missing[source]
+        is_bare = not (
+            transform or encoding.softens_tails or encoding.pieces > 1 or encoding.periods
+        )
+        if feature.type in QUANTITIES and is_bare and not (served or has_missing):
+            yield Term(feature.name, source, "number")
+            continue
+        known = values[~np.isnan(values)] if has_missing else values
+        yield from number_terms(
+            feature, source, known if len(known) else np.ones(1), transform, encoding
+        )
+        if encoding.add_missing_indicator and len(known) < len(values):
+            yield Term(f"missing({feature.name})", source, "flag", Op.IS_MISSING)
+
+
+def _has_separate_levels(data: Data, levels: int, encoding: EncodingOptions) -> bool:
+    rows = len(data.target)
+    if encoding.categories == "means":
+        return False
+    if levels <= categories.max_one_hot_levels(rows):
+        return True
+    if not _holds_levels_fixed(data, encoding):
+        return False
+    every = sum(len(feature.levels) for feature in data.schema.features)
+    return every <= min(
+        categories.max_one_hot_levels(rows, _MAX_FIXED_EFFECTS), rows / _MIN_ROWS_A_LEVEL
+    )
+
+
+def _holds_levels_fixed(data: Data, encoding: EncodingOptions) -> bool:
+    return encoding.fixed_effects and data.request.regressor != "auto"
+
+
+def _cross_fit(
+    x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats, seed: int
+) -> None:
+    for index, term in enumerate(terms):
+        if term.table is not None and term.kind == "mean" and _needs_cross_fitting(term.table):
+            slots = categories.slots_of(raw[:, term.source])
+            x[:, index] = categories.cross_fitted_means(slots, y, shares, len(term.table), seed)
+
+
+def _absorbed(x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats) -> bool:
+    """Turn a lone target-encoded column into its levels' fixed effects, where that can be done.
+
+    New rows get the effects shrunk, since a level of few rows is mostly noise.
+    """
+    encoded = [index for index, term in enumerate(terms) if term.kind == "mean"]
+    if len(encoded) != 1 or len(terms) == 1:
+        return False
+    term = terms[encoded[0]]
+    slots = categories.slots_of(raw[:, term.source])
+    residuals = partial_residuals(np.delete(x, encoded, axis=1), y, shares, slots)
+    if residuals is None or term.table is None:
+        return False
+    totals = np.bincount(slots, shares)
+    x[:, encoded[0]] = np.bincount(slots, shares * residuals)[slots] / totals[slots]
+    term.table = categories.level_means(slots, residuals, shares, len(term.table))
+    term.name, term.kind = term.name.replace("mean", "effect", 1), "effect"
+    return True
+
+
+def _needs_cross_fitting(table: Floats) -> bool:
+    return len(table) - categories.FIRST_LEVEL_SLOT > categories.MAX_LEVELS_WITHOUT_CROSS_FITTING
+
+
+def _encoder(terms: list[Term]) -> Encoder:
+    steps, tables, offset = [], [np.zeros(0)], 0
+    for term in terms:
+        a, b = term.a, term.b
+        if term.table is not None:
+            a, b = offset, len(term.table) - categories.FIRST_LEVEL_SLOT
+            tables.append(term.table)
+            offset += len(term.table)
+        steps.append((term.source, term.op, term.fill, a, b, term.centre, term.scale))
+    return Encoder(np.array(steps, dtype=np.float64), np.concatenate(tables))
+
+
+def _fit_target(
+    values: Floats, code: int, power: float, encoding: EncodingOptions
+) -> TargetTransform:
+    scale = TargetTransform(int(code), power)
+    if encoding.target == "own":
+        return scale
+    transformed = scale.apply(values)
+    spread = (float(transformed.std()) or 1.0) if encoding.target == "standard" else 1.0
+    return TargetTransform(
+        int(code), power, float(transformed.mean()) if encoding.centres else 0.0, spread
+    )
+
+
+def _scale(x: Floats, terms: list[Term], scale: Scale, encoding: EncodingOptions) -> None:
+    """Centre and scale `x` in place, and note how in its terms. 0/1 columns stay as they are."""
+    if encoding.is_for_trees:
+        middles, widths = _medians(x)
+    elif scale == "standard" or encoding.ignores_scale:
+        middles, widths = _moments(x)
+        if encoding.softens_tails:
+            # A column that is nearly always the same has a tiny deviation, and its rare values
+            # would stand out by dozens of it.
+            widths = np.maximum(widths, np.ptp(x, axis=0) / _WIDEST_SOFTENED_RANGE)
+    elif scale == "minmax":
+        middles, widths = x.min(axis=0), np.ptp(x, axis=0)
+    elif scale == "robust":
+        lower, middles, upper = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
+        widths = upper - lower
+    else:
+        return
+    is_scaled = np.array([term.kind not in _UNSCALED_KINDS for term in terms])
+    is_rounding = widths <= RELATIVE_ROUNDING * np.abs(middles)
+    # A column can be constant in one fold alone, and no fit may learn from its last digits.
+    for index in np.flatnonzero(is_rounding):
+        if is_rounding_noise(x[:, index]):
+            x[:, index] = middles[index]
+    widths = np.where(is_scaled & ~is_rounding, widths, 1.0)
+    middles = np.where(is_scaled & encoding.centres, middles, 0.0)
+    x -= middles
+    x /= widths
+    for term, middle, width in zip(terms, middles.tolist(), widths.tolist(), strict=True):
+        term.centre, term.scale = middle, width
+
+
+def _medians(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's middle value, and the median distance from it of the values that differ."""
+    sample = np.sort(x[:: 1 + len(x) // 500], axis=0)
+    middles = sample[len(sample) // 2]
+    distances = np.sort(np.abs(sample - middles), axis=0)
+    indices = (len(sample) + np.count_nonzero(distances == 0, axis=0)) // 2
+    widths = distances[np.minimum(indices, len(sample) - 1), np.arange(x.shape[1])]
+    if not widths.all():
+        widths = np.where(widths > 0, widths, np.ptp(x, axis=0))
+    return middles, widths
+
+
+@compiled(MATRIX)
+def _moments(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, with no temporary the size of `x`."""
+    means, squares = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for row in range(len(x)):
+        for index in range(len(means)):
+            means[index] += x[row, index] - x[0, index]
+    means = x[0] + means / len(x)
+    for row in range(len(x)):
+        for index in range(len(means)):
+            squares[index] += (x[row, index] - means[index]) ** 2
+    return means, np.sqrt(squares / len(x))
+
+
+def _without_outliers(rows: Ints, target: Floats, max_z: float) -> Ints:
+    kept: Ints = rows[np.abs(target - target.mean()) <= max_z * target.std()]
+    if len(kept) < 2:
+        raise BadInput(
+            "too_few_rows",
+            f"drop_outliers of {max_z:g} leaves {len(kept)} rows. It is a z-score: try 3.",
+        )
+    return kept
+
+
+def _uncorrelated(x: Floats, terms: list[Term], threshold: float) -> list[int]:
+    """The places of the columns that no earlier kept column, of another feature, repeats."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        is_close = np.abs(np.atleast_2d(np.corrcoef(x, rowvar=False))) >= threshold - 1e-12
+    sources = np.array([term.source for term in terms])
+    is_close &= sources[:, None] != sources
+    kept: list[int] = []
+    for index in range(len(terms)):
+        if not is_close[index, kept].any():
+            kept.append(index)
+    return kept

@@ -1,0 +1,63 @@
+"""How a regressor wants its rows encoded."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fitline.learning.request import TransformName
+
+
+@dataclass(frozen=True)
+class EncodingOptions:
+    categories: Literal["levels", "reference", "means"] = "levels"
+    """A 0/1 column a level; the same less the first level; or the target's mean for the level.
+    A category with very many levels is always given as means."""
+
+    fixed_effects: bool = False
+    """In a job that names the regressor, hold a category of very many levels fixed. Beside the
+    target's mean for the level, the other coefficients would be biased."""
+
+    calendar: Literal["none", "cycles", "waves"] = "none"
+    """A date is days since 1970. Its place in the day, week and year can be added, either as a
+    number that starts again each time or as a sine and a cosine."""
+
+    target: Literal["own", "centred", "standard"] = "own"
+    feature_transform: TransformName | None = None
+    target_transform: TransformName | None = None
+
+    centres: bool = True
+    ignores_scale: bool = False
+    """The result is the same on any scale, so take the one that loses the fewest digits."""
+
+    is_for_trees: bool = False
+    """Scale by medians, so that one huge value does not squeeze the rest into a float32's step,
+    and put an unseen level on a seen one's side of every split."""
+
+    add_missing_indicator: bool = False
+    softens_tails: bool = False
+    """Pull in far values, which would swamp a distance or send a smooth fit far astray."""
+
+    pieces: int = 1
+    """Cut each number into this many ranges, so that a linear fit can bend between them."""
+
+    harmonics: int = 1
+    """How many sines and cosines a cycle gets, each a whole number of times as fast."""
+
+    periods: tuple[tuple[int, float], ...] = ()
+    """(feature's place, period) of cycles found in the data, beyond the calendar's."""
+
+    held: tuple[int, ...] = ()
+    """The indices of times along which another fit carries the trend. This one stays as it was at
+    their last training value, since a kernel or a network would drift off beyond it."""
+
+    only: tuple[int, ...] | None = None
+    """The places of the features to use, where not all are wanted."""
+
+
+TREES = EncodingOptions(
+    categories="means",
+    calendar="cycles",
+    target="standard",
+    is_for_trees=True,
+    add_missing_indicator=True,
+)
+SMOOTH = EncodingOptions(calendar="waves", add_missing_indicator=True)

@@ -1,0 +1,1 @@
+"""Regressors that compare a row with the training rows."""

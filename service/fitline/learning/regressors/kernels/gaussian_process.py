@@ -1,0 +1,172 @@
+"""The Gaussian process."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from fitline.errors import BadInput, Notice, quoted, suggest
+from fitline.inference.forms import KernelSum, LocalKernel
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.preprocessing.terms import CALENDAR
+from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.kernels.kernel_parser import parse_kernel
+
+MAX_EXACT_ROWS = 3000
+INDUCING_POINTS = 800
+TUNING_ROWS = 1000
+MAX_COLUMNS = 500
+
+
+class GaussianProcess(Regressor):
+    """A smooth curve or surface with its own uncertainty, from a kernel that you can write."""
+
+    name = "gaussian_process"
+    family = "kernels"
+
+    kernel: str = Field(
+        "constant * matern + constant * linear",
+        max_length=20_000,
+        description="A sum of products of constant, white, linear, rbf, matern, rational_quadratic "
+        "and periodic. Lengths and periods are in the columns' units, and start the fit.",
+    )
+    alpha: float | None = Field(
+        None,
+        ge=0,
+        le=1e100,
+        description="The noise's variance. Without this or white in the kernel, it is fitted.",
+    )
+    normalize_y: bool = Field(True, description="Centre and scale the target for the fit.")
+    optimizer: Literal["fmin_l_bfgs_b"] | None = Field(
+        "fmin_l_bfgs_b", description="Null keeps the kernel's numbers as they are written."
+    )
+    max_iter: int = Field(60, ge=3, le=1000, description="The most steps of the optimizer.")
+    tuning_rows: int = Field(
+        TUNING_ROWS,
+        ge=20,
+        le=5000,
+        description="The most rows that the kernel's numbers are fitted on.",
+    )
+    inducing_points: int | None = Field(
+        None,
+        ge=10,
+        le=6000,
+        description=f"By default the fit is exact up to {MAX_EXACT_ROWS:,} rows, "
+        f"and uses {INDUCING_POINTS} points above that.",
+    )
+    n_neighbors: int | None = Field(
+        None,
+        ge=2,
+        le=200,
+        description="Predict each row from this many nearest rows, in place of inducing points. "
+        "It follows fine detail in a long table, and gives no std.",
+    )
+
+    @field_validator("kernel")
+    @classmethod
+    def _check_kernel(cls, kernel: str) -> str:
+        parse_kernel(kernel)
+        return kernel
+
+    def encoding(self) -> EncodingOptions:
+        """A written kernel sees a date as one column, unless it is a fitted one, sent back."""
+        has_seasons = "kernel" not in self.model_fields_set or any(
+            f"sin_{cycle}(" in self.kernel for cycle in CALENDAR
+        )
+        return EncodingOptions(
+            categories="means",
+            calendar="waves" if has_seasons else "none",
+            add_missing_indicator=True,
+            target="standard" if self.normalize_y else "own",
+        )
+
+    def check(self, size: Size) -> None:
+        if size.width > MAX_COLUMNS:
+            raise BadInput(
+                "too_many_columns",
+                f"'gaussian_process' takes at most {MAX_COLUMNS} columns, and this job has "
+                f"{size.width:,}. Name fewer features, or use ridge or svr.",
+            )
+        for piece in (piece for product in parse_kernel(self.kernel) for piece in product):
+            column, lengths = piece.arguments.get("column"), piece.arguments.get("length_scale")
+            if piece.name == "periodic" and column is None and len(size.features) > 1:
+                raise BadInput(
+                    "bad_parameter",
+                    "kernel: periodic acts on one feature. "
+                    f"Name it, as in periodic(column={size.features[0]!r}).",
+                )
+            for name in [column] if column else lengths if isinstance(lengths, dict) else ():
+                if not any(name == each or f"({each})" in name for each in size.features):
+                    hint = suggest(name, size.features)
+                    raise BadInput(
+                        "bad_parameter", f"kernel: {quoted(name)} is not a feature. {hint}"
+                    )
+
+    def cost(self, size: Size) -> float:
+        tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
+        if self.n_neighbors is not None:
+            return 3.5e-5 * steps * tuned + 1e-6 * size.rows * size.width
+        names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
+        steps *= sum(not each <= {"constant", "white", "linear"} for each in names) or 1
+        points = min(self._points(size.rows) or size.rows, size.rows)
+        solving = size.rows * points * (2e-8 + 3e-10 * size.width + 5e-11 * points)
+        return 0.01 + steps * (5e-4 + tuned**2 * (4e-8 + 3e-11 * tuned)) + solving
+
+    def build(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.kernels.gaussian_process_solver import GaussianProcess
+
+        return GaussianProcess(
+            self._with_noise(),
+            encoded.terms,
+            alpha=self.alpha or 0.0,
+            max_iter=self.max_iter if self.optimizer else 0,
+            tuning_rows=self.tuning_rows,
+            inducing_points=self._points(len(encoded.y)),
+            n_neighbors=self.n_neighbors,
+            keeps_std=encoded.is_served,
+            random_state=encoded.seed,
+        )
+
+    def fit(self, encoded: EncodedData) -> Estimator:
+        return self.build(encoded).fit(encoded.x, encoded.y, encoded.weights, encoded.until)
+
+    def form(self, estimator: Estimator) -> KernelSum | LocalKernel:
+        form: KernelSum | LocalKernel = estimator.form_
+        return form
+
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+        rows, points = len(encoded.y), len(estimator.form_.points)
+        is_induced = self.n_neighbors is None and (self._points(rows) or rows) < rows
+        description = Description(
+            details={
+                "kernel": estimator.kernel_,
+                "log_marginal_likelihood": estimator.log_likelihood_,
+                "likelihood_rows": min(rows, self.tuning_rows) if is_induced else rows,
+                "inducing_points": points if is_induced else None,
+            }
+        )
+        if is_induced:
+            detail = (
+                f"With {rows:,} rows, the Gaussian process is fitted on {points:,} inducing points."
+            )
+            description.warnings.append(Notice(code="inducing_points", detail=detail))
+        return description
+
+    def _with_noise(self) -> str:
+        """The kernel, with noise added where the user gave none.
+
+        A series wanders as well as jitters. Without a term for that, the trend shortens its length
+        to follow the wandering, and then turns back soon after the last row.
+        """
+        pieces = {piece.name: piece for each in parse_kernel(self.kernel) for piece in each}
+        if self.alpha is not None or "white" in pieces:
+            return self.kernel
+        noise = "white"
+        if "periodic" in pieces and self.optimizer:
+            column = pieces["periodic"].arguments.get("column")
+            along = f", column={column!r}" if column else ""
+            noise += f" + constant(0.01) * matern(nu=0.5{along})"
+        return f"({self.kernel.strip()}\n) + {noise}"
+
+    def _points(self, rows: int) -> int | None:
+        return self.inducing_points or (INDUCING_POINTS if rows > MAX_EXACT_ROWS else None)

@@ -1,0 +1,122 @@
+"""Fit a kernel's numbers by the marginal likelihood."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg, optimize
+
+from fitline.errors import BadInput
+from fitline.inference.compiled import Floats
+from fitline.learning.regressors.kernels.hyperparameters import Hyperparameters, spreads_of
+
+Loss = Callable[[Hyperparameters], tuple[float, Floats]]
+"""The negative log likelihood, and its gradient by the logs of the hyperparameters."""
+
+# The lengths of different columns are drawn towards each other by a prior this wide, in logs.
+LENGTH_PRIOR_WIDTH = 1.5
+_FARTHEST_LOG_MOVE = {"white": 20.0, "constant": 16.0}
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """The lower factor. Where rounding breaks it, a little more is put on the diagonal."""
+    size = float(np.mean(np.diagonal(matrix)))
+    for jitter in (0, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5):
+        matrix[np.diag_indices_from(matrix)] += jitter * size
+        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True)
+        if not failed:
+            return np.asarray(factor)
+    raise BadInput("fit_failed", "The kernel matrix is singular. Raise alpha, or add white.")
+
+
+def negative_log_likelihood(factor: Floats, y: Floats, solved: Floats) -> float:
+    return float(
+        y @ solved / 2 + np.log(np.diagonal(factor)).sum() + len(y) * np.log(2 * np.pi) / 2
+    )
+
+
+def exact_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
+    def loss(at: Hyperparameters) -> tuple[float, Floats]:
+        matrices = at.matrices(x)
+        covariance = matrices.signal()
+        covariance[np.diag_indices(len(y))] += (at.noise + alpha) * noisiness
+        factor = cholesky(covariance)
+        solved = linalg.cho_solve((factor, True), y, check_finite=False)
+        value = negative_log_likelihood(factor, y, solved)
+        half = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        half = linalg.blas.dsyr(-1.0, solved, lower=True, a=half, overwrite_a=True)
+        pull = half.T + half
+        pull[np.diag_indices(len(y))] /= 2
+        return value, matrices.gradient(pull, np.diagonal(pull) @ noisiness) / 2
+
+    return loss
+
+
+def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
+    """Of each cluster's first row, given its others. `x` is shaped (clusters, rows, width)."""
+    diagonal = np.arange(y.shape[1])
+
+    def loss(at: Hyperparameters) -> tuple[float, Floats]:
+        matrices = at.matrices(x)
+        covariance = matrices.signal()
+        covariance[:, diagonal, diagonal] *= 1 + 1e-12
+        covariance[:, diagonal, diagonal] += (at.noise + alpha) * noisiness
+        solved = np.zeros((*y.shape, 2))
+        sides = np.stack([-covariance[:, 1:, 0], y[:, 1:]], axis=-1)
+        solved[:, 1:] = np.linalg.solve(covariance[:, 1:, 1:], sides)
+        solved[:, 0, 0] = 1
+        # The error of the first row's prediction is `contrast · y`.
+        contrast, weights = solved[..., 0], solved[..., 1]
+        errors = np.sum(contrast * y, axis=1)
+        variances = np.maximum(np.sum(contrast * covariance[:, 0], axis=1), 1e-14)
+        by_variance = (1 - errors**2 / variances) / (2 * variances)
+        other = by_variance[:, None] * contrast - (errors / variances)[:, None] * weights
+        pair = np.stack([contrast, other / 2], axis=-1)
+        pull = pair @ pair[..., ::-1].swapaxes(1, 2)
+        value = np.sum(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
+        return float(value), matrices.gradient(pull, np.sum(contrast * other * noisiness))
+
+    return loss
+
+
+def maximised(
+    start: Hyperparameters, loss: Loss, x: Floats, max_steps: int, until: float
+) -> Hyperparameters:
+    """The hyperparameters near `start` with the least loss. `x` holds the rows that it covers."""
+    strides, reaches, priors, size = [], [], [], 0
+    for piece, setting in start.settings.items():
+        stride = np.ones(setting.size)
+        if piece.name == "periodic":
+            # A period that is 1% off drifts by 1% of a cycle in every cycle, so it moves finely.
+            stride[0] = 1 / (1 + 5 * np.ptp(x[:, setting.columns]) / setting.lengths[0])
+        if setting.free_lengths > 1 and not isinstance(piece.arguments.get("length_scale"), list):
+            offsets = np.log(setting.lengths / spreads_of(x[:, setting.columns]))
+            priors.append((slice(size, size + setting.free_lengths), offsets))
+        strides.append(stride)
+        reaches.append(np.full(setting.size, _FARTHEST_LOG_MOVE.get(piece.name, 9.0)))
+        size += setting.size
+    stride, reach = np.concatenate(strides), np.concatenate(reaches)
+
+    def objective(moves: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(start.moved(moves * stride))
+        for where, offsets in priors:
+            logs = moves[where] + offsets
+            apart = (logs - logs.mean()) / LENGTH_PRIOR_WIDTH
+            value += apart @ apart / 2
+            gradient[where] += apart / LENGTH_PRIOR_WIDTH
+        return value / len(x), gradient * stride / len(x)
+
+    def stop_when_late(_: Floats) -> None:
+        if time.time() > until:
+            raise StopIteration
+
+    best = optimize.minimize(
+        objective,
+        np.zeros(size),
+        jac=True,
+        callback=stop_when_late,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(-reach / stride, reach / stride),
+        options={"maxfun": max_steps, "maxcor": 30, "ftol": 0.01 / len(x), "gtol": 0.01 / len(x)},
+    )
+    return start.moved(best.x * stride)

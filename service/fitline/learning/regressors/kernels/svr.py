@@ -1,0 +1,151 @@
+"""Support vector regression."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import KernelSum, Linear
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.linear.equations import Units
+from fitline.learning.regressors.parameters import (
+    Penalty,
+    Positive,
+    listed_rows,
+    mean_weight,
+    rounded,
+    unless_converged,
+)
+from fitline.learning.regressors.subsampled import Subsampled
+from fitline.learning.request import Space
+
+# Past this many rows, searching gains less than it costs.
+_ROWS_FOR_A_SEARCH = 9000
+# Past this many, most of the time goes into predicting the held-out rows.
+_ROWS_FOR_FEWER_VECTORS = 200_000
+# The last three digits of the solution change no score, and past this many rows they take minutes.
+_ROWS_TO_POLISH = 4000
+
+
+class Svr(Subsampled):
+    """Support vector regression: the flattest curve that keeps most rows within a tube."""
+
+    name = "svr"
+    family = "kernels"
+    swept = frozenset({"C", "epsilon"})
+
+    kernel: Literal["rbf", "linear", "poly"] = Field(default="rbf", description="The curve's kind.")
+    C: Positive | None = Field(
+        default=None,
+        description="The cost of an error beyond the tube. By default the target's spread.",
+    )
+    epsilon: Penalty | None = Field(
+        default=None,
+        description="The tube's half-width. By default 3% of the target's spread.",
+    )
+    gamma: Positive | Literal["scale", "auto"] = Field(
+        default="scale", description="For `rbf` and `poly`. Higher lets the curve bend sooner."
+    )
+    degree: int = Field(default=3, ge=1, le=10, description="For `poly`.")
+    coef0: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e6,
+        description="For `poly`. By default 1, which keeps the lower powers.",
+    )
+    tol: Positive | None = Field(
+        default=None, description="The solver's tolerance. By default it suits the target's scale."
+    )
+    max_iter: int | None = Field(
+        default=None,
+        ge=1,
+        le=10**10,
+        description="The solver's most steps. By default by the rows.",
+    )
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        unit = size.target_std / size.mean_weight
+        if size.rows > _ROWS_FOR_A_SEARCH:
+            space: Space = {"C": [rounded(unit), rounded(3 * unit)]}
+            return space | {"max_samples": [8000]} if size.rows > _ROWS_FOR_FEWER_VECTORS else space
+        costs = (0.3, 1, 3, 10, 30, 100) if size.rows < 1000 else (0.3, 1, 3, 10)
+        return {
+            "C": [rounded(unit * cost) for cost in costs],
+            "gamma": ["scale", rounded(0.15 / size.width)],
+        }
+
+    def encoding(self) -> EncodingOptions:
+        return EncodingOptions(target="centred")
+
+    def usual_rows(self, width: int) -> int:
+        return 20_000
+
+    def cost(self, size: Size) -> float:
+        rows = self.rows_taken(size.rows, size.width)
+        hardness = max((self.C or size.target_std) / size.target_std, 1)
+        kernel = rows * (rows + size.rows / 4) * (5e-9 + 8e-11 * size.width)
+        return 1e-3 + kernel + min(5e-9 * rows * (rows + 4000) * hardness, 1e-6 * self.steps(rows))
+
+    def steps(self, rows: int) -> int:
+        return self.max_iter or 3_000_000 + 1000 * rows
+
+    def build(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.kernels.svr_solver import SupportVectors
+
+        spread, gamma = _spread(encoded), self.gamma
+        if isinstance(gamma, str):
+            variance = float(encoded.x.var()) if gamma == "scale" else 1.0
+            gamma = 1 / (len(encoded.terms) * (variance or 1))
+        is_polished = encoded.is_served and len(encoded.y) <= _ROWS_TO_POLISH
+        return SupportVectors(
+            kernel=self.kernel,
+            C=self.C or spread / mean_weight(encoded),
+            epsilon=0.03 * spread if self.epsilon is None else self.epsilon,
+            gamma=gamma,
+            degree=self.degree,
+            coef0=1.0 if self.coef0 is None else self.coef0,
+            tol=self.tol or spread * (1e-6 if is_polished else 1e-3),
+            max_iter=self.steps(len(encoded.y)),
+        )
+
+    def form(self, estimator: Estimator) -> KernelSum | Linear:
+        form: KernelSum | Linear = estimator.form()
+        return form
+
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+        description = super().describe(estimator, encoded)
+        description.params |= {"C": estimator.C, "epsilon": estimator.epsilon}
+        description.details = {
+            "epsilon": estimator.epsilon,
+            **listed_rows("support_vector", estimator.support_, self.taken(encoded)),
+        }
+        if self.kernel == "linear":
+            units = Units(encoded, Linear(**vars(self.form(estimator))))
+            description.equation = units.equation()
+            description.coefficients = units.coefficients(fit_intercept=True)
+            description.details |= units.notes()
+        else:
+            description.details["gamma"] = estimator.gamma
+        description.warnings += unless_converged(estimator.converged_, self.name, "Lower C")
+        return description
+
+    @classmethod
+    def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
+        from fitline.learning.regressors.kernels.svr_solver import support_vector_path
+
+        encoded = candidates[0].taken(encoded)
+        machines = [each.build(encoded) for each in candidates]
+        return support_vector_path(machines, encoded.x, encoded.y, encoded.weights, X_test)
+
+
+def _spread(encoded: EncodedData) -> float:
+    """Half the span of the target's middle two thirds: a standard deviation that outliers spare."""
+    low, high = np.quantile(
+        encoded.y, [1 / 6, 5 / 6], weights=encoded.weights, method="inverted_cdf"
+    )
+    return float((high - low) / 2 or encoded.y.std() or 1)

@@ -1,0 +1,1 @@
+"""Regressors that end as an equation."""

@@ -1,0 +1,83 @@
+"""The rows of a linear problem, read a block at a time so that nothing copies them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms.linear import Products
+
+_CELLS_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Columns `x`, or their `products`, and a target `y`. An intercept centres them all."""
+
+    x: Floats
+    y: Floats
+    weights: Floats | None = None
+    fit_intercept: bool = True
+    products: Products | None = None
+
+    @property
+    def width(self) -> int:
+        return self.x.shape[1] if self.products is None else len(self.products.parents)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.shares.sum())
+
+    @cached_property
+    def means(self) -> Floats:
+        """What is taken from each term, and last from the target."""
+        if not self.fit_intercept:
+            return np.zeros(self.width + 1)
+        # Measured from the first row, a constant column centres to exactly zero.
+        first = self._terms(slice(0, 1))[0]
+        sums = sum(self.shares[rows] @ (self._terms(rows) - first) for rows in self._slices())
+        target = self.y[0] + self.shares @ (self.y - self.y[0]) / self.total_weight
+        return np.append(first + sums / self.total_weight, target)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The weighted products of every pair of centred terms, with the target as the last."""
+        gram = np.zeros((self.width + 1, self.width + 1))
+        for block in self.blocks():
+            gram += block.T @ block
+        return gram
+
+    def blocks(self) -> Iterator[Floats]:
+        """Centred terms and then the target, each row times the root of its weight."""
+        for rows in self._slices():
+            terms = self._terms(rows)
+            block = np.empty((len(terms), self.width + 1))
+            np.subtract(terms, self.means[:-1], out=block[:, :-1])
+            block[:, -1] = self.y[rows] - self.means[-1]
+            if self.weights is not None:
+                block *= np.sqrt(self.weights[rows, None])
+            yield block
+
+    def intercept(self, slopes: Floats) -> Floats:
+        """The intercept that goes with these slopes, or with each row of them."""
+        intercept: Floats = self.means[-1] - slopes @ self.means[:-1]
+        return intercept
+
+    def predict(self, slopes: Floats, X_test: Floats) -> Floats:
+        """A row of predictions for each row of slopes."""
+        predictions = slopes @ X_test.T
+        predictions += self.intercept(slopes)[:, None]
+        return predictions
+
+    def _slices(self) -> Iterator[slice]:
+        step = max(_CELLS_AT_ONCE // (self.width + 1), min(4 * self.width, 4096))
+        return (slice(start, start + step) for start in range(0, len(self.y), step))
+
+    def _terms(self, rows: slice) -> Floats:
+        return self.x[rows] if self.products is None else self.products.expand(self.x[rows])

@@ -1,0 +1,115 @@
+"""Coefficients and equations in the user's names and units."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import JsonValue
+
+from fitline.inference.compiled import Floats
+from fitline.inference.forms import Linear, Polynomial
+from fitline.learning.preprocessing import categories
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.regressors.linear.monomials import Monomial, monomials_of, spelt
+from fitline.learning.results import Coefficient
+
+MAX_TERMS_WRITTEN = 250
+_TIME_UNITS = {
+    "datetime": "days since 1970-01-01",
+    "time": "seconds since midnight",
+    "duration": "seconds",
+}
+Weighted = Sequence[tuple[str, float]]
+
+
+class Units:
+    """Turns a fit on scaled columns into the same fit on the user's. The intercept is first."""
+
+    def __init__(self, encoded: EncodedData, form: Linear | Polynomial) -> None:
+        products = form.products if isinstance(form, Polynomial) else None
+        linear = form.linear if isinstance(form, Polynomial) else form
+        self.encoded = encoded
+        self.monomials: list[Monomial] = [(), *monomials_of(products, len(encoded.terms))]
+        self.names = [spelt(monomial, encoded.terms) for monomial in self.monomials]
+        self.fitted = np.append(linear.intercept, linear.weights)
+        lines = [(1 / term.scale, -term.centre / term.scale) for term in encoded.terms]
+        self.to_user = _substitution(self.monomials, lines) * encoded.target.scale
+        self.estimates: Floats = self.to_user @ self.fitted
+        self.estimates[0] += encoded.target.centre
+
+    def user_terms(self) -> Any:
+        """A sparse matrix whose columns give the user's terms as sums of the scaled ones."""
+        lines = [(term.scale, term.centre) for term in self.encoded.terms]
+        return _substitution(self.monomials, lines)
+
+    def coefficients(self, fit_intercept: bool) -> list[Coefficient]:
+        pairs = zip(self.names, self.estimates, strict=True)
+        every = [Coefficient(term=name, estimate=finite(value)) for name, value in pairs]
+        return every[not fit_intercept :]
+
+    def weighted_terms(self) -> Weighted:
+        return list(zip(self.names[1:], self.estimates[1:].tolist(), strict=True))
+
+    def equation(self) -> str:
+        return (
+            f"{self.encoded.target_name} = {written_sum(self.estimates[0], self.weighted_terms())}"
+        )
+
+    def notes(self) -> dict[str, JsonValue]:
+        """What a reader needs in order to put values into the equation."""
+        features = self.encoded.data.schema.features
+        references: dict[str, JsonValue] = {}
+        dates: dict[str, JsonValue] = {}
+        powers: dict[str, JsonValue] = {}
+        tables = defaultdict(list)
+        for term in self.encoded.terms:
+            if term.kind == "level" and term.table is not None:
+                tables[term.source].append(term.table[categories.FIRST_LEVEL_SLOT :])
+            elif features[term.source].type in _TIME_UNITS and term.kind == "number":
+                dates[term.name] = _TIME_UNITS[features[term.source].type]
+            if term.name.startswith(("box_cox(", "yeo_johnson(")) and term.kind == "number":
+                powers[term.name] = term.b
+        for source, indicators in tables.items():
+            if len(unmarked := np.flatnonzero(~np.any(indicators, axis=0))):
+                references[features[source].name] = features[source].levels[unmarked[0]]
+        if self.encoded.target_name.startswith(("box_cox(", "yeo_johnson(")):
+            powers[self.encoded.target_name] = self.encoded.target.power
+        notes = {"reference_levels": references, "date_units": dates, "transform_powers": powers}
+        return {key: note for key, note in notes.items() if note}
+
+
+def finite(value: float | np.floating[Any]) -> float | None:
+    """A figure for JSON, which has null for what is undefined."""
+    return float(value) if math.isfinite(value) else None
+
+
+def written_sum(constant: float, terms: Weighted) -> str:
+    """As in `45 + 6 × Hours`, to six digits, without the terms that weigh nothing."""
+    pieces = [(constant, "")] + [(weight, f" × {name}") for name, weight in terms]
+    pieces = [piece for piece in pieces if piece[0]] or [(0.0, "")]
+    text = f"{pieces[0][0]:.6g}{pieces[0][1]}"
+    for weight, name in pieces[1:MAX_TERMS_WRITTEN]:
+        text += f" {'-' if weight < 0 else '+'} {abs(weight):.6g}{name}"
+    unwritten = len(pieces) - MAX_TERMS_WRITTEN
+    return text if unwritten <= 0 else f"{text} + … ({unwritten} more terms)"
+
+
+def _substitution(every: Sequence[Monomial], lines: Sequence[tuple[float, float]]) -> Any:
+    """Column `j` is monomial `j` multiplied out, with `slope × x + offset` for each of its `x`."""
+    from scipy import sparse
+
+    indices = {monomial: index for index, monomial in enumerate(every)}
+    sums: list[dict[Monomial, float]] = [{(): 1.0}]
+    for monomial in every[1:]:
+        slope, offset = lines[monomial[-1]]
+        product: dict[Monomial, float] = defaultdict(float)
+        for part, weight in sums[indices[monomial[:-1]]].items():
+            product[*part, monomial[-1]] += weight * slope
+            product[part] += weight * offset
+        sums.append(product)
+    values = [weight for product in sums for weight in product.values()]
+    rows = [indices[part] for product in sums for part in product]
+    columns = np.repeat(np.arange(len(sums)), [len(product) for product in sums])
+    return sparse.csr_array((values, (rows, columns)), shape=(len(sums), len(sums)))

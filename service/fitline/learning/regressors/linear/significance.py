@@ -1,0 +1,171 @@
+"""What theory says of a least-squares fit: standard errors, tests and collinearity."""
+
+import math
+
+import numpy as np
+from pydantic import JsonValue
+from scipy import special
+
+from fitline.errors import Notice, listed, quoted
+from fitline.inference.compiled import Floats
+from fitline.inference.intervals import Exact
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.regressors.linear.equations import Units, finite
+from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
+from fitline.learning.results import Coefficient
+
+CONFIDENCE = 0.95
+HIGH_VIF = 100
+_ROUNDING = 8 * np.finfo(float).eps
+_MAX_WARNINGS = 10
+
+
+class Significance:
+    """The classical figures, as statsmodels defines them for OLS and WLS."""
+
+    def __init__(self, fit: LeastSquares, units: Units) -> None:
+        self.fit, self.units, encoded = fit, units, units.encoded
+        self.weights = np.ones(len(encoded.y)) if encoded.weights is None else encoded.weights
+        self.rows = int(np.count_nonzero(self.weights))
+        self.freedom = self.rows - len(fit.kept_) - fit.fit_intercept
+        mean = np.average(encoded.y, weights=self.weights) if fit.fit_intercept else 0.0
+        self.total_squares = self.weights @ np.square(encoded.y - mean)
+        self.squares = np.float64(self.weights @ np.square(encoded.y - fit.predict(encoded.x)))
+        if self.squares <= _ROUNDING**2 * (self.weights @ np.square(encoded.y)):
+            # A perfect fit: what is left is rounding, in the residuals and in terms that are zero.
+            self.squares = np.float64(0)
+            noise = _ROUNDING * np.abs(units.fitted).max() * abs(units.to_user).sum(axis=1)
+            units.estimates[np.abs(units.estimates) <= noise] = 0
+        self.sigma = math.sqrt(self.squares / self.freedom) if self.freedom else math.nan
+        self.root = self._root()
+        self.spreads = np.linalg.norm(units.to_user @ self.root, axis=1)
+        self.vifs = self._inflation()
+        self.why_untestable = _why_untestable(encoded)
+
+    def coefficients(self) -> list[Coefficient]:
+        estimates = self.units.estimates
+        if not self.fit.is_underdetermined_:
+            estimates = np.where(self.spreads > 0, estimates, np.nan)
+        sigma = math.nan if self.why_untestable else self.sigma
+        errors = np.where(np.isnan(estimates), np.nan, sigma * self.spreads)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = np.where(errors > 0, estimates / errors, np.nan)
+        reach = special.stdtrit(self.freedom, (1 + CONFIDENCE) / 2) * errors
+        figures = {
+            "estimate": estimates,
+            "std_error": errors,
+            "t": t,
+            "p_value": 2 * special.stdtr(self.freedom, -np.abs(t)),
+            "lower": estimates - reach,
+            "upper": estimates + reach,
+            "vif": self.vifs,
+        }
+        return [
+            Coefficient(term=name, **{key: finite(each[index]) for key, each in figures.items()})
+            for index, name in enumerate(self.units.names)
+            if index or self.fit.fit_intercept
+        ]
+
+    def details(self) -> dict[str, JsonValue]:
+        terms, rows, freedom = len(self.fit.kept_), self.rows, self.freedom or np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unexplained = self.squares / self.total_squares
+            f = np.nan if self.why_untestable else (1 / unexplained - 1) * freedom / terms
+            deviance = rows * (np.log(2 * np.pi * self.squares / rows) + 1)
+        deviance -= np.log(self.weights[self.weights > 0]).sum()
+        figures = {
+            "r2": 1 - unexplained,
+            "adjusted_r2": 1 - unexplained * (rows - self.fit.fit_intercept) / freedom,
+            "f_statistic": f,
+            "f_p_value": special.fdtrc(terms, freedom, max(f, 0)),
+            "aic": deviance + 2 * (rows - freedom),
+            "bic": deviance + math.log(rows) * (rows - freedom),
+            "residual_std_error": self.sigma,
+        }
+        details: dict[str, JsonValue] = {key: finite(value) for key, value in figures.items()}
+        return details | {"degrees_of_freedom": self.freedom}
+
+    def exact_interval(self) -> Exact | None:
+        """None with row weights, since a new row's weight is unknown."""
+        if not self.freedom or self.units.encoded.weights is not None:
+            return None
+        return Exact(self.root, self.sigma, self.freedom)
+
+    def warnings(self) -> list[Notice]:
+        names = self.units.names[1:]
+        if self.fit.is_underdetermined_:
+            detail = (
+                f"{self.rows} rows cannot settle {len(names)} terms. Of the many exact fits this "
+                "is the smallest, and it has no standard errors. Use ridge or lasso."
+            )
+            return [Notice(code="more_terms_than_rows", detail=detail)]
+        dropped = np.setdiff1d(np.arange(len(names)), self.fit.kept_).tolist()
+        notices = [self._dependence(term) for term in dropped[:_MAX_WARNINGS]]
+        if rest := [names[term] for term in dropped[_MAX_WARNINGS:]]:
+            detail = f"{listed(rest)} also follow from earlier terms, and have no coefficient."
+            notices.append(Notice(code="collinear_columns", detail=detail))
+        # Powers of a column always move together, so only a fit without them is judged.
+        is_high = (self.vifs[1:] > HIGH_VIF) & (self.fit.products is None)
+        if self.fit.fit_intercept and is_high.any():
+            detail = (
+                f"{listed(names[term] for term in np.flatnonzero(is_high))} are nearly collinear, "
+                f"with variance inflation up to {np.nanmax(self.vifs):.3g}. Predictions hold, but "
+                "their separate coefficients are uncertain. Exclude some of them, or use ridge."
+            )
+            notices.append(Notice(code="collinear_columns", detail=detail))
+        if self.why_untestable:
+            detail = f"The coefficients have no standard errors, since {self.why_untestable}"
+            notices.append(Notice(code="no_standard_errors", detail=detail))
+        return notices
+
+    def _dependence(self, term: int) -> Notice:
+        names, factor, encoded = self.units.names[1:], self.fit.factor_, self.units.encoded
+        norms = np.linalg.norm(factor, axis=0)
+        parts = np.abs(self.root[1:, 1:] @ factor[:, term]) * norms
+        others = [names[other] for other in np.flatnonzero(parts > 1e-6 * norms[term])]
+        cause = f"is collinear with {listed(others)}" if others else "is constant"
+        source = encoded.terms[self.units.monomials[term + 1][0]].source
+        return Notice(
+            code="collinear_columns",
+            detail=f"{quoted(names[term])} {cause}, so it adds nothing and has no coefficient.",
+            column=encoded.data.schema.features[source].name,
+        )
+
+    def _root(self) -> Floats:
+        """`root @ root.T` is the scaled coefficients' covariance, over sigma squared."""
+        inverse = self.fit.inverse_factor()
+        root = np.zeros((len(inverse) + 1, inverse.shape[1] + 1))
+        root[1:, 1:] = inverse
+        root[0, 0] = self.fit.fit_intercept / math.sqrt(self.weights.sum())
+        root[0, 1:] = -self.fit.means_ @ inverse
+        return root
+
+    def _inflation(self) -> Floats:
+        """Each term's variance, over what it would be if the term were unrelated to the others."""
+        sizes = np.linalg.norm(self.fit.factor_ @ self.units.user_terms()[1:], axis=0)
+        vifs = np.square(self.spreads * sizes)
+        return np.where((vifs > 0) & (not self.fit.is_underdetermined_), vifs, np.nan)
+
+
+def _why_untestable(sample: EncodedData) -> str | None:
+    """The classical figures take every column as observed, and as made without the target."""
+    data, features = sample.data, sample.data.schema.features
+    if encoded := [features[term.source].name for term in sample.terms if term.kind == "mean"]:
+        return (
+            f"{listed(encoded)} has too many levels for a term each, and is replaced by the "
+            "target's mean. The other coefficients do not hold it fixed."
+        )
+    for term in sample.terms:
+        if term.kind == "effect":
+            return f"{quoted(features[term.source].name)} has too many levels for a term each."
+    filled = [
+        features[source].name
+        for source in sorted({term.source for term in sample.terms if term.kind != "level"})
+        if data.has_missing[source] and np.isnan(data.matrix[sample.rows, source]).any()
+    ]
+    if filled:
+        return (
+            f"missing values of {listed(filled)} are filled in. To get them, exclude those "
+            'columns, or name the regressor and set its parameter missing to "drop".'
+        )
+    return None

@@ -1,0 +1,118 @@
+"""The neural network."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from fitline.errors import BadInput
+from fitline.inference.forms.dense import Activation, Dense
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.options import SMOOTH, EncodingOptions
+from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.request import Space
+
+MAX_WEIGHTS = 20_000_000
+_STEPS = 2000
+_MAX_LOSSES_KEPT = 1000
+
+Units = Annotated[int, Field(ge=1, le=4096)]
+
+
+class NeuralNetwork(Regressor):
+    """A multi-layer perceptron, for smooth effects that interact, on thousands of rows."""
+
+    name = "neural_network"
+    family = "other"
+
+    hidden_layer_sizes: Annotated[list[Units], Field(max_length=16)] | Units = Field(
+        [64, 64], description="The units in each hidden layer."
+    )
+    activation: Activation = Field("relu", description="What each hidden unit applies.")
+    alpha: float = Field(
+        0.01, ge=0, le=1e6, description="The L2 penalty, on a standardised target."
+    )
+    learning_rate_init: float = Field(
+        0.005,
+        gt=0,
+        le=10,
+        description="Adam's highest rate, which falls to zero by the last epoch.",
+    )
+    max_iter: int | None = Field(
+        None, ge=1, le=10_000_000, description=f"Epochs. By default, enough for {_STEPS:,} steps."
+    )
+    batch_size: int | None = Field(
+        None, ge=1, le=10**6, description="Rows a step: 32 to 256, by the table's length."
+    )
+    early_stopping: bool = Field(False, description="Stop when a held-out tenth stops improving.")
+
+    @classmethod
+    def default_search(cls, size: Size) -> Space:
+        return {"alpha": [0.002, 0.05, 0.5] if size.rows < 50_000 else [0.002]}
+
+    def encoding(self) -> EncodingOptions:
+        return replace(SMOOTH, target="standard", softens_tails=True)
+
+    def check(self, size: Size) -> None:
+        if (weights := self._weights(size.width)) > MAX_WEIGHTS:
+            raise BadInput(
+                "bad_parameter",
+                f"hidden_layer_sizes makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+                "Use smaller layers.",
+            )
+
+    def cost(self, size: Size) -> float:
+        batch, epochs = self._schedule(size.rows)
+        weights, units = self._weights(size.width), sum(self._layers) + size.width
+        a_step = 1e-5 + weights * (8e-10 + 1e-10 * batch) + 2e-9 * units * batch
+        return epochs * (5e-5 + math.ceil(size.rows / batch) * a_step)
+
+    def build(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.neural.network_solver import Network
+
+        batch, epochs = self._schedule(len(encoded.y))
+        rate = self.learning_rate_init
+        return Network(
+            self._layers,
+            self.activation,
+            self.alpha,
+            rate,
+            epochs,
+            batch,
+            self.early_stopping,
+            encoded.seed,
+        )
+
+    def fit(self, encoded: EncodedData) -> Estimator:
+        return self.build(encoded).fit(encoded.x, encoded.y, encoded.weights, encoded.until)
+
+    def form(self, estimator: Estimator) -> Dense:
+        form: Dense = estimator.form_
+        return form
+
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+        losses = np.array(estimator.loss_curve_) * encoded.target.scale**2
+        return Description(
+            params={"max_iter": estimator.max_iter, "batch_size": estimator.batch_size},
+            details={
+                "epochs": len(losses),
+                "loss_history": losses[:: math.ceil(len(losses) / _MAX_LOSSES_KEPT)].tolist(),
+            },
+        )
+
+    @property
+    def _layers(self) -> tuple[int, ...]:
+        sizes = self.hidden_layer_sizes
+        return (sizes,) if isinstance(sizes, int) else tuple(sizes)
+
+    def _weights(self, width: int) -> int:
+        return sum((a + 1) * b for a, b in pairwise((width, *self._layers, 1)))
+
+    def _schedule(self, rows: int) -> tuple[int, int]:
+        """Rows a step, and epochs."""
+        batch = min(self.batch_size or int(np.clip(rows // 50, 32, 256)), rows)
+        fewest = 20 if rows < 100_000 else 5
+        return batch, self.max_iter or int(np.clip(_STEPS * batch // rows, fewest, 500))

@@ -1,0 +1,56 @@
+"""Regressors that are too slow for all the rows of a long table, and so take a sample."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from fitline.errors import Notice
+from fitline.learning.data.arrays import some_of
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.regressors.base import Description, Estimator, Regressor
+from fitline.learning.regressors.parameters import Count, Share, count_of
+
+
+class Subsampled(Regressor):
+    max_samples: Count | Share | None = Field(
+        default=None,
+        description="Fit on a random sample of this many rows, or this share: 1.0 is all of them. "
+        "By default only a long table is sampled, with a warning.",
+    )
+
+    def usual_rows(self, width: int) -> int:
+        """The most rows that are taken unasked."""
+        raise NotImplementedError
+
+    def rows_taken(self, rows: int, width: int) -> int:
+        return count_of(self.max_samples or self.usual_rows(width), rows)
+
+    def taken(self, encoded: EncodedData) -> EncodedData:
+        """The rows to fit on. None of them has a weight of zero."""
+        weights = encoded.weights
+        usable = np.arange(len(encoded.y)) if weights is None else np.flatnonzero(weights)
+        kept = some_of(usable, self.rows_taken(len(usable), len(encoded.terms)), encoded.seed)
+        if len(kept) == len(encoded.y):
+            return encoded
+        x, y, rows = encoded.x[kept], encoded.y[kept], encoded.rows[kept]
+        return replace(
+            encoded, x=x, y=y, rows=rows, weights=None if weights is None else weights[kept]
+        )
+
+    def fit(self, encoded: EncodedData) -> Estimator:
+        return super().fit(self.taken(encoded))
+
+    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+        usable = (
+            len(encoded.y) if encoded.weights is None else int(np.count_nonzero(encoded.weights))
+        )
+        if (taken := self.rows_taken(usable, len(encoded.terms))) == usable:
+            return Description()
+        detail = (
+            f"'{self.name}' was fitted on a random {taken:,} of the {usable:,} rows, and its "
+            "scores are for that. Raise max_samples to take more, or use gradient_boosting."
+        )
+        return Description(
+            params={"max_samples": taken}, warnings=[Notice(code="rows_sampled", detail=detail)]
+        )

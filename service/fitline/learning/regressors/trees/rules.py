@@ -1,0 +1,95 @@
+"""A decision tree as text, in the user's names and units."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import listed
+from fitline.inference.compiled import Flags
+from fitline.inference.encoder import Op
+from fitline.inference.transforms import TargetTransform, Transform
+from fitline.learning.preprocessing.categories import FIRST_LEVEL_SLOT, MISSING_SLOT
+from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.terms import Term
+
+MAX_QUESTIONS = 127
+_INDENT = "    "
+Reaching = dict[int, Flags]
+"""For each category that has been asked about, which of its slots come this way."""
+
+
+def tree_rules(tree: Any, encoded: EncodedData) -> str:
+    """Nested `if` lines. Of a large tree, only the questions that most rows meet are written."""
+    written = _busiest_splits(tree)
+    values = encoded.target.inverse(np.ascontiguousarray(tree.value[:, 0, 0]))
+    spread = float(np.ptp(values))
+
+    def lines(node: int, reaching: Reaching) -> Iterator[str]:
+        if node not in written:
+            rows = int(tree.n_node_samples[node])
+            rest = ", split further" if tree.children_left[node] >= 0 else ""
+            value = _number(values[node], spread)
+            yield f"{encoded.data.request.target} = {value} ({rows:,} row{'s' * (rows != 1)}{rest})"
+            return
+        sides = _sides(encoded, encoded.terms[tree.feature[node]], tree.threshold[node], reaching)
+        children = tree.children_left[node], tree.children_right[node]
+        for (condition, narrowed), child in zip(sides, children, strict=True):
+            yield f"if {condition}:"
+            yield from (_INDENT + line for line in lines(child, narrowed))
+
+    return "\n".join(lines(0, {}))
+
+
+def _busiest_splits(tree: Any) -> set[int]:
+    chosen: set[int] = set()
+    waiting = [(0, 0)]
+    while waiting and len(chosen) < MAX_QUESTIONS:
+        _, node = heapq.heappop(waiting)
+        if tree.children_left[node] >= 0:
+            chosen.add(node)
+            for child in (tree.children_left[node], tree.children_right[node]):
+                heapq.heappush(waiting, (-tree.n_node_samples[child], child))
+    return chosen
+
+
+def _sides(
+    encoded: EncodedData, term: Term, threshold: float, reaching: Reaching
+) -> list[tuple[str, Reaching]]:
+    """The condition for going left, and that for going right."""
+    feature = encoded.data.schema.features[term.source]
+    has_missing, cut = encoded.data.has_missing[term.source], threshold * term.scale + term.centre
+    if term.table is not None:
+        names = ["(missing)", "", *feature.levels]
+        known = np.arange(len(names)) >= FIRST_LEVEL_SLOT
+        known[MISSING_SLOT] = has_missing
+        slots = reaching.get(term.source, known)
+        return [
+            (
+                f"{feature.name} in {{{listed(names[slot] for slot in np.flatnonzero(side))}}}",
+                reaching | {term.source: side},
+            )
+            for side in (slots & (term.table <= cut), slots & (term.table > cut))
+        ]
+    name = term.name
+    if term.op == Op.TRANSFORM and term.a != Transform.RECIPROCAL:
+        name, cut = feature.name, TargetTransform(int(term.a), term.b).inverse(np.array([cut]))[0]
+    if term.op == Op.IS_MISSING:
+        conditions = [f"{feature.name} is present", f"{feature.name} is missing"]
+    elif feature.type == "boolean":
+        conditions = [f"{name} is false", f"{name} is true"]
+    else:
+        is_moment = feature.type in ("datetime", "time") and name == feature.name
+        shown = feature.value(cut) if is_moment else _number(cut, term.scale)
+        conditions = [f"{name} <= {shown}", f"{name} > {shown}"]
+    if has_missing and name == feature.name:
+        conditions[bool(term.fill > cut)] += " or missing"
+    return [(condition, reaching) for condition in conditions]
+
+
+def _number(value: float, spread: float) -> str:
+    """To six digits, and more where an offset would use them up."""
+    offset_digits = int(math.log10(abs(value) / spread)) if abs(value) > spread > 0 else 0
+    return f"{value:.{min(6 + offset_digits, 16)}g}"

@@ -1,0 +1,1 @@
+"""Model selection: search spaces, strategies and cross-validation."""

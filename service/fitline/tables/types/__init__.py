@@ -1,0 +1,1 @@
+"""From cells to typed values: inferred at upload, and applied again at `/predict`."""
