@@ -113,9 +113,11 @@ class GaussianProcess(Regressor):
         return 0.01 + steps * (5e-4 + tuned**2 * (4e-8 + 3e-11 * tuned)) + solving
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.kernels.gaussian_process_solver import GaussianProcess
+        from fitline.learning.regressors.kernels.gaussian_process_solver import (
+            GaussianProcessEstimator,
+        )
 
-        return GaussianProcess(
+        return GaussianProcessEstimator(
             self._with_noise(),
             encoded.terms,
             alpha=self.alpha or 0.0,

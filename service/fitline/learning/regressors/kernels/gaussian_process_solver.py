@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 4096
 _LEARNING_NEIGHBOURS = 20
 
 
-class GaussianProcess(RegressorMixin, BaseEstimator):
+class GaussianProcessEstimator(RegressorMixin, BaseEstimator):
     """`terms` name the columns and give their units, in which the kernel is written."""
 
     def __init__(
