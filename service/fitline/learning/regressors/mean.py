@@ -17,8 +17,8 @@ class Mean(Regressor):
     def encoding(self) -> EncodingOptions:
         return EncodingOptions(categories="means", only=(0,))
 
-    def cost(self, size: Size) -> float:
-        return 1e-4 + 5e-8 * size.rows
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        return {"start": 1e-4, "rows": 5e-8 * size.rows}
 
     def build(self, encoded: EncodedData) -> Estimator:
         from sklearn.dummy import DummyRegressor

@@ -73,8 +73,12 @@ class GradientDescent(Descending):
     def steps(self, width: int) -> int:
         return self.max_iter or min(max(1_000_000_000 // width**2, 500), 100_000)
 
-    def cost(self, size: Size) -> float:
-        return super().cost(size) + self.steps(size.width) * (1e-7 + 3e-10 * size.width**2)
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        steps = self.steps(size.width)
+        return super().cost_terms(size) | {
+            "steps": 1e-7 * steps,
+            "gradients": 3e-10 * steps * size.width**2,
+        }
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.descent_solver import BatchDescent
@@ -119,9 +123,9 @@ class Sgd(Descending):
     def passes(self, rows: int, width: int) -> int:
         return self.max_iter or min(max(500_000_000 // (rows * (width + 30)), 15), 2000)
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         passes = min(self.passes(size.rows, size.width), 200)
-        return passes * (3e-5 + 1.5e-9 * size.rows * (size.width + 30))
+        return {"epochs": 3e-5 * passes, "updates": 1.5e-9 * passes * size.rows * (size.width + 30)}
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.descent_solver import StochasticDescent

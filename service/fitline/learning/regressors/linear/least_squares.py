@@ -17,7 +17,12 @@ from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.linear.equations import MAX_TERMS_WRITTEN, Units, written_sum
 from fitline.learning.regressors.linear.monomials import monomials, products_of
-from fitline.learning.regressors.linear.weighted_sum import MAX_TERMS, WeightedSum, solving_cost
+from fitline.learning.regressors.linear.weighted_sum import (
+    MAX_TERMS,
+    WeightedSum,
+    solving_cost,
+    solving_cost_terms,
+)
 from fitline.learning.request import Space
 
 MAX_DEGREE = 30
@@ -103,8 +108,9 @@ class PolynomialRegression(LinearRegression):
     def encoding(self) -> EncodingOptions:
         return replace(super().encoding(), fixed_effects=False)
 
-    def cost(self, size: Size) -> float:
-        return 2 * solving_cost(size.rows, count_terms(size, self.degree, self.interaction_only))
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        terms = count_terms(size, self.degree, self.interaction_only)
+        return solving_cost_terms(size.rows, terms, times=2)
 
     def products(self, encoded: EncodedData) -> Products | None:
         return products_of(monomials(encoded.terms, self.degree, self.interaction_only))

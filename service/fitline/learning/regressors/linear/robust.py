@@ -14,7 +14,11 @@ from fitline.learning.regressors.linear.least_squares import (
     unpenalised_encoding,
 )
 from fitline.learning.regressors.linear.monomials import monomials, products_of
-from fitline.learning.regressors.linear.weighted_sum import WeightedSum, solving_cost
+from fitline.learning.regressors.linear.weighted_sum import (
+    WeightedSum,
+    solving_cost,
+    solving_cost_terms,
+)
 from fitline.learning.regressors.parameters import (
     Count,
     Penalty,
@@ -68,14 +72,13 @@ class Ransac(WeightedSum):
     def trials(self, terms: int) -> int:
         return self.max_trials or min(max(1_000_000_000 // terms**3, 3), 1000)
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         terms = count_terms(size, self.degree)
-        trials = self.trials(terms) * (3e-5 + solving_cost(terms, terms) / 20)
-        return (
-            trials
-            + 5 * solving_cost(size.rows, terms)
-            + 40 * solving_cost(min(size.rows, 4000), terms)
-        )
+        return {
+            "trials": self.trials(terms) * (3e-5 + solving_cost(terms, terms) / 20),
+            "refinements": 40 * solving_cost(min(size.rows, 4000), terms),
+            "final_fits": 5 * solving_cost(size.rows, terms),
+        }
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.ransac_solver import RansacEstimator
@@ -132,8 +135,8 @@ class Huber(WeightedSum):
         description="Stop when a round moves the fit by this share of the errors' scale.",
     )
 
-    def cost(self, size: Size) -> float:
-        return 20 * super().cost(size)
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        return solving_cost_terms(size.rows, size.width, times=20)
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.huber_solver import ReweightedHuber

@@ -29,8 +29,8 @@ class WeightedSum(Regressor):
                 "List fewer in `features`, or use gradient_boosting.",
             )
 
-    def cost(self, size: Size) -> float:
-        return solving_cost(size.rows, size.width)
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        return solving_cost_terms(size.rows, size.width)
 
     def form(self, estimator: Estimator) -> Linear | Polynomial:
         form: Linear | Polynomial = estimator.form()
@@ -45,5 +45,13 @@ class WeightedSum(Regressor):
         )
 
 
+def solving_cost_terms(rows: int, terms: int, times: float = 1) -> dict[str, float]:
+    """The seconds of so many least-squares solves."""
+    return {
+        "start": 5e-4 * times,
+        "solving": 4e-11 * times * (rows + terms) * terms * (terms + 200),
+    }
+
+
 def solving_cost(rows: int, terms: int) -> float:
-    return 5e-4 + 4e-11 * (rows + terms) * terms * (terms + 200)
+    return sum(solving_cost_terms(rows, terms).values())

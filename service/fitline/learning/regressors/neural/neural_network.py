@@ -64,11 +64,17 @@ class NeuralNetwork(Regressor):
                 "Use smaller layers.",
             )
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         batch, epochs = self._schedule(size.rows)
         weights, units = self._weights(size.width), sum(self._layers) + size.width
-        a_step = 1e-5 + weights * (8e-10 + 1e-10 * batch) + 2e-9 * units * batch
-        return epochs * (5e-5 + math.ceil(size.rows / batch) * a_step)
+        steps = epochs * math.ceil(size.rows / batch)
+        return {
+            "epochs": 5e-5 * epochs,
+            "steps": 1e-5 * steps,
+            "updates": 8e-10 * steps * weights,
+            "products": 1e-10 * steps * batch * weights,
+            "activations": 2e-9 * steps * batch * units,
+        }
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.neural.network_solver import Network
