@@ -15,7 +15,10 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e200)]
 Penalty = Annotated[float, Field(ge=0, le=1e200)]
 
+# These keep a model's JSON small.
 MAX_ROWS_LISTED = 20_000
+MAX_LOSSES_LISTED = 1000
+# Just under the largest float32.
 LARGEST_SINGLE = 1e38
 
 
@@ -43,11 +46,11 @@ def mean_weight(encoded: EncodedData) -> float:
 
 
 def listed_rows(label: str, indices: Ints, encoded: EncodedData) -> dict[str, JsonValue]:
-    """How many of the sample's rows these are, and the first ones' numbers in the dataset."""
+    """The count of these encoded rows, and the first ones' row numbers in the dataset."""
     numbers = np.sort(encoded.data.row_numbers[encoded.rows[indices]])
     return {f"{label}_count": len(numbers), f"{label}_rows": numbers[:MAX_ROWS_LISTED].tolist()}
 
 
-def unless_converged(converged: bool, name: str, way_out: str = "Raise max_iter") -> list[Notice]:
-    detail = f"'{name}' reached max_iter while its fit was still improving. {way_out}."
+def unless_converged(converged: bool, name: str, remedy: str = "Raise max_iter") -> list[Notice]:
+    detail = f"'{name}' reached max_iter while its fit was still improving. {remedy}."
     return [] if converged else [Notice(code="not_converged", detail=detail)]

@@ -11,37 +11,40 @@ from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.linear.weighted_sum import WeightedSum
-from fitline.learning.regressors.parameters import Count, Penalty, Positive
+from fitline.learning.regressors.parameters import MAX_LOSSES_LISTED, Count, Penalty, Positive
 
-MAX_LOSSES_LISTED = 1000
 # Of the first loss, which makes it a difference in R².
 _NEGLIGIBLE_SHARE = 0.01
 
 
-class Descending(WeightedSum):
+class DescentRegressor(WeightedSum):
     def encoding(self) -> EncodingOptions:
         return EncodingOptions(target="centred", centres=self.fit_intercept)
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        description, losses = super().describe(estimator, encoded), estimator.losses_
+        description, losses = super().describe(estimator, encoded), estimator.loss_curve_
         passes = np.linspace(0, len(losses) - 1, min(len(losses), MAX_LOSSES_LISTED)).astype(int)
-        description.params = {"learning_rate": estimator.rate_, "max_iter": estimator.max_iter}
+        description.params = {
+            "learning_rate": estimator.learning_rate_,
+            "max_iter": estimator.max_iter,
+        }
         description.details |= {
-            "iterations": len(losses) - 1,
+            "iterations": estimator.n_iter_,
             "loss_history": losses[passes].tolist(),
             "loss_steps": passes.tolist(),
             "loss_name": "mean squared error",
         }
         if not getattr(estimator, "alpha", 0):
-            description.warnings = self._shortfall(losses, encoded)
+            description.warnings = self._convergence_warnings(losses, encoded)
         return description
 
-    def _shortfall(self, losses: Floats, encoded: EncodedData) -> list[Notice]:
-        """On unscaled columns a descent can stall far from the bottom, so ask where that is."""
+    def _convergence_warnings(self, losses: Floats, encoded: EncodedData) -> list[Notice]:
+        """On unscaled columns a descent can stall far from the minimum, so compare with that."""
         from fitline.learning.regressors.linear.penalised_solver import GramRidge
 
-        exact = GramRidge(0, self.fit_intercept).fit(encoded.x, encoded.y, encoded.weights)
-        least = np.average(np.square(encoded.y - exact.predict(encoded.x)), weights=encoded.weights)
+        exact = GramRidge(0, self.fit_intercept).solve(encoded.x, encoded.y, encoded.weights)
+        residuals = encoded.y - exact.fitted_values(encoded.x)
+        least = np.average(np.square(residuals), weights=encoded.weights)
         if losses[-1] - least <= _NEGLIGIBLE_SHARE * losses[0]:
             return []
         detail = (
@@ -52,7 +55,7 @@ class Descending(WeightedSum):
         return [Notice(code="not_converged", detail=detail)]
 
 
-class GradientDescent(Descending):
+class GradientDescent(DescentRegressor):
     """A linear fit by full-batch gradient descent."""
 
     name = "gradient_descent"
@@ -81,13 +84,13 @@ class GradientDescent(Descending):
         }
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.linear.descent_solver import BatchDescent
+        from fitline.learning.regressors.linear.descent_solver import BatchGradientDescent
 
         steps = self.steps(len(encoded.terms))
-        return BatchDescent(self.learning_rate, steps, self.tol, self.fit_intercept)
+        return BatchGradientDescent(self.learning_rate, steps, self.tol, self.fit_intercept)
 
 
-class Sgd(Descending):
+class Sgd(DescentRegressor):
     """A linear fit by stochastic gradient descent, a row at a time."""
 
     name = "sgd"
@@ -128,16 +131,16 @@ class Sgd(Descending):
         return {"epochs": 3e-5 * passes, "updates": 1.5e-9 * passes * size.rows * (size.width + 30)}
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.linear.descent_solver import StochasticDescent
+        from fitline.learning.regressors.linear.descent_solver import StochasticGradientDescent
 
         settings = self.model_dump()
         settings["max_iter"] = self.passes(*encoded.x.shape)
         if not isinstance(self.learning_rate, str):
             settings |= {"learning_rate": "constant", "eta0": self.learning_rate}
-        return StochasticDescent(**settings, random_state=encoded.seed)
+        return StochasticGradientDescent(**settings, random_state=encoded.seed)
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
         description.params["learning_rate"] = self.learning_rate
-        description.details["first_rate"] = estimator.rate_
+        description.details["first_rate"] = estimator.learning_rate_
         return description

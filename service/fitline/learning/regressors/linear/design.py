@@ -1,4 +1,4 @@
-"""The rows of a linear problem, read a block at a time so that nothing copies them all."""
+"""The design matrix, read a block of rows at a time so that nothing copies it whole."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from fitline.inference.compiled import Floats
 from fitline.inference.forms.linear import Products
 
+# A block of 1 MB stays in the processor's cache.
 _CELLS_AT_ONCE = 1 << 17
 
 
@@ -27,22 +28,22 @@ class Design:
         return self.x.shape[1] if self.products is None else len(self.products.parents)
 
     @cached_property
-    def shares(self) -> Floats:
+    def row_weights(self) -> Floats:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @cached_property
     def total_weight(self) -> float:
-        return float(self.shares.sum())
+        return float(self.row_weights.sum())
 
     @cached_property
     def means(self) -> Floats:
-        """What is taken from each term, and last from the target."""
+        """Of each term, and last of the target. Zeros where there is no intercept."""
         if not self.fit_intercept:
             return np.zeros(self.width + 1)
         # Measured from the first row, a constant column centres to exactly zero.
         first = self._terms(slice(0, 1))[0]
-        sums = sum(self.shares[rows] @ (self._terms(rows) - first) for rows in self._slices())
-        target = self.y[0] + self.shares @ (self.y - self.y[0]) / self.total_weight
+        sums = sum(self.row_weights[rows] @ (self._terms(rows) - first) for rows in self._slices())
+        target = self.y[0] + self.row_weights @ (self.y - self.y[0]) / self.total_weight
         return np.append(first + sums / self.total_weight, target)
 
     @cached_property
@@ -64,18 +65,19 @@ class Design:
                 block *= np.sqrt(self.weights[rows, None])
             yield block
 
-    def intercept(self, slopes: Floats) -> Floats:
-        """The intercept that goes with these slopes, or with each row of them."""
-        intercept: Floats = self.means[-1] - slopes @ self.means[:-1]
+    def intercept(self, coef: Floats) -> Floats:
+        """The intercept that goes with these coefficients, or with each row of them."""
+        intercept: Floats = self.means[-1] - coef @ self.means[:-1]
         return intercept
 
-    def predict(self, slopes: Floats, X_test: Floats) -> Floats:
-        """A row of predictions for each row of slopes."""
-        predictions = slopes @ X_test.T
-        predictions += self.intercept(slopes)[:, None]
+    def predict(self, coef: Floats, X_test: Floats) -> Floats:
+        """A row of predictions for each row of coefficients."""
+        predictions = coef @ X_test.T
+        predictions += self.intercept(coef)[:, None]
         return predictions
 
     def _slices(self) -> Iterator[slice]:
+        # Each block is added to the whole Gram matrix, so a wide one needs enough rows to pay.
         step = max(_CELLS_AT_ONCE // (self.width + 1), min(4 * self.width, 4096))
         return (slice(start, start + step) for start in range(0, len(self.y), step))
 

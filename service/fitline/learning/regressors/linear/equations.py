@@ -10,18 +10,26 @@ from pydantic import JsonValue
 
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Linear, Polynomial
+from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.regressors.linear.monomials import Monomial, monomials_of, spelt
+from fitline.learning.regressors.linear.monomials import (
+    Monomial,
+    monomial_name,
+    monomials_of,
+    transform_of,
+)
 from fitline.learning.results import Coefficient
 
+# Nobody reads a longer equation, and `coefficients` has every term.
 MAX_TERMS_WRITTEN = 250
 _TIME_UNITS = {
     "datetime": "days since 1970-01-01",
     "time": "seconds since midnight",
     "duration": "seconds",
 }
-Weighted = Sequence[tuple[str, float]]
+_POWER_TRANSFORMS = (Transform.BOX_COX, Transform.YEO_JOHNSON)
+NamedCoefficients = Sequence[tuple[str, float]]
 
 
 class Units:
@@ -32,7 +40,7 @@ class Units:
         linear = form.linear if isinstance(form, Polynomial) else form
         self.encoded = encoded
         self.monomials: list[Monomial] = [(), *monomials_of(products, len(encoded.terms))]
-        self.names = [spelt(monomial, encoded.terms) for monomial in self.monomials]
+        self.names = [monomial_name(monomial, encoded.terms) for monomial in self.monomials]
         self.fitted = np.append(linear.intercept, linear.weights)
         lines = [(1 / term.scale, -term.centre / term.scale) for term in encoded.terms]
         self.to_user = _substitution(self.monomials, lines) * encoded.target.scale
@@ -49,13 +57,12 @@ class Units:
         every = [Coefficient(term=name, estimate=finite(value)) for name, value in pairs]
         return every[not fit_intercept :]
 
-    def weighted_terms(self) -> Weighted:
+    def named_coefficients(self) -> NamedCoefficients:
         return list(zip(self.names[1:], self.estimates[1:].tolist(), strict=True))
 
     def equation(self) -> str:
-        return (
-            f"{self.encoded.target_name} = {written_sum(self.estimates[0], self.weighted_terms())}"
-        )
+        terms = written_sum(self.estimates[0], self.named_coefficients())
+        return f"{self.encoded.target_name} = {terms}"
 
     def notes(self) -> dict[str, JsonValue]:
         """What a reader needs in order to put values into the equation."""
@@ -69,12 +76,12 @@ class Units:
                 tables[term.source].append(term.table[categories.FIRST_LEVEL_SLOT :])
             elif features[term.source].type in _TIME_UNITS and term.kind == "number":
                 dates[term.name] = _TIME_UNITS[features[term.source].type]
-            if term.name.startswith(("box_cox(", "yeo_johnson(")) and term.kind == "number":
+            if transform_of(term) in _POWER_TRANSFORMS:
                 powers[term.name] = term.b
         for source, indicators in tables.items():
             if len(unmarked := np.flatnonzero(~np.any(indicators, axis=0))):
                 references[features[source].name] = features[source].levels[unmarked[0]]
-        if self.encoded.target_name.startswith(("box_cox(", "yeo_johnson(")):
+        if self.encoded.target.code in _POWER_TRANSFORMS:
             powers[self.encoded.target_name] = self.encoded.target.power
         notes = {"reference_levels": references, "date_units": dates, "transform_powers": powers}
         return {key: note for key, note in notes.items() if note}
@@ -85,14 +92,14 @@ def finite(value: float | np.floating[Any]) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def written_sum(constant: float, terms: Weighted) -> str:
-    """As in `45 + 6 × Hours`, to six digits, without the terms that weigh nothing."""
-    pieces = [(constant, "")] + [(weight, f" × {name}") for name, weight in terms]
-    pieces = [piece for piece in pieces if piece[0]] or [(0.0, "")]
-    text = f"{pieces[0][0]:.6g}{pieces[0][1]}"
-    for weight, name in pieces[1:MAX_TERMS_WRITTEN]:
+def written_sum(constant: float, terms: NamedCoefficients) -> str:
+    """As in `45 + 6 × Hours`, to six digits, without the terms whose coefficient is 0."""
+    summands = [(constant, "")] + [(weight, f" × {name}") for name, weight in terms]
+    summands = [summand for summand in summands if summand[0]] or [(0.0, "")]
+    text = f"{summands[0][0]:.6g}{summands[0][1]}"
+    for weight, name in summands[1:MAX_TERMS_WRITTEN]:
         text += f" {'-' if weight < 0 else '+'} {abs(weight):.6g}{name}"
-    unwritten = len(pieces) - MAX_TERMS_WRITTEN
+    unwritten = len(summands) - MAX_TERMS_WRITTEN
     return text if unwritten <= 0 else f"{text} + … ({unwritten} more terms)"
 
 
@@ -105,11 +112,11 @@ def _substitution(every: Sequence[Monomial], lines: Sequence[tuple[float, float]
     for monomial in every[1:]:
         slope, offset = lines[monomial[-1]]
         product: dict[Monomial, float] = defaultdict(float)
-        for part, weight in sums[indices[monomial[:-1]]].items():
-            product[*part, monomial[-1]] += weight * slope
-            product[part] += weight * offset
+        for factors, weight in sums[indices[monomial[:-1]]].items():
+            product[*factors, monomial[-1]] += weight * slope
+            product[factors] += weight * offset
         sums.append(product)
     values = [weight for product in sums for weight in product.values()]
-    rows = [indices[part] for product in sums for part in product]
+    rows = [indices[factors] for product in sums for factors in product]
     columns = np.repeat(np.arange(len(sums)), [len(product) for product in sums])
     return sparse.csr_array((values, (rows, columns)), shape=(len(sums), len(sums)))

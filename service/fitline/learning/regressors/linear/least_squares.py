@@ -16,7 +16,7 @@ from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.linear.equations import MAX_TERMS_WRITTEN, Units, written_sum
-from fitline.learning.regressors.linear.monomials import monomials, products_of
+from fitline.learning.regressors.linear.monomials import monomials, products_of, transform_of
 from fitline.learning.regressors.linear.weighted_sum import (
     MAX_TERMS,
     WeightedSum,
@@ -25,6 +25,7 @@ from fitline.learning.regressors.linear.weighted_sum import (
 )
 from fitline.learning.request import Space
 
+# Past this, a float cannot tell one power of a column from a sum of the lower ones.
 MAX_DEGREE = 30
 # Nearer to 1 than this, dividing by `1 - leverage` would leave too few digits.
 _LEVERAGE_MARGIN = 1e-7
@@ -56,7 +57,7 @@ class LinearRegression(WeightedSum):
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
 
-        return LeastSquares(self.fit_intercept, self.products(encoded), rounding_of(encoded))
+        return LeastSquares(self.fit_intercept, self.products(encoded), _rank_tolerance(encoded))
 
     def equation(self, units: Units) -> str:
         return units.equation()
@@ -77,7 +78,7 @@ class LinearRegression(WeightedSum):
     def leave_one_out(self, encoded: EncodedData) -> tuple[Floats, Floats]:
         """Leaving a row out divides its residual by one less its leverage."""
         estimator = self.fit(encoded)
-        fitted = estimator.predict(encoded.x)
+        fitted = estimator.fitted_values(encoded.x)
         slack = 1 - estimator.leverages(encoded.x, encoded.y, encoded.weights)
         slack[slack < _LEVERAGE_MARGIN] = np.nan
         return fitted, encoded.y - (encoded.y - fitted) / slack
@@ -97,8 +98,8 @@ class PolynomialRegression(LinearRegression):
     def default_search(cls, size: Size) -> Space:
         def is_worth_trying(degree: int) -> bool:
             terms = count_terms(size, degree)
-            patience = (0.3 + size.rows / 2e5) * (4 if degree == 2 else 1)
-            return terms <= size.rows / 2 and solving_cost(size.rows, terms) < patience
+            max_seconds = (0.3 + size.rows / 2e5) * (4 if degree == 2 else 1)
+            return terms <= size.rows / 2 and solving_cost(size.rows, terms) < max_seconds
 
         return {"degree": [1, *filter(is_worth_trying, range(2, 7 if size.width <= 2 else 4))]}
 
@@ -135,22 +136,22 @@ class Exponential(LinearRegression):
 
     def equation(self, units: Units) -> str:
         """The fit of the log, turned back into a product."""
-        sample, terms = units.encoded, units.weighted_terms()
-        if sample.target.code != Transform.LOG or len(terms) > MAX_TERMS_WRITTEN:
+        encoded, terms = units.encoded, units.named_coefficients()
+        if encoded.target.code != Transform.LOG or len(terms) > MAX_TERMS_WRITTEN:
             return units.equation()
         constant, factors, exponent = float(units.estimates[0]), [], []
         # With years for x, the factor in front can be past what a float holds.
         if constant and abs(constant) < 500:
             constant, factors = 0.0, [f"{math.exp(constant):.6g}"]
-        for term, (name, weight) in zip(sample.terms, terms, strict=True):
-            feature = sample.data.schema.features[term.source].name
-            if weight and name == f"log({feature})":
-                factors.append(f"{feature}^{weight:.6g}")
+        features = encoded.data.schema.features
+        for term, (name, weight) in zip(encoded.terms, terms, strict=True):
+            if weight and transform_of(term) == Transform.LOG:
+                factors.append(f"{features[term.source].name}^{weight:.6g}")
             elif weight:
                 exponent.append((name, weight))
         if constant or exponent:
             factors.append(f"exp({written_sum(constant, exponent)})")
-        return f"{sample.data.request.target} = {' × '.join(factors) or 1}"
+        return f"{encoded.data.request.target} = {' × '.join(factors) or 1}"
 
 
 class Power(Exponential):
@@ -167,7 +168,7 @@ def unpenalised_encoding(fit_intercept: bool) -> EncodingOptions:
     return EncodingOptions(categories=categories, centres=fit_intercept, ignores_scale=True)
 
 
-def rounding_of(encoded: EncodedData) -> float:
+def _rank_tolerance(encoded: EncodedData) -> float:
     """The share of a column that may be only rounding, which grows with its offset."""
     offset = max(abs(term.centre) / term.scale for term in encoded.terms)
     return min(max(1e-14 * offset, 1e-10), 1e-5)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fitline.inference.encoder import Op
 from fitline.inference.forms.linear import Products
+from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing.terms import Term
 
 Monomial = tuple[int, ...]
@@ -14,7 +16,7 @@ Monomial = tuple[int, ...]
 def monomials(
     terms: Sequence[Term], degree: int = 1, interaction_only: bool = False
 ) -> list[Monomial]:
-    """Lower powers first. A 0/1 column is never multiplied by itself or by its sister levels."""
+    """Lower powers first. A 0/1 column is never multiplied by one of its own feature."""
 
     def may_follow(last: int, index: int) -> bool:
         if terms[last].kind == "level":
@@ -35,7 +37,7 @@ def monomials(
 
 
 def products_of(every: Sequence[Monomial]) -> Products | None:
-    """The recipe for these terms, or None where they are just the columns."""
+    """These terms as the served `Products`, or None where they are just the columns."""
     if len(every[-1]) == 1:
         return None
     indices = {monomial: index for index, monomial in enumerate(every)}
@@ -53,11 +55,15 @@ def monomials_of(products: Products | None, width: int) -> list[Monomial]:
     return every
 
 
-def spelt(monomial: Monomial, terms: Sequence[Term]) -> str:
+def transform_of(term: Term) -> Transform:
+    return Transform(int(term.a)) if term.op == Op.TRANSFORM else Transform.NONE
+
+
+def monomial_name(monomial: Monomial, terms: Sequence[Term]) -> str:
     factors = []
     for index, power in Counter(monomial).items():
         name = terms[index].name
-        if len(monomial) > 1 and name.startswith("1/"):
+        if len(monomial) > 1 and transform_of(terms[index]) == Transform.RECIPROCAL:
             name = f"({name})"
         factors.append(name if power == 1 else f"{name}^{power}")
     return "*".join(factors) or "intercept"

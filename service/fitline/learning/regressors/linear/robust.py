@@ -1,4 +1,4 @@
-"""Linear fits that far-off rows cannot pull away."""
+"""Linear fits that are robust to outliers."""
 
 import numpy as np
 from pydantic import Field

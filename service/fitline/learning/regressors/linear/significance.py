@@ -15,6 +15,7 @@ from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
 from fitline.learning.results import Coefficient
 
 CONFIDENCE = 0.95
+# A standard error is then ten times what it would be for an unrelated term.
 HIGH_VIF = 100
 _ROUNDING = 8 * np.finfo(float).eps
 _MAX_WARNINGS = 10
@@ -29,35 +30,35 @@ class Significance:
         self.rows = int(np.count_nonzero(self.weights))
         self.freedom = self.rows - len(fit.kept_) - fit.fit_intercept
         mean = np.average(encoded.y, weights=self.weights) if fit.fit_intercept else 0.0
-        self.total_squares = self.weights @ np.square(encoded.y - mean)
-        self.squares = np.float64(self.weights @ np.square(encoded.y - fit.predict(encoded.x)))
-        if self.squares <= _ROUNDING**2 * (self.weights @ np.square(encoded.y)):
+        self.tss = self.weights @ np.square(encoded.y - mean)
+        self.rss = np.float64(self.weights @ np.square(encoded.y - fit.fitted_values(encoded.x)))
+        if self.rss <= _ROUNDING**2 * (self.weights @ np.square(encoded.y)):
             # A perfect fit: what is left is rounding, in the residuals and in terms that are zero.
-            self.squares = np.float64(0)
+            self.rss = np.float64(0)
             noise = _ROUNDING * np.abs(units.fitted).max() * abs(units.to_user).sum(axis=1)
             units.estimates[np.abs(units.estimates) <= noise] = 0
-        self.sigma = math.sqrt(self.squares / self.freedom) if self.freedom else math.nan
+        self.sigma = math.sqrt(self.rss / self.freedom) if self.freedom else math.nan
         self.root = self._root()
-        self.spreads = np.linalg.norm(units.to_user @ self.root, axis=1)
-        self.vifs = self._inflation()
+        self.unit_errors = np.linalg.norm(units.to_user @ self.root, axis=1)
+        self.vifs = self._variance_inflation()
         self.why_untestable = _why_untestable(encoded)
 
     def coefficients(self) -> list[Coefficient]:
         estimates = self.units.estimates
         if not self.fit.is_underdetermined_:
-            estimates = np.where(self.spreads > 0, estimates, np.nan)
+            estimates = np.where(self.unit_errors > 0, estimates, np.nan)
         sigma = math.nan if self.why_untestable else self.sigma
-        errors = np.where(np.isnan(estimates), np.nan, sigma * self.spreads)
+        errors = np.where(np.isnan(estimates), np.nan, sigma * self.unit_errors)
         with np.errstate(divide="ignore", invalid="ignore"):
             t = np.where(errors > 0, estimates / errors, np.nan)
-        reach = special.stdtrit(self.freedom, (1 + CONFIDENCE) / 2) * errors
+        margins = special.stdtrit(self.freedom, (1 + CONFIDENCE) / 2) * errors
         figures = {
             "estimate": estimates,
             "std_error": errors,
             "t": t,
             "p_value": 2 * special.stdtr(self.freedom, -np.abs(t)),
-            "lower": estimates - reach,
-            "upper": estimates + reach,
+            "lower": estimates - margins,
+            "upper": estimates + margins,
             "vif": self.vifs,
         }
         return [
@@ -69,9 +70,9 @@ class Significance:
     def details(self) -> dict[str, JsonValue]:
         terms, rows, freedom = len(self.fit.kept_), self.rows, self.freedom or np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
-            unexplained = self.squares / self.total_squares
+            unexplained = self.rss / self.tss
             f = np.nan if self.why_untestable else (1 / unexplained - 1) * freedom / terms
-            deviance = rows * (np.log(2 * np.pi * self.squares / rows) + 1)
+            deviance = rows * (np.log(2 * np.pi * self.rss / rows) + 1)
         deviance -= np.log(self.weights[self.weights > 0]).sum()
         figures = {
             "r2": 1 - unexplained,
@@ -100,7 +101,7 @@ class Significance:
             )
             return [Notice(code="more_terms_than_rows", detail=detail)]
         dropped = np.setdiff1d(np.arange(len(names)), self.fit.kept_).tolist()
-        notices = [self._dependence(term) for term in dropped[:_MAX_WARNINGS]]
+        notices = [self._collinearity_warning(term) for term in dropped[:_MAX_WARNINGS]]
         if rest := [names[term] for term in dropped[_MAX_WARNINGS:]]:
             detail = f"{listed(rest)} also follow from earlier terms, and have no coefficient."
             notices.append(Notice(code="collinear_columns", detail=detail))
@@ -118,11 +119,11 @@ class Significance:
             notices.append(Notice(code="no_standard_errors", detail=detail))
         return notices
 
-    def _dependence(self, term: int) -> Notice:
+    def _collinearity_warning(self, term: int) -> Notice:
         names, factor, encoded = self.units.names[1:], self.fit.factor_, self.units.encoded
         norms = np.linalg.norm(factor, axis=0)
-        parts = np.abs(self.root[1:, 1:] @ factor[:, term]) * norms
-        others = [names[other] for other in np.flatnonzero(parts > 1e-6 * norms[term])]
+        contributions = np.abs(self.root[1:, 1:] @ factor[:, term]) * norms
+        others = [names[other] for other in np.flatnonzero(contributions > 1e-6 * norms[term])]
         cause = f"is collinear with {listed(others)}" if others else "is constant"
         source = encoded.terms[self.units.monomials[term + 1][0]].source
         return Notice(
@@ -140,28 +141,28 @@ class Significance:
         root[0, 1:] = -self.fit.means_ @ inverse
         return root
 
-    def _inflation(self) -> Floats:
+    def _variance_inflation(self) -> Floats:
         """Each term's variance, over what it would be if the term were unrelated to the others."""
         sizes = np.linalg.norm(self.fit.factor_ @ self.units.user_terms()[1:], axis=0)
-        vifs = np.square(self.spreads * sizes)
+        vifs = np.square(self.unit_errors * sizes)
         return np.where((vifs > 0) & (not self.fit.is_underdetermined_), vifs, np.nan)
 
 
-def _why_untestable(sample: EncodedData) -> str | None:
+def _why_untestable(encoded: EncodedData) -> str | None:
     """The classical figures take every column as observed, and as made without the target."""
-    data, features = sample.data, sample.data.schema.features
-    if encoded := [features[term.source].name for term in sample.terms if term.kind == "mean"]:
+    data, features = encoded.data, encoded.data.schema.features
+    if means := [features[term.source].name for term in encoded.terms if term.kind == "mean"]:
         return (
-            f"{listed(encoded)} has too many levels for a term each, and is replaced by the "
+            f"{listed(means)} has too many levels for a term each, and is replaced by the "
             "target's mean. The other coefficients do not hold it fixed."
         )
-    for term in sample.terms:
+    for term in encoded.terms:
         if term.kind == "effect":
             return f"{quoted(features[term.source].name)} has too many levels for a term each."
     filled = [
         features[source].name
-        for source in sorted({term.source for term in sample.terms if term.kind != "level"})
-        if data.has_missing[source] and np.isnan(data.matrix[sample.rows, source]).any()
+        for source in sorted({term.source for term in encoded.terms if term.kind != "level"})
+        if data.has_missing[source] and np.isnan(data.matrix[encoded.rows, source]).any()
     ]
     if filled:
         return (

@@ -32,6 +32,9 @@ class WeightedSum(Regressor):
     def cost_terms(self, size: Size) -> dict[str, float]:
         return solving_cost_terms(size.rows, size.width)
 
+    def fit(self, encoded: EncodedData) -> Estimator:
+        return self.build(encoded).solve(encoded.x, encoded.y, encoded.weights)
+
     def form(self, estimator: Estimator) -> Linear | Polynomial:
         form: Linear | Polynomial = estimator.form()
         return form

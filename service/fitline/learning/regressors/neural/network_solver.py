@@ -5,61 +5,56 @@ scikit-learn's spends most of a small batch's time in Python, and holds the GIL 
 
 import math
 import time
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self, get_args
 
 import numpy as np
 from numba import types
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from fitline.errors import BadInput
 from fitline.inference.compiled import INDEXES, NUMBER, WHOLE, Floats, Ints, Singles, compiled
 from fitline.inference.forms.dense import Activation, Dense
+from fitline.learning.regressors.estimator import SolverEstimator
 
 _SINGLES: Any = types.float32
 _RELU, _TANH, _LOGISTIC = (get_args(Activation).index(n) for n in ("relu", "tanh", "logistic"))
+# scikit-learn's `validation_fraction`.
 _VALIDATION_SHARE = 0.1
+# Of the steps. Adam's first estimates of the gradients' sizes are too rough for the full rate.
 _WARM_UP_SHARE = 0.05
+# Epochs without a better validation loss, which is noisy while the rate is high.
 _PATIENCE = 15
 
 
-class Network(RegressorMixin, BaseEstimator):
-    """The learning rate rises briefly and then falls to zero, which settles the weights."""
+@dataclass(eq=False, repr=False)
+class MultilayerPerceptron(SolverEstimator):
+    """The learning rate rises briefly and then falls to zero, which settles the weights.
 
-    def __init__(
-        self,
-        hidden_layer_sizes: tuple[int, ...],
-        activation: Activation,
-        alpha: float,
-        learning_rate_init: float,
-        max_iter: int,
-        batch_size: int,
-        early_stopping: bool,
-        random_state: int,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.alpha = alpha
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.random_state = random_state
+    Where the epochs would not end by `until`, the rate falls by the wall clock instead.
+    """
 
-    def fit(
-        self, X: Floats, y: Floats, sample_weight: Floats | None = None, until: float = math.inf
-    ) -> Self:
-        """Where the epochs would not end by `until`, the rate falls by the wall clock instead."""
+    hidden_layer_sizes: tuple[int, ...] = (64, 64)
+    activation: Activation = "relu"
+    alpha: float = 0.01
+    learning_rate_init: float = 0.005
+    max_iter: int = 200
+    batch_size: int = 32
+    early_stopping: bool = False
+    random_state: int = 0
+    until: float = math.inf
+
+    def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         random = np.random.default_rng(self.random_state)
-        sizes = np.array([X.shape[1], *self.hidden_layer_sizes, 1])
+        sizes = np.array([x.shape[1], *self.hidden_layer_sizes, 1])
         layers = [random.uniform(-1, 1, (a + 1) * b) / math.sqrt(a) for a, b in pairwise(sizes)]
         # The weights, their gradients, and Adam's two running means.
         state = np.zeros((4, sum(map(len, layers))), dtype=np.float32)
         state[0] = np.concatenate(layers)
-        shares = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
-        singles = X.astype(np.float32), y.astype(np.float32), shares.astype(np.float32)
-        held = math.ceil(_VALIDATION_SHARE * len(y)) if self.early_stopping else 0
-        held_rows, rows = np.split(random.permutation(len(y)), [held])
+        row_weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+        singles = x.astype(np.float32), y.astype(np.float32), row_weights.astype(np.float32)
+        n_validation = math.ceil(_VALIDATION_SHARE * len(y)) if self.early_stopping else 0
+        validation, rows = np.split(random.permutation(len(y)), [n_validation])
         batches = math.ceil(len(rows) / self.batch_size)
         activation = get_args(Activation).index(self.activation)
 
@@ -67,9 +62,9 @@ class Network(RegressorMixin, BaseEstimator):
         best_loss, best_epoch = math.inf, 0
         done, epochs_left, start = 0.0, self.max_iter, time.time()
         for epoch in range(self.max_iter):
-            if epoch and until < math.inf:
+            if epoch and self.until < math.inf:
                 now = time.time()
-                affordable = int((until - now) / ((now - start) / epoch))
+                affordable = int((self.until - now) / ((now - start) / epoch))
                 epochs_left = min(epochs_left, max(affordable, 1))
             if not epochs_left:
                 break
@@ -88,18 +83,18 @@ class Network(RegressorMixin, BaseEstimator):
                     f"{self.learning_rate_init / 10:g}, with the features scaled.",
                 )
             self.loss_curve_.append(loss)
-            if held:
-                errors = self._dense(state[0], sizes).predict(X[held_rows]) - y[held_rows]
-                loss = float(shares[held_rows] @ np.square(errors))
-            if loss < best_loss or not held:
+            if n_validation:
+                errors = self._dense(state[0], sizes).predict(x[validation]) - y[validation]
+                loss = float(row_weights[validation] @ np.square(errors))
+            if loss < best_loss or not n_validation:
                 best_loss, best_epoch, best = loss, epoch, state[0].copy()
             elif epoch - best_epoch > _PATIENCE:
                 break
-        self.form_ = self._dense(best, sizes)
+        self.form_, self.n_iter_ = self._dense(best, sizes), len(self.loss_curve_)
         return self
 
-    def predict(self, X: Floats) -> Floats:
-        return self.form_.predict(np.asarray(X, dtype=np.float64))
+    def form(self) -> Dense:
+        return self.form_
 
     def _dense(self, flat: Singles, sizes: Ints) -> Dense:
         ends = np.cumsum((sizes[:-1] + 1) * sizes[1:])
@@ -109,9 +104,9 @@ class Network(RegressorMixin, BaseEstimator):
 
 
 @compiled(_SINGLES[:, ::1], _SINGLES[::1], WHOLE, reorder_sums=True)
-def _activate(signal: Singles, bias: Singles, activation: int) -> None:
-    for row in range(len(signal)):
-        values = signal[row]
+def _activate(outputs: Singles, bias: Singles, activation: int) -> None:
+    for row in range(len(outputs)):
+        values = outputs[row]
         for unit in range(len(bias)):
             values[unit] += bias[unit]
         if activation == _RELU:
@@ -124,19 +119,20 @@ def _activate(signal: Singles, bias: Singles, activation: int) -> None:
 
 
 @compiled(_SINGLES[::1], _SINGLES[::1], WHOLE, reorder_sums=True)
-def _through_activation(slopes: Singles, outputs: Singles, activation: int) -> None:
+def _backpropagate_activation(deltas: Singles, outputs: Singles, activation: int) -> None:
     if activation == _RELU:
-        for index in range(len(slopes)):
-            slopes[index] *= np.float32(outputs[index] > 0)
+        for index in range(len(deltas)):
+            deltas[index] *= np.float32(outputs[index] > 0)
     elif activation == _TANH:
-        slopes *= 1 - outputs * outputs
+        deltas *= 1 - outputs * outputs
     elif activation == _LOGISTIC:
-        slopes *= outputs * (1 - outputs)
+        deltas *= outputs * (1 - outputs)
 
 
 @compiled(_SINGLES[:, ::1], NUMBER, WHOLE, NUMBER, reorder_sums=True)
 def _adam_step(state: Singles, rate: float, step: int, penalty: float) -> None:
     weights, gradients, means, squares = state[0], state[1], state[2], state[3]
+    # The running means decay by 0.9 and 0.99. A short fit would never forget at Adam's usual 0.999.
     size = np.float32(rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
     # Without `flush`, an idle weight shrinks to a number so small that the processor crawls on it.
     flush, decay = np.float32(1e-12), np.float32(penalty)
@@ -154,7 +150,7 @@ def _adam_step(state: Singles, rate: float, step: int, penalty: float) -> None:
 def _epoch(
     x: Singles,
     y: Singles,
-    shares: Singles,
+    row_weights: Singles,
     order: Ints,
     sizes: Ints,
     activation: int,
@@ -169,22 +165,24 @@ def _epoch(
     starts[1:] = np.cumsum((sizes[:-1] + 1) * sizes[1:])
     # A layer is its weights, with its biases as one more row.
     layers = [state[0, starts[n] : starts[n + 1]].reshape(-1, sizes[n + 1]) for n in range(depth)]
-    changes = [state[1, starts[n] : starts[n + 1]].reshape(-1, sizes[n + 1]) for n in range(depth)]
+    gradients = [
+        state[1, starts[n] : starts[n + 1]].reshape(-1, sizes[n + 1]) for n in range(depth)
+    ]
     for batch, rate in enumerate(rates):
         rows = order[batch * len(order) // len(rates) : (batch + 1) * len(order) // len(rates)]
-        signals = [x[rows]]
+        outputs = [x[rows]]
         for n in range(depth):
-            signals.append(signals[n] @ layers[n][:-1])
-            _activate(signals[n + 1], layers[n][-1], activation if n < depth - 1 else -1)
-        errors = signals[depth][:, 0] - y[rows]
-        squared_errors += np.sum(shares[rows] * errors * errors)
-        slopes: Any = (errors * shares[rows] / np.float32(len(rows))).reshape(-1, 1)
+            outputs.append(outputs[n] @ layers[n][:-1])
+            _activate(outputs[n + 1], layers[n][-1], activation if n < depth - 1 else -1)
+        errors = outputs[depth][:, 0] - y[rows]
+        squared_errors += np.sum(row_weights[rows] * errors * errors)
+        deltas: Any = (errors * row_weights[rows] / np.float32(len(rows))).reshape(-1, 1)
         ones = np.ones(len(rows), np.float32)
         for n in range(depth - 1, -1, -1):
-            np.dot(signals[n].T, slopes, changes[n][:-1])
-            np.dot(ones, slopes, changes[n][-1])
+            np.dot(outputs[n].T, deltas, gradients[n][:-1])
+            np.dot(ones, deltas, gradients[n][-1])
             if n:
-                slopes = slopes @ layers[n][:-1].T
-                _through_activation(slopes.reshape(-1), signals[n].reshape(-1), activation)
+                deltas = deltas @ layers[n][:-1].T
+                _backpropagate_activation(deltas.reshape(-1), outputs[n].reshape(-1), activation)
         _adam_step(state, rate, steps_done + batch + 1, alpha / len(rows))
     return squared_errors / len(order)

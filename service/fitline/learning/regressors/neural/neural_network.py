@@ -13,13 +13,15 @@ from fitline.inference.forms.dense import Activation, Dense
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import SMOOTH, EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.parameters import MAX_LOSSES_LISTED
 from fitline.learning.request import Space
 
+# Training holds four float32 arrays of this length: 320 MB.
 MAX_WEIGHTS = 20_000_000
+# Of Adam, by default, which keeps a fit of the default layers under a second.
 _STEPS = 2000
-_MAX_LOSSES_KEPT = 1000
 
-Units = Annotated[int, Field(ge=1, le=4096)]
+LayerSize = Annotated[int, Field(ge=1, le=4096)]
 
 
 class NeuralNetwork(Regressor):
@@ -28,7 +30,7 @@ class NeuralNetwork(Regressor):
     name = "neural_network"
     family = "other"
 
-    hidden_layer_sizes: Annotated[list[Units], Field(max_length=16)] | Units = Field(
+    hidden_layer_sizes: Annotated[list[LayerSize], Field(max_length=16)] | LayerSize = Field(
         [64, 64], description="The units in each hidden layer."
     )
     activation: Activation = Field("relu", description="What each hidden unit applies.")
@@ -57,7 +59,7 @@ class NeuralNetwork(Regressor):
         return replace(SMOOTH, target="standard", softens_tails=True)
 
     def check(self, size: Size) -> None:
-        if (weights := self._weights(size.width)) > MAX_WEIGHTS:
+        if (weights := self._count_weights(size.width)) > MAX_WEIGHTS:
             raise BadInput(
                 "bad_parameter",
                 f"hidden_layer_sizes makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
@@ -66,7 +68,7 @@ class NeuralNetwork(Regressor):
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         batch, epochs = self._schedule(size.rows)
-        weights, units = self._weights(size.width), sum(self._layers) + size.width
+        weights, units = self._count_weights(size.width), sum(self._layers) + size.width
         steps = epochs * math.ceil(size.rows / batch)
         return {
             "epochs": 5e-5 * epochs,
@@ -77,23 +79,15 @@ class NeuralNetwork(Regressor):
         }
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.neural.network_solver import Network
+        from fitline.learning.regressors.neural.network_solver import MultilayerPerceptron
 
         batch, epochs = self._schedule(len(encoded.y))
-        rate = self.learning_rate_init
-        return Network(
-            self._layers,
-            self.activation,
-            self.alpha,
-            rate,
-            epochs,
-            batch,
-            self.early_stopping,
-            encoded.seed,
-        )
+        settings = self.model_dump()
+        settings |= {"hidden_layer_sizes": self._layers, "max_iter": epochs, "batch_size": batch}
+        return MultilayerPerceptron(**settings, random_state=encoded.seed, until=encoded.until)
 
     def fit(self, encoded: EncodedData) -> Estimator:
-        return self.build(encoded).fit(encoded.x, encoded.y, encoded.weights, encoded.until)
+        return self.build(encoded).solve(encoded.x, encoded.y, encoded.weights)
 
     def form(self, estimator: Estimator) -> Dense:
         form: Dense = estimator.form_
@@ -105,7 +99,7 @@ class NeuralNetwork(Regressor):
             params={"max_iter": estimator.max_iter, "batch_size": estimator.batch_size},
             details={
                 "epochs": len(losses),
-                "loss_history": losses[:: math.ceil(len(losses) / _MAX_LOSSES_KEPT)].tolist(),
+                "loss_history": losses[:: math.ceil(len(losses) / MAX_LOSSES_LISTED)].tolist(),
             },
         )
 
@@ -114,11 +108,11 @@ class NeuralNetwork(Regressor):
         sizes = self.hidden_layer_sizes
         return (sizes,) if isinstance(sizes, int) else tuple(sizes)
 
-    def _weights(self, width: int) -> int:
+    def _count_weights(self, width: int) -> int:
         return sum((a + 1) * b for a, b in pairwise((width, *self._layers, 1)))
 
     def _schedule(self, rows: int) -> tuple[int, int]:
         """Rows a step, and epochs."""
         batch = min(self.batch_size or int(np.clip(rows // 50, 32, 256)), rows)
-        fewest = 20 if rows < 100_000 else 5
-        return batch, self.max_iter or int(np.clip(_STEPS * batch // rows, fewest, 500))
+        min_epochs = 20 if rows < 100_000 else 5
+        return batch, self.max_iter or int(np.clip(_STEPS * batch // rows, min_epochs, 500))

@@ -1,0 +1,226 @@
+"""Our linear, robust and network solvers against scikit-learn's, alone on the same encoded rows.
+
+    python -m benchmarks.solvers_linear [ROW ...]
+
+Each cell is our CPU time on one thread, how many times faster that is, and our RMSE over
+scikit-learn's, on new rows without noise. A search is the regressor's default one, for which
+scikit-learn gets its own shortcut. The robust fits train with a fifth of the targets far off.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import print_table
+from fitline.learning.plan import plan_training
+from fitline.learning.preprocessing.encoding import EncodedData, encode
+from fitline.learning.regressors import REGRESSORS
+from fitline.learning.regressors.base import Size
+from fitline.learning.request import TrainingRequest
+from fitline.tables.columns import Column
+from fitline.tables.table import Table
+
+SHAPES = ((200, 5), (5000, 20), (100_000, 50))
+TEST_ROWS = 1000
+REPEAT_FOR_S = 0.3
+
+
+@dataclass(frozen=True)
+class Case:
+    candidates: list[Any]
+    encoded: EncodedData
+    X_test: np.ndarray
+
+    def ours(self) -> np.ndarray:
+        return np.asarray(self.candidates[0].sweep(self.candidates, self.encoded, self.X_test))
+
+    def single_fit(self) -> np.ndarray:
+        (regressor,) = self.candidates
+        return np.asarray(regressor.form(regressor.fit(self.encoded)).predict(self.X_test))
+
+    def fitting(self, estimator: Any) -> Callable[[], np.ndarray]:
+        return lambda: estimator.fit(self.encoded.x, self.encoded.y).predict(self.X_test)
+
+    @property
+    def fitted(self) -> Any:
+        """Our estimator, from which the library's takes the values that we choose by default."""
+        return self.candidates[0].fit(self.encoded)
+
+
+Peer = Callable[[], np.ndarray]
+
+
+def least_squares(case: Case) -> Peer:
+    return case.fitting(linear_model.LinearRegression())
+
+
+def ridge(case: Case) -> Peer:
+    """With a copy of the target for each alpha, `Ridge` makes its Gram matrix once."""
+    alphas = np.array([each.alpha for each in case.candidates])
+    targets = np.tile(case.encoded.y[:, None], len(alphas))
+    return lambda: linear_model.Ridge(alphas).fit(case.encoded.x, targets).predict(case.X_test).T
+
+
+def elastic_net(case: Case) -> Peer:
+    x, y = case.encoded.x, case.encoded.y
+    alphas = [each.alpha for each in case.candidates]
+    l1_ratio = getattr(case.candidates[0], "l1_ratio", 1.0)
+
+    def path() -> np.ndarray:
+        means = x.mean(axis=0)
+        _, slopes, _ = linear_model.enet_path(
+            x - means, y - y.mean(), l1_ratio=l1_ratio, alphas=alphas, precompute=True, tol=1e-8
+        )
+        return np.asarray(((case.X_test - means) @ slopes + y.mean()).T)
+
+    return path
+
+
+def gradient_descent(case: Case) -> Peer:
+    """scikit-learn has none, so the peer is as many steps in NumPy, on the Gram matrix."""
+    x, y, fitted = case.encoded.x, case.encoded.y, case.fitted
+
+    def steps() -> np.ndarray:
+        gram, moments, slopes = x.T @ x / len(y), y @ x / len(y), np.zeros(x.shape[1])
+        for _ in range(fitted.n_iter_):
+            slopes -= fitted.learning_rate_ * (gram @ slopes - moments)
+        return np.asarray(case.X_test @ slopes)
+
+    return steps
+
+
+def _sgd_regressor(case: Case) -> Any:
+    return linear_model.SGDRegressor(
+        penalty=None,
+        learning_rate="adaptive",
+        eta0=case.fitted.learning_rate_,
+        tol=1e-4 * case.fitted.loss_curve_[-1] / 2,
+        random_state=0,
+    )
+
+
+def sgd(case: Case) -> Peer:
+    """`SGDRegressor.fit`, which keeps no loss history."""
+    return case.fitting(_sgd_regressor(case))
+
+
+def sgd_with_history(case: Case) -> Peer:
+    """A `partial_fit` for each of our epochs, with the rate falling as far as ours does."""
+    x, y, fitted = case.encoded.x, case.encoded.y, case.fitted
+    rates = np.geomspace(fitted.learning_rate_, fitted.learning_rate_ / 1000, fitted.n_iter_)
+
+    def epochs() -> np.ndarray:
+        estimator = linear_model.SGDRegressor(penalty=None, learning_rate="constant")
+        estimator.random_state, losses = np.random.RandomState(0), []
+        for estimator.eta0 in rates:
+            estimator.partial_fit(x, y)
+            losses.append(np.mean(np.square(x @ estimator.coef_ + estimator.intercept_ - y)))
+        return np.asarray(estimator.predict(case.X_test))
+
+    return epochs
+
+
+def huber(case: Case) -> Peer:
+    return case.fitting(linear_model.HuberRegressor(alpha=case.fitted.alpha, max_iter=1000))
+
+
+def ransac(case: Case) -> Peer:
+    threshold, trials = case.candidates[0].residual_threshold, case.fitted.max_trials
+    return case.fitting(
+        linear_model.RANSACRegressor(residual_threshold=threshold, max_trials=trials, random_state=0)
+    )
+
+
+def network(case: Case) -> Peer:
+    """The same layers, batches and epochs, in single precision as ours is."""
+    ours = case.candidates[0].build(case.encoded).get_params()
+    estimator = MLPRegressor(**ours, n_iter_no_change=ours["max_iter"])
+    x, y = case.encoded.x.astype(np.float32), case.encoded.y.astype(np.float32)
+    return lambda: estimator.fit(x, y).predict(case.X_test.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Row:
+    regressor: str
+    peer: Callable[[Case], Peer]
+    params: dict[str, Any] | None = None
+    """None for the default search."""
+
+
+ROWS = {
+    "linear": Row("linear", least_squares, {}),
+    "ridge": Row("ridge", ridge, {"alpha": 1.0}),
+    "ridge_search": Row("ridge", ridge),
+    "lasso": Row("lasso", elastic_net, {"alpha": 0.01}),
+    "lasso_search": Row("lasso", elastic_net),
+    "elastic_net_search": Row("elastic_net", elastic_net),
+    "gradient_descent": Row("gradient_descent", gradient_descent, {}),
+    "sgd": Row("sgd", sgd, {}),
+    "sgd_with_history": Row("sgd", sgd_with_history, {}),
+    "huber": Row("huber", huber, {}),
+    "ransac": Row("ransac", ransac, {}),
+    "ransac_with_threshold": Row("ransac", ransac, {"residual_threshold": 2.5}),
+    "neural_network": Row("neural_network", network, {}),
+}
+
+
+def make_case(row: Row, rows: int, width: int) -> tuple[Case, np.ndarray]:
+    """Correlated columns and a target with noise of 1; and the test rows' noiseless targets."""
+    kind, random = REGRESSORS[row.regressor], np.random.default_rng(0)
+    x = random.normal(size=(rows + TEST_ROWS, width)) + random.normal(size=(rows + TEST_ROWS, 1))
+    truth = x @ random.normal(size=width)
+    y = truth[:rows] + random.normal(size=rows)
+    if kind.family == "robust":
+        y[::5] += random.normal(50, 10, len(y[::5]))
+    frame = pl.DataFrame(x[:rows]).with_columns(y=y)
+    table = Table(frame, [Column(name, "number") for name in frame.columns], {})
+    data = plan_training(TrainingRequest(target="y", regressor="mean"), table).data
+    if row.params is None:
+        search = kind.default_search(Size(rows, width, float(y.std())))
+        rest = {name: values[0] for name, values in search.items()}
+        candidates = [kind.model_validate(rest | {"alpha": each}) for each in search["alpha"]]
+    else:
+        candidates = [kind.model_validate(row.params)]
+    encoded = replace(encode(data, data.training_rows, candidates[0].encoding()), threads=1)
+    case = Case(candidates, encoded, encoded.encoder.apply(x[rows:]))
+    return case, encoded.target.apply(truth[rows:])
+
+
+def measure(work: Peer, truth: np.ndarray) -> tuple[float, float]:
+    """The least CPU seconds of a few runs, and the best candidate's RMSE."""
+    times: list[float] = []
+    while sum(times) < REPEAT_FOR_S:
+        start = time.process_time()
+        predictions = work()
+        times.append(time.process_time() - start)
+    return min(times), float(np.sqrt(np.mean(np.square(predictions - truth), axis=-1)).min())
+
+
+def compare(row: Row, shape: tuple[int, int]) -> str:
+    case, truth = make_case(row, *shape)
+    ours = case.ours if row.params is None else case.single_fit
+    (seconds, rmse), (peer_s, peer_rmse) = map(partial(measure, truth=truth), (ours, row.peer(case)))
+    return f"{seconds * 1e3:.3g} ms, {peer_s / seconds:.1f}×, {rmse / peer_rmse:.2f}"
+
+
+def main(names: list[str]) -> None:
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    header = ["Solver", *(f"{rows:,} × {width}" for rows, width in SHAPES)]
+    lines = ([name, *(compare(ROWS[name], shape) for shape in SHAPES)] for name in names or ROWS)
+    with threadpool_limits(1):
+        print_table(header, lines)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
