@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from sklearn.preprocessing import PolynomialFeatures
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 from tests.learning.jobs import estimates, matrix_of, numbers, plan, predict, run, warnings_of
@@ -195,3 +196,22 @@ def test_a_polynomial_does_not_count_powers_of_a_categorys_columns():
     columns = {"x": x, "shop": shops.astype(str), "y": x**2 + shops * x}
     model = run(columns, regressor="polynomial", params={"degree": 2}, cv={"folds": 2})
     assert len(model.summary.coefficients) == 1 + 2 + 2 * 149
+
+
+def test_transforms_are_known_by_the_request_and_not_by_a_columns_name():
+    columns = {"box_cox(a)": X, "b": 2 + np.sin(X), "c": 3 + np.cos(X), "yeo_johnson(y)": X**2}
+    summary = run(
+        columns,
+        target="yeo_johnson(y)",
+        regressor="polynomial",
+        params={"degree": 2},
+        transforms={"b": "box_cox", "c": "reciprocal"},
+    ).summary
+    assert list(summary.details["transform_powers"]) == ["box_cox(b)"]
+    assert {"1/c", "(1/c)^2"} < {each.term for each in summary.coefficients}
+
+
+def test_a_transformed_target_comes_with_its_power():
+    summary = run({"x": X, "y": X**2}, regressor="linear", transforms={"y": "box_cox"}).summary
+    power = stats.boxcox(X**2)[1]
+    assert summary.details["transform_powers"] == {"box_cox(y)": pytest.approx(power, abs=1e-5)}
