@@ -5,7 +5,7 @@ import numpy as np
 from fitline.charts.chart import Axis, Chart, Panel, Series
 from fitline.charts.subject import Subject, axis_along, is_discrete
 from fitline.charts.words import counted, figure, shortened
-from fitline.explanations.dependence import SECONDS, partial_dependence, place_of
+from fitline.explanations.dependence import SECONDS, feature_index, partial_dependence
 from fitline.tables.types.conform import read_cells
 
 MAX_BARS, MAX_PANELS, MAX_LEVELS_A_PANEL = 20, 6, 10
@@ -53,7 +53,7 @@ def dependence(subject: Subject, feature: str | None = None) -> Chart:
 
 def _dependence_panel(subject: Subject, name: str, panels: int) -> Panel:
     model = subject.predictor
-    feature = model.schema.features[place_of(model.schema, name)]
+    feature = model.schema.features[feature_index(model.schema, name)]
     found = partial_dependence(model, subject.reference, name, min(SECONDS, 2 * SECONDS / panels))
     cells = found.values if is_discrete(feature) else read_cells(feature.column, found.values)
     raws = np.array([feature.raw_value(cell) for cell in cells])

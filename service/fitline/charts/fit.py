@@ -9,7 +9,7 @@ from fitline.charts.gaussian import is_gaussian_process, prior_and_posterior
 from fitline.charts.subject import Subject, axis_along, is_discrete
 from fitline.charts.words import counted, figure, shortened
 from fitline.errors import BadInput, quoted
-from fitline.explanations.dependence import MAX_LEVELS, place_of, values_to_try
+from fitline.explanations.dependence import MAX_LEVELS, feature_index, raws_at, values_to_try
 from fitline.explanations.effort import row_seconds
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.encoder import OP, SOURCE, Op
@@ -29,7 +29,7 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
     """By default along the most important number or date."""
     model, encoded = subject.predictor, subject.reference.sample
     name = min(subject.leading_features(), key=is_discrete).name if feature is None else feature
-    along = model.schema.features[place := place_of(model.schema, name)]
+    along = model.schema.features[place := feature_index(model.schema, name)]
     if np.isnan(seen := encoded.matrix[:, place]).all():
         detail = (
             f"feature: {quoted(name)} is empty in the rows kept with this model. Choose another."
@@ -104,9 +104,12 @@ def _steps(model: Predictor, place: int, seen: Floats) -> Floats:
 
 
 def _typical_rows(subject: Subject, place: int, values: Floats) -> Floats:
-    features, columns = subject.predictor.schema.features, subject.reference.sample.matrix.T
-    rows = np.tile(list(map(_typical, features, columns)), (len(values), 1))
-    rows[:, place] = values
+    schema, sample = subject.predictor.schema, subject.reference.sample.matrix
+    rows = np.empty((len(values), sample.shape[1]))
+    for index, feature in enumerate(schema.features):
+        wanted = values if index == place else np.array([_typical(feature, sample[:, index])])
+        columns, raws = raws_at(schema, index, wanted, sample)
+        rows[:, columns] = raws
     return rows
 
 

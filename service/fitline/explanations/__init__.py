@@ -1,1 +1,1 @@
-"""Why a model predicts what it does, worked out from the stored model and its evidence alone."""
+"""Why a model predicts what it does, worked out from the stored model and its reference rows."""

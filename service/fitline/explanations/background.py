@@ -12,26 +12,26 @@ _BINS = 8
 
 
 def representative_rows(sample: Rows, count: int) -> Ints:
-    """The places of up to `count` rows, ordered so that any run of them is a balanced sample.
+    """The indices of up to `count` rows, ordered so that any run of them is a balanced sample.
 
-    A random handful can be dearer or larger than the rest, which would shift every explanation.
+    A random handful can be unlike the rest, which would shift every explanation.
     So each next row is the one that best cancels the imbalance so far (herding), both in the
     prediction and in the average prediction that goes with each of its values.
     """
-    most = max(count, min(_MAX_CANDIDATES, _MAX_CELLS // sample.matrix.shape[1]))
-    indices = some_of(np.arange(len(sample.target)), most)
+    max_rows = max(count, min(_MAX_CANDIDATES, _MAX_CELLS // sample.matrix.shape[1]))
+    indices = some_of(np.arange(len(sample.target)), max_rows)
     every = np.nanmean([sample.predicted, sample.target], axis=0)
     outcome = (every[indices] - every.mean()) / (every.std() or 1.0)
     effects = [_binned_means(values, outcome) for values in sample.matrix[indices].T]
-    traits = np.column_stack([np.abs(outcome), *effects])
-    traits = np.column_stack([3 * outcome, traits - traits.mean(axis=0)])
+    moments = np.column_stack([np.abs(outcome), *effects])
+    moments = np.column_stack([3 * outcome, moments - moments.mean(axis=0)])
 
-    penalties, excess = np.square(traits).sum(axis=1) / 2, np.zeros(traits.shape[1])
+    penalties, excess = np.square(moments).sum(axis=1) / 2, np.zeros(moments.shape[1])
     chosen = np.empty(min(count, len(indices)), dtype=np.int64)
-    for turn in range(len(chosen)):
+    for step in range(len(chosen)):
         # Past the first few, the penalty fades, or only middling rows would ever be taken.
-        chosen[turn] = best = np.argmin(traits @ excess + penalties / (1 + turn / 4))
-        excess += traits[best]
+        chosen[step] = best = np.argmin(moments @ excess + penalties / (1 + step / 4))
+        excess += moments[best]
         penalties[best] = np.inf
     return indices[chosen]
 

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fitline.explanations.effort import row_seconds
-from fitline.explanations.encoded import output_of, sources_of
+from fitline.explanations.encoded import features_of, output_of
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor, within
 from fitline.inference.reference_rows import ReferenceRows
@@ -35,11 +35,8 @@ class Importance(BaseModel):
 
 
 def importance(model: Predictor, reference: ReferenceRows, seconds: float = SECONDS) -> Importance:
-    components, held, names = (
-        reference.fold_model(model).components,
-        reference.held_out,
-        model.schema.names,
-    )
+    components = reference.fold_model(model).components
+    held, names = reference.held_out, model.schema.names
     affordable = int(seconds / row_seconds(components) / len(names))
     repeats = int(np.clip(affordable // len(held.target), MIN_REPEATS, MAX_REPEATS))
     rows = some_of(np.arange(len(held.target)), max(affordable // repeats, _MIN_ROWS))
@@ -52,15 +49,15 @@ def importance(model: Predictor, reference: ReferenceRows, seconds: float = SECO
     changes = np.zeros((len(names), repeats, len(rows)))
     for component in components:
         encoded, donated = component.encoder.apply(matrix), component.encoder.apply(donors)
-        usual, sources = output_of(component, encoded), sources_of(component)
+        usual, features = output_of(component, encoded), features_of(component, model.schema)
         predicted += usual
-        for source in np.unique(sources):
-            columns = np.flatnonzero(sources == source)
+        for feature in np.unique(features):
+            columns = np.flatnonzero(features == feature)
             own = encoded[:, columns]
             for repeat, shuffle in enumerate(shuffles):
                 encoded[:, columns] = donated[np.ix_(shuffle, columns)]
                 change = output_of(component, encoded) - usual
-                changes[source, repeat] += np.where(np.isfinite(change), change, 0)
+                changes[feature, repeat] += np.where(np.isfinite(change), change, 0)
             encoded[:, columns] = own
 
     weights = held.weights[rows] if held.weights is not None and held.weights[rows].any() else None

@@ -1,7 +1,7 @@
 """Shapley values: how far each column moves a prediction from the model's usual one.
 
 A column that is "left out" takes its values from background rows of the training data. The
-values of a sum are the sum of the values, so each part of a blend is explained on its own.
+values of a sum are the sum of the values, so each component is explained on its own.
 """
 
 import math
@@ -14,13 +14,14 @@ from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.explanations.background import representative_rows
 from fitline.explanations.effort import row_seconds
-from fitline.explanations.encoded import output_of, sources_of
+from fitline.explanations.encoded import features_of, output_of
 from fitline.explanations.stepwise import stepwise_output
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.component import Component
 from fitline.inference.forms import Linear
 from fitline.inference.predictor import UNBOUNDED, Bounds, Predictor, within
 from fitline.inference.reference_rows import ReferenceRows
+from fitline.inference.schema import Schema
 
 MAX_ROWS = 1000
 MAX_LINEAR_ROWS = 10_000
@@ -32,9 +33,9 @@ _MAX_ORDERS = 2048
 _CELLS_AT_ONCE = 1 << 19
 
 Explainer = tuple[float, Callable[[Floats], Floats]]
-"""A part's base, and the function from one encoded row to its contribution a feature."""
+"""A component's base, and the function from one encoded row to its contribution a feature."""
 
-_prepared: WeakKeyDictionary[Predictor, list[Explainer]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[Predictor, dict[Component, Explainer]] = WeakKeyDictionary()
 
 
 def explain(predictor: Predictor, reference: ReferenceRows, matrix: Floats) -> tuple[float, Floats]:
@@ -43,15 +44,13 @@ def explain(predictor: Predictor, reference: ReferenceRows, matrix: Floats) -> t
     predictor.predict(matrix)  # It names any value that cannot be encoded.
     if predictor not in _prepared:
         _prepared[predictor] = _prepare(predictor, reference)
-    base, contributions = 0.0, np.zeros(matrix.shape)
+    base, contributions = 0.0, np.zeros((len(matrix), len(predictor.schema.features)))
     with np.errstate(all="ignore"):
-        for component, (component_base, share_out) in zip(
-            predictor.components, _prepared[predictor], strict=True
-        ):
+        for component, (component_base, attribute) in _prepared[predictor].items():
             base += component_base
             for row, encoded in enumerate(component.encoder.apply(matrix)):
                 checkpoint()
-                contributions[row] += share_out(encoded)
+                contributions[row] += attribute(encoded)
     if not (is_finite := np.isfinite(base + contributions).all(axis=1)).all():
         raise BadInput(
             "explanation_not_finite",
@@ -72,11 +71,11 @@ def _within(bounds: Bounds, base: float, contributions: Floats) -> tuple[float, 
 
 
 def check_rows(predictor: Predictor, count: int) -> None:
-    most = MAX_LINEAR_ROWS if all(map(_is_additive, predictor.components)) else MAX_ROWS
-    if count > most:
+    max_rows = MAX_LINEAR_ROWS if all(map(_is_additive, predictor.components)) else MAX_ROWS
+    if count > max_rows:
         raise BadInput(
             "too_many_rows_to_explain",
-            f"This model explains at most {most:,} rows a request, and {count:,} were sent. "
+            f"This model explains at most {max_rows:,} rows a request, and {count:,} were sent. "
             "Send fewer at a time, or leave out explain.",
         )
 
@@ -85,94 +84,88 @@ def _is_additive(component: Component) -> bool:
     return isinstance(component.form, Linear) and not component.target.code
 
 
-def _prepare(predictor: Predictor, reference: ReferenceRows) -> list[Explainer]:
-    sample = reference.sample.matrix
+def _prepare(predictor: Predictor, reference: ReferenceRows) -> dict[Component, Explainer]:
+    sample, schema, components = reference.sample.matrix, predictor.schema, predictor.components
     explainers = {
-        component: _additive(component, sample)
-        for component in predictor.components
-        if _is_additive(component)
+        each: _additive(each, schema, sample) for each in filter(_is_additive, components)
     }
-    if not (
-        others := [component for component in predictor.components if component not in explainers]
-    ):
-        return list(explainers.values())
+    if not (others := [each for each in components if each not in explainers]):
+        return explainers
     background = sample[representative_rows(reference.sample, MAX_BACKGROUND_ROWS)]
     start = 0
-    for component, (subset_rows, orders) in _trials(others, background).items():
+    for component, (subset_rows, orders) in _budgets(others, schema, background).items():
         if subset_rows >= min(len(background), _MIN_BACKGROUND_ROWS_TO_ENUMERATE):
-            explainers[component] = _enumerated(component, background[:subset_rows])
+            explainers[component] = _enumerated(component, schema, background[:subset_rows])
         else:
-            # Parts take turns along the background, so a blend's fold models see different rows.
+            # Each starts where the last ended, so a blend's fold models see different rows.
             count = int(np.clip(orders // 2, 1, len(background)))
             rows = np.arange(start, start := start + count) % len(background)
-            explainers[component] = _sampled(component, background[rows], orders, seed=start)
-    return [explainers[component] for component in predictor.components]
+            explainers[component] = _sampled(component, schema, background[rows], orders, start)
+    return explainers
 
 
-def _trials(components: list[Component], background: Floats) -> dict[Component, tuple[int, int]]:
-    """What each part can afford: background rows with every subset, or else random orders.
+def _budgets(
+    components: list[Component], schema: Schema, background: Floats
+) -> dict[Component, tuple[int, int]]:
+    """What each component can afford: background rows with every subset, or else random orders.
 
-    The error is least when a part's trials go as its weight over the root of its cost.
+    The error is least when a component's predictions go as its weight over the root of its cost.
     """
     known = np.nan_to_num(background, nan=np.inf)
     chances_to_differ = (known != np.roll(known, 1, axis=0)).mean(axis=0)
     costs = np.array([row_seconds([component], stepwise=True) for component in components])
     shares = np.abs([component.weight for component in components]) * np.sqrt(costs) + 1e-12
-    trials = {}
-    for component, predictions in zip(
-        components, SECONDS_A_ROW * shares / shares.sum() / costs, strict=True
-    ):
-        used = np.unique(sources_of(component))
-        subsets = int(
-            predictions * row_seconds([component], stepwise=True) / row_seconds([component])
-        )
+    budgets = {}
+    for component, cost, share in zip(components, costs, shares, strict=True):
+        predictions = SECONDS_A_ROW * share / shares.sum() / cost
+        used = np.unique(features_of(component, schema))
+        subsets = int(predictions * cost / row_seconds([component]))
         orders = int(predictions / (1 + chances_to_differ[used].sum()))
-        trials[component] = subsets >> len(used), min(max(orders, 1), _MAX_ORDERS)
-    return trials
+        budgets[component] = subsets >> len(used), min(max(orders, 1), _MAX_ORDERS)
+    return budgets
 
 
-def _additive(component: Component, sample: Floats) -> Explainer:
+def _additive(component: Component, schema: Schema, sample: Floats) -> Explainer:
     """Exact at any width: each term's distance from its mean, times its weight."""
     assert isinstance(component.form, Linear)
-    means, sources = component.encoder.apply(sample).mean(axis=0), sources_of(component)
-    weights, features = (
-        component.weight * component.target.scale * component.form.weights,
-        sample.shape[1],
-    )
+    means, sources = component.encoder.apply(sample).mean(axis=0), features_of(component, schema)
+    weights = component.weight * component.target.scale * component.form.weights
 
-    def share_out(row: Floats) -> Floats:
-        return np.bincount(sources, weights * (row - means), features).astype(np.float64)
+    def attribute(row: Floats) -> Floats:
+        return np.bincount(sources, weights * (row - means), len(schema.names)).astype(np.float64)
 
-    return float(output_of(component, means[None])[0]), share_out
+    return float(output_of(component, means[None])[0]), attribute
 
 
-def _enumerated(component: Component, background: Floats) -> Explainer:
+def _enumerated(component: Component, schema: Schema, background: Floats) -> Explainer:
     """Exact for this background: Shapley's formula over every subset of the features."""
     others = component.encoder.apply(background)
-    used, owners = np.unique(sources_of(component), return_inverse=True)
-    count, features = len(used), background.shape[1]
+    used, owners = np.unique(features_of(component, schema), return_inverse=True)
+    count, features = len(used), len(schema.names)
     subsets: Flags = (np.arange(1 << count)[:, None] >> np.arange(count)) & 1 == 1
     # The share of all orders in which a feature comes straight after a given set of this size.
     chances = np.array([1 / count / math.comb(count - 1, size) for size in range(count)])
     sizes = subsets.sum(axis=1)
 
-    def share_out(row: Floats) -> Floats:
+    def attribute(row: Floats) -> Floats:
         mixed = np.where(subsets[:, None, owners], row, others).reshape(-1, len(row))
-        worths = output_of(component, mixed).reshape(len(subsets), -1).mean(axis=1)
+        values = output_of(component, mixed).reshape(len(subsets), -1).mean(axis=1)
         contributions = np.zeros(features)
         for feature, has in zip(used, subsets.T, strict=True):
-            contributions[feature] = chances[sizes[~has]] @ (worths[has] - worths[~has])
+            contributions[feature] = chances[sizes[~has]] @ (values[has] - values[~has])
         return contributions
 
-    return float(output_of(component, others).mean()), share_out
+    return float(output_of(component, others).mean()), attribute
 
 
-def _sampled(component: Component, background: Floats, count: int, seed: int) -> Explainer:
+def _sampled(
+    component: Component, schema: Schema, background: Floats, count: int, seed: int
+) -> Explainer:
     """Turn a background row into the explained one a feature at a time, in `count` random orders.
 
     Each order is also taken backwards, which makes effects of one or two features exact.
     """
-    features, sources = background.shape[1], sources_of(component)
+    features, sources = len(schema.names), features_of(component, schema)
     pairs = max(count // 2, 1)
     others = component.encoder.apply(background)
     pairs -= pairs % len(others)
@@ -182,7 +175,7 @@ def _sampled(component: Component, background: Floats, count: int, seed: int) ->
     turns = np.ascontiguousarray(orders.argsort(axis=1)[:, sources], dtype=np.int32)
     firsts = output_of(component, others)
 
-    def share_out(row: Floats) -> Floats:
+    def attribute(row: Floats) -> Floats:
         # A feature with the same value in both rows changes nothing, so its turn is skipped.
         differs = np.zeros((len(others), features), dtype=bool)
         rows, columns = np.nonzero(others != row)
@@ -197,4 +190,4 @@ def _sampled(component: Component, background: Floats, count: int, seed: int) ->
         before = np.where(np.diff(paths, prepend=-1) > 0, firsts[origins[paths]], np.roll(after, 1))
         return np.bincount(orders[paths, steps], after - before, features) / len(orders)
 
-    return float(firsts.mean()), share_out
+    return float(firsts.mean()), attribute

@@ -10,7 +10,7 @@ from fitline.inference.forms import Form, KernelSum
 from fitline.inference.serialization import stored
 from fitline.inference.transforms import TargetTransform
 
-# Large inputs go through in pieces, so that memory does not grow with them.
+# Large inputs go through in chunks, so that memory does not grow with them.
 ROWS_AT_ONCE = 8192
 
 
@@ -43,10 +43,10 @@ def weighted_sum(components: Sequence[Component], matrix: Floats) -> Floats:
         return components[0].predict(matrix)
     total = np.zeros(len(matrix))
     for start in range(0, len(matrix), ROWS_AT_ONCE):
-        some = slice(start, start + ROWS_AT_ONCE)
+        rows = slice(start, start + ROWS_AT_ONCE)
         try:
             for component in components:
-                total[some] += component.weight * component.predict(matrix[some])
+                total[rows] += component.weight * component.predict(matrix[rows])
         except OutOfDomain as error:
             raise OutOfDomain(start + error.row, error.source) from None
     return total

@@ -15,11 +15,11 @@ class Op(IntEnum):
     """What makes an encoded column from a raw value `x` and the step's settings `a` and `b`."""
 
     COPY = 0
-    TRANSFORM = 1  # the warp `a`, with power `b`
-    LOOKUP = 2  # tables[a + 2 + x]; a gap is at `a`, an unseen or later level than `b` at `a + 1`
-    IS_MISSING = 3  # 1 for a gap, else 0
+    TRANSFORM = 1  # the transform `a`, with power `b`
+    LOOKUP = 2  # tables[a + 2 + x]; missing is at `a`, and an unseen level or x ≥ b at `a + 1`
+    IS_MISSING = 3  # 1 for a missing value, else 0
     CLIP = 4  # x, held between `a` and `b`
-    SOFTEN = 5  # asinh((x - a) / b), which pulls in a long tail
+    SOFTEN = 5  # asinh((x - a) / b), which shortens a long tail
     CYCLE = 6  # (x + b) modulo the period `a`
     WAVE = 7  # sin(2π x / a + b)
 
@@ -39,7 +39,7 @@ class OutOfDomain(ArithmeticError):
 
 @stored("Encoder")
 class Encoder:
-    """Each row of `steps` makes one column: fill a gap, apply the op, centre, and scale."""
+    """Each row of `steps` makes one column: impute, apply the op, centre, and scale."""
 
     steps: Floats
     tables: Floats
@@ -56,13 +56,13 @@ class Encoder:
 def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> int:
     """The first row that is not finite, or -1. Most columns need only the two plain loops."""
     sources, ops = steps[:, SOURCE].astype(np.uint32), steps[:, OP].astype(np.int64)
-    worked: Any = np.flatnonzero(ops).astype(np.uint32)
+    with_op: Any = np.flatnonzero(ops).astype(np.uint32)
     fills, centres, scales = steps[:, FILL].copy(), steps[:, CENTRE].copy(), steps[:, SCALE].copy()
     for row in range(len(matrix)):
         for index in range(len(steps)):
             x = matrix[row, sources[index]]
             encoded[row, index] = fills[index] if math.isnan(x) else x
-        for index in worked:
+        for index in with_op:
             op, a, b, x = ops[index], steps[index, A], steps[index, B], encoded[row, index]
             is_missing = math.isnan(matrix[row, sources[index]])
             if op == Op.LOOKUP:

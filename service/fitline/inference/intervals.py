@@ -11,8 +11,8 @@ from fitline.inference.forms import Polynomial
 from fitline.inference.hashing import Hashes, row_hashes
 from fitline.inference.serialization import stored
 
-# An uneven interval needs this many errors beyond each of its ends; with fewer it is even.
-_ERRORS_A_TAIL = 3
+# An asymmetric interval needs this many errors beyond each end; with fewer it is symmetric.
+_MIN_TAIL_ERRORS = 3
 
 
 @stored("Conformal")
@@ -28,12 +28,13 @@ class Conformal:
     centres: Floats
     spread: Component | None = None
     is_even: bool = False
+    """Whether the interval is symmetric."""
     is_never_negative: bool = False
     """Of the target, so that a row like the training rows needs no bound below zero."""
 
     def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
         bands = self.bands
-        if min(map(len, bands)) * (1 - level) / 2 < _ERRORS_A_TAIL:
+        if min(map(len, bands)) * (1 - level) / 2 < _MIN_TAIL_ERRORS:
             bands = (np.sort(np.concatenate(bands)),) * len(bands)
         lows, highs = np.array([_ends(errors, level, self.is_even) for errors in bands]).T
         spread = self.spreads(matrix, values)
@@ -117,7 +118,7 @@ def error_size(errors: Floats, level: float) -> float:
 
 def _ends(errors: Floats, level: float, is_even: bool) -> tuple[float, float]:
     tail = math.floor((len(errors) + 1) * (1 - level) / 2 + 1e-9)
-    if is_even or tail < _ERRORS_A_TAIL:
+    if is_even or tail < _MIN_TAIL_ERRORS:
         size = error_size(errors, level)
         return -size, size
     return errors[tail - 1], errors[-tail]

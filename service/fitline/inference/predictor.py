@@ -33,7 +33,7 @@ class Answer:
     std: Floats | None = None
 
     def columns(self) -> dict[str, Floats]:
-        """The figures that it has, by their names in a table."""
+        """The arrays that it has, by their names in a table."""
         named = {
             "prediction": self.predictions,
             "lower": self.lower,
@@ -45,7 +45,7 @@ class Answer:
 
 @stored("Predictor", components="parts")
 class Predictor:
-    """A weighted sum of parts, which is one part for all but a blend."""
+    """A weighted sum of components. Only a blend has more than one."""
 
     schema: Schema
     components: tuple[Component, ...]
@@ -59,10 +59,10 @@ class Predictor:
         try:
             return within(self.target_bounds, weighted_sum(self.components, matrix))
         except OutOfDomain as error:
-            feature = self.schema.features[error.source]
+            feature = self.schema.features[index := self.schema.owners[error.source]]
             raise BadInput(
                 "value_out_of_domain",
-                f"{quoted(feature.name)} is {matrix[error.row, error.source]:g} in row "
+                f"{quoted(feature.name)} is {matrix[error.row, index]:g} in row "
                 f"{first_row + error.row}, which the model's encoding of that column cannot take. "
                 f"Training had values from {feature.low:g} to {feature.high:g}.",
             ) from None

@@ -8,6 +8,7 @@ from fitline.inference.serialization import stored
 
 
 def max_reference_rows(features: int) -> int:
+    """Enough to fill a scatter plot, in at most 8 MB."""
     return min(5000, 1_000_000 // features)
 
 
@@ -20,7 +21,7 @@ class Rows:
     predicted: Floats
     """NaN for a row that no fold holds out, such as the earliest under time folds."""
     numbers: Ints
-    """Each row's place in its dataset."""
+    """Each row's index in its dataset."""
     weights: Floats | None = None
 
 
@@ -31,7 +32,7 @@ class ReferenceRows:
     worst: Rows
     """The training rows with the largest out-of-fold errors, worst first."""
     held_out: Rows
-    """Rows that the `witness` was not fitted on."""
+    """Rows that the `fold_model` was not fitted on."""
     fold_components: tuple[Component, ...] = ()
     """One fold's model. Empty where `held_out` is test rows, which the model itself never saw."""
     training_hashes: Hashes | None = None

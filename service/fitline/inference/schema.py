@@ -1,8 +1,9 @@
 """A model's input columns, and the matrix of raw values that stands for rows of them.
 
-The raw matrix has one float64 column a feature: a number as it is, a boolean as 0 or 1, a date
-as days since 1970, a time of day or a duration as seconds, and a category as its index in the
-feature's levels. A missing value is NaN.
+The raw matrix has a float64 column for each feature: a number as it is, a boolean as 0 or 1, a
+date as days since 1970, a time of day or a duration as seconds, and a category as its index in the
+feature's levels. A missing value is NaN. A feature may make extra columns, which are numbers and
+follow all the first ones.
 """
 
 from collections.abc import Iterable
@@ -22,9 +23,11 @@ from fitline.tables.types.convert import missing_codes
 UNSEEN = -1.0
 EPOCH = datetime(1970, 1, 1)
 MICROSECONDS_A_DAY = 86_400e6
-# A number is far outside the training range when it is this many of its widths beyond it.
-FAR_WIDTHS = 0.5
+# New rows often pass the training range a little, so a warning takes this share of its width.
+RANGE_MARGIN = 0.5
 
+Cell = float | bool | str | None
+"""A value as JSON holds it."""
 Raw = tuple[Floats, list[Notice]]
 """A raw matrix, with what was noticed in making it."""
 
@@ -54,6 +57,11 @@ class Feature:
     def has_levels(self) -> bool:
         return self.type in ("category", "text")
 
+    @property
+    def width(self) -> int:
+        """How many raw columns it makes: `raw`, and then each of `extra_raws`."""
+        return 1
+
     @cached_property
     def exact_codes(self) -> dict[str, float]:
         return {level: float(code) for code, level in enumerate(self.levels)}
@@ -67,7 +75,7 @@ class Feature:
         return self._loose_codes.get(category_key(level), UNSEEN) if exact is None else exact
 
     def raw(self, cells: pl.Series) -> pl.Series:
-        """A typed column as raw values, with null for a gap."""
+        """A typed column as raw values, with null where one is missing."""
         # Polars would read a name such as `^a$` as a pattern.
         cells = cells.alias("")
         if self.has_levels:
@@ -80,6 +88,9 @@ class Feature:
             return cells.to_physical() / 1e9
         return cells.cast(pl.Float64)
 
+    def extra_raws(self, cells: pl.Series) -> list[pl.Series]:
+        return []
+
     def raw_value(self, cell: float | bool | str | datetime | time | None) -> float:
         """One typed cell as a raw value."""
         if isinstance(cell, str):
@@ -90,7 +101,7 @@ class Feature:
             return (datetime.combine(EPOCH, cell) - EPOCH).total_seconds()
         return np.nan if cell is None else float(cell)
 
-    def value(self, raw: float) -> float | bool | str | None:
+    def value(self, raw: float) -> Cell:
         """A raw value as a user would write it in JSON."""
         if np.isnan(raw):
             return None
@@ -124,23 +135,34 @@ class Schema:
     @cached_property
     def owners(self) -> Ints:
         """For each raw column, the index of its feature. Column `i` is feature `i`'s first."""
-        return np.arange(len(self.features))
+        firsts = np.arange(len(self.features))
+        return np.r_[firsts, firsts.repeat([feature.width - 1 for feature in self.features])]
+
+    @cached_property
+    def has_extra_columns(self) -> bool:
+        """Only `matrix` makes them."""
+        return len(self.owners) > len(self.features)
 
     @cached_property
     def is_all_numbers(self) -> bool:
-        return all(feature.type == "number" for feature in self.features)
+        return all(feature.type == "number" and feature.width == 1 for feature in self.features)
 
     def matrix(self, frame: pl.DataFrame) -> Raw:
         """The raw matrix of a typed frame, with a notice for each column's unseen categories."""
-        raws, notices = [], []
+        raws, extras, notices = [], [], []
         for feature in self.features:
             cells = frame.get_column(feature.name).alias("")
             raws.append(raw := feature.raw(cells))
+            extras += feature.extra_raws(cells)
             if feature.has_levels and (unseen := raw == UNSEEN).any():
                 levels = cells.filter(unseen).unique(maintain_order=True)
                 notices.append(feature.unseen_notice(levels))
-        named = {str(index): raw for index, raw in enumerate(raws)}
+        named = {str(index): raw for index, raw in enumerate(raws + extras)}
         return pl.DataFrame(named).to_numpy(order="c"), notices
+
+    def cells(self, row: Floats) -> dict[str, Cell]:
+        """A raw row as a user would write it in JSON."""
+        return {each.name: each.value(row[index]) for index, each in enumerate(self.features)}
 
     @cached_property
     def _missing_codes(self) -> dict[int, list[float]]:
@@ -158,30 +180,32 @@ class Schema:
         return matrix
 
     @cached_property
-    def _training_range(self) -> tuple[Floats, Floats]:
-        lows, highs = np.array([(feature.low, feature.high) for feature in self.features]).T
+    def training_range(self) -> tuple[Floats, Floats]:
+        """Of each raw column. It is infinite for a category, and for an extra column."""
+        ends = [(feature.low, feature.high) for feature in self.features]
+        lows, highs = np.array(ends + [(-np.inf, np.inf)] * (len(self.owners) - len(ends))).T
         return lows, highs
 
     def is_beyond_training(self, matrix: Floats) -> Flags:
-        lows, highs = self._training_range
+        lows, highs = self.training_range
         is_beyond: Flags = np.any((matrix < lows) | (matrix > highs), axis=1)
         return is_beyond
 
     @cached_property
     def _usual_range(self) -> tuple[Floats, Floats]:
-        lows, highs = self._training_range
-        margins = FAR_WIDTHS * (highs - lows)
+        lows, highs = self.training_range
+        margins = RANGE_MARGIN * (highs - lows)
         is_date = np.array([feature.type == "datetime" for feature in self.features])
-        return lows - margins, highs + np.where(is_date, 0, margins)
+        return lows - margins, highs + np.where(is_date[self.owners], 0, margins)
 
     def range_notices(self, matrix: Floats, first_row: int = 0) -> list[Notice]:
         """A notice for each column with a value far outside, or dated after, the training data."""
-        strays = _first_strays(matrix, *self._usual_range)
-        if not len(strays):
+        outside = _first_out_of_range(matrix, *self._usual_range)
+        if not len(outside):
             return []
         return [
             _range_notice(self.features[index], first_row + row, matrix[row, index])
-            for index, row in strays
+            for index, row in outside
         ]
 
 
@@ -198,7 +222,7 @@ def _range_notice(feature: Feature, row: int, raw: float) -> Notice:
 
 
 @compiled(MATRIX, VECTOR, VECTOR)
-def _first_strays(matrix: Floats, lows: Floats, highs: Floats) -> Ints:
+def _first_out_of_range(matrix: Floats, lows: Floats, highs: Floats) -> Ints:
     """(column, row) of each column's first value beyond its bounds."""
     is_any = False
     for row in range(len(matrix)):

@@ -77,7 +77,7 @@ def _inverse_values(code: int, power: float, values: Floats) -> Floats:
 
 @stored("TargetScale", code="warp")
 class TargetTransform:
-    """How the target was changed for fitting: `(warp(target) - centre) / scale`."""
+    """How the target was changed for fitting: `(transform(target) - centre) / scale`."""
 
     code: int = 0
     power: float = 0.0

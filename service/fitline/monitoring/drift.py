@@ -11,10 +11,10 @@ from fitline.inference.schema import UNSEEN, Feature, Schema
 # The customary readings of the population stability index.
 MODERATE, LARGE = 0.1, 0.25
 # Few rows give a high index by chance, so a change must also be this unlikely to be chance.
-CHANCE = 0.001
+MAX_P_VALUE = 0.001
 # Rarer levels are counted together.
-SMALLEST_LEVEL_SHARE = 0.01
-_GAP, _OUTSIDE, _FIRST_BIN = range(3)
+MIN_LEVEL_SHARE = 0.01
+_MISSING, _OUTSIDE, _FIRST_BIN = range(3)
 
 
 class Drift(BaseModel):
@@ -24,7 +24,7 @@ class Drift(BaseModel):
     outside: float = Field(
         description="The share of rows beyond the training range, or with an unseen category."
     )
-    missing: float = Field(description="The share of gaps.")
+    missing: float = Field(description="The share of missing values.")
     missing_in_training: float
 
 
@@ -32,7 +32,8 @@ class DriftCounter:
     """Counts rows into bins made from the training rows, so that they need not be kept."""
 
     def __init__(self, schema: Schema, training: Floats) -> None:
-        self._bins = list(map(_Bins, schema.features, training.T))
+        extras = [Feature(schema.names[i], "number") for i in schema.owners[len(schema.names) :]]
+        self._bins = list(map(_Bins, [*schema.features, *extras], training.T))
         self._before = list(map(_Bins.count, self._bins, training.T))
         self._after = [np.zeros_like(counts) for counts in self._before]
 
@@ -41,36 +42,40 @@ class DriftCounter:
             counts += bins.count(values)
 
     def report(self) -> list[Drift]:
-        """The column that has moved most comes first."""
-        names = [bins.feature.name for bins in self._bins]
-        return sorted(map(_compare, names, self._before, self._after), key=lambda each: -each.psi)
+        """Most moved first. A feature has moved as far as any of its raw columns has."""
+        drifts: dict[str, Drift] = {}
+        for bins, before, after in zip(self._bins, self._before, self._after, strict=True):
+            drift = _compare(bins.feature.name, before, after)
+            if drift.psi > (first := drifts.setdefault(drift.column, drift)).psi:
+                first.psi, first.level = drift.psi, drift.level
+        return sorted(drifts.values(), key=lambda each: -each.psi)
 
 
 class _Bins:
-    """A number's tenths, or a category's common levels."""
+    """A number's deciles, or a category's common levels."""
 
     def __init__(self, feature: Feature, values: Floats) -> None:
         self.feature = feature
         known = values[~np.isnan(values)]
         if feature.has_levels:
             codes, counts = np.unique(known, return_counts=True)
-            self.marks = codes[counts >= SMALLEST_LEVEL_SHARE * len(values)]
+            self.edges = codes[counts >= MIN_LEVEL_SHARE * len(values)]
         else:
             known = known if len(known) else np.zeros(1)
-            tenths = np.quantile(known, np.arange(1, 10) / 10, method="lower")
-            # A mark on each side of a value that many rows share gives it a bin of its own.
-            marks, repeats = np.unique(tenths, return_counts=True)
-            self.marks = np.union1d(marks, np.nextafter(marks[repeats > 1], -np.inf))
+            deciles = np.quantile(known, np.arange(1, 10) / 10, method="lower")
+            # An edge on each side of a value that many rows share gives it a bin of its own.
+            edges, repeats = np.unique(deciles, return_counts=True)
+            self.edges = np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf))
 
     def count(self, values: Floats) -> Ints:
-        bins = np.searchsorted(self.marks, values)
+        bins = np.searchsorted(self.edges, values)
         if self.feature.has_levels:
-            bins[~np.isin(values, self.marks)] = len(self.marks)
+            bins[~np.isin(values, self.edges)] = len(self.edges)
             is_outside = values == UNSEEN
         else:
             is_outside = (values < self.feature.low) | (values > self.feature.high)
-        bins = np.select([np.isnan(values), is_outside], [_GAP, _OUTSIDE], _FIRST_BIN + bins)
-        return np.bincount(bins, minlength=_FIRST_BIN + len(self.marks) + 1)
+        bins = np.select([np.isnan(values), is_outside], [_MISSING, _OUTSIDE], _FIRST_BIN + bins)
+        return np.bincount(bins, minlength=_FIRST_BIN + len(self.edges) + 1)
 
 
 def _compare(column: str, before: Ints, after: Ints) -> Drift:
@@ -81,12 +86,12 @@ def _compare(column: str, before: Ints, after: Ints) -> Drift:
     smoothed = counts + counts.sum(axis=0) / counts.sum()
     old, new = smoothed / smoothed.sum(axis=1, keepdims=True)
     psi = float((new - old) @ np.log(new / old))
-    is_real = psi >= MODERATE and chi2_contingency(counts, lambda_=0).pvalue < CHANCE
+    is_significant = psi >= MODERATE and chi2_contingency(counts, lambda_=0).pvalue < MAX_P_VALUE
     return Drift(
         column=column,
         psi=psi,
-        level="none" if not is_real else "large" if psi >= LARGE else "moderate",
+        level="none" if not is_significant else "large" if psi >= LARGE else "moderate",
         outside=after[_OUTSIDE] / after.sum(),
-        missing=after[_GAP] / after.sum(),
-        missing_in_training=before[_GAP] / before.sum(),
+        missing=after[_MISSING] / after.sum(),
+        missing_in_training=before[_MISSING] / before.sum(),
     )

@@ -13,13 +13,13 @@ import numpy as np
 from fitline.api.serving.predicting import Prediction
 from fitline.charts.subject import Subject
 from fitline.inference.compiled import Floats
-from fitline.inference.schema import Feature
+from fitline.inference.schema import Cell, Feature
 from fitline.store.models import Model
 from fitline.store.names import LIVE
 from fitline.tables.columns import ORDERED, QUANTITIES
 from fitline.web.rendering import reference
 
-Row = dict[str, float | bool | str | None]
+Row = dict[str, Cell]
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 FIELDS_IN_SIGHT = 12
@@ -40,7 +40,7 @@ class Field:
     has_more: bool
 
     @property
-    def range(self) -> list[float | bool | str | None]:
+    def range(self) -> list[Cell]:
         """The lowest and highest values in training, where it has an order."""
         ends = (self.feature.low, self.feature.high)
         is_ordered = self.feature.type in ORDERED and all(map(math.isfinite, ends))
@@ -53,11 +53,9 @@ def typical_row(subject: Subject) -> Row:
     middle, gaps = np.median(sample.target), np.isnan(sample.matrix).sum(axis=1)
     distance = np.abs(sample.target - middle) + np.abs(sample.predicted - middle)
     raws = sample.matrix[np.lexsort((distance, gaps > np.median(gaps)))[0]]
-    features = subject.predictor.schema.features
-    return {
-        each.name: _tidy(each.value(_rounded(each, raw)))
-        for each, raw in zip(features, raws, strict=True)
-    }
+    schema = subject.predictor.schema
+    cells = schema.cells(np.array(list(map(_rounded, schema.features, raws))))
+    return {name: _tidy(cell) for name, cell in cells.items()}
 
 
 def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
@@ -147,12 +145,12 @@ def _rounded(feature: Feature, raw: float) -> float:
     return rounded if feature.low <= rounded <= feature.high else raw
 
 
-def _tidy(value: float | bool | str | None) -> float | bool | str | None:
+def _tidy(value: Cell) -> Cell:
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
     return int(value or 0) if is_whole else value
 
 
-def _text(value: float | bool | str | None) -> str:
+def _text(value: Cell) -> str:
     """As a field holds it. A field cannot hold a line break, and a category needs none."""
     if value is None:
         return ""

@@ -23,8 +23,8 @@ from fitline.store.store import Store
 LOADS_AT_ONCE = 4
 # What a model's objects take beyond its arrays.
 OVERHEAD_BYTES = 2**16
-TRIAL_ROWS = 64
-TRIAL_INTERVAL = 0.5
+# A model is timed on made-up rows as it loads, with an interval that the fewest errors allow.
+TIMED_ROWS, TIMED_INTERVAL = 64, 0.5
 
 
 class Loaded:
@@ -35,7 +35,7 @@ class Loaded:
         self.id = model.id
         self.size = OVERHEAD_BYTES + model.files.predictor.size
         self.predictor = load_predictor(store, model)
-        self._paces = [_pace(self.predictor, interval) for interval in (None, TRIAL_INTERVAL)]
+        self._timings = [_timing(self.predictor, interval) for interval in (None, TIMED_INTERVAL)]
 
     @cached_property
     def reference(self) -> ReferenceRows:
@@ -45,7 +45,7 @@ class Loaded:
         return reference
 
     def seconds_for(self, rows: int, with_interval: bool) -> float:
-        first_s, each_s = self._paces[with_interval]
+        first_s, each_s = self._timings[with_interval]
         return first_s + (rows - 1) * each_s
 
 
@@ -106,9 +106,9 @@ def cache_of(store: Store) -> ModelCache:
     return ModelCache(store)
 
 
-def _pace(predictor: Predictor, interval: float | None) -> tuple[float, float]:
+def _timing(predictor: Predictor, interval: float | None) -> tuple[float, float]:
     """The seconds that one row takes, and at most each further row."""
-    rows = _trial_rows(predictor.schema)
+    rows = _made_up_rows(predictor.schema)
 
     def timed(count: int) -> float:
         started = thread_time()
@@ -116,14 +116,14 @@ def _pace(predictor: Predictor, interval: float | None) -> tuple[float, float]:
             predictor.answer(rows[:count], interval)
         return thread_time() - started
 
-    each_s = min(timed(TRIAL_ROWS), timed(TRIAL_ROWS)) / TRIAL_ROWS
+    each_s = min(timed(TIMED_ROWS), timed(TIMED_ROWS)) / TIMED_ROWS
     return timed(1), each_s
 
 
-def _trial_rows(schema: Schema) -> Floats:
-    """Rows spread over the training range, with gaps for the columns that have no range."""
-    lows, highs = np.array([(each.low, each.high) for each in schema.features]).T
-    shares = np.random.default_rng(0).random((TRIAL_ROWS, len(lows)))
+def _made_up_rows(schema: Schema) -> Floats:
+    """Rows spread over the training range, and missing in the columns that have none."""
+    lows, highs = schema.training_range
+    shares = np.random.default_rng(0).random((TIMED_ROWS, len(lows)))
     with np.errstate(invalid="ignore"):
         rows: Floats = lows * (1 - shares) + highs * shares
     return rows

@@ -1,4 +1,4 @@
-"""The encoder and the target's scale as ONNX operators."""
+"""The encoder and the target's transform as ONNX operators."""
 
 import numpy as np
 from onnx import TensorProto

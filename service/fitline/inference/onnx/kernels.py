@@ -47,19 +47,19 @@ def local_kernel(form: LocalKernel, x: Tensor) -> Tensor:
     block = among.op("Concat", targets, axis=2).op("Concat", last_row, axis=1)
     first, rest = (0, 1), (1, count + 1)
     for _ in range(count):
-        shares = _piece(block, rest, first) / _piece(block, first, first)
-        block = _piece(block, rest, rest) - shares * _piece(block, first, rest)
+        shares = _slice(block, rest, first) / _slice(block, first, first)
+        block = _slice(block, rest, rest) - shares * _slice(block, first, rest)
     return block.op("Squeeze", [2]) * -1
 
 
-def _piece(block: Tensor, rows: tuple[int, int], columns: tuple[int, int]) -> Tensor:
+def _slice(block: Tensor, rows: tuple[int, int], columns: tuple[int, int]) -> Tensor:
     starts, stops = zip(rows, columns, strict=True)
     return block.op("Slice", starts, stops, [1, 2])
 
 
 def _nearest(rows: Tensor, points: Tensor, count: int, p: float) -> list[Tensor]:
     """As in serving, distances that differ only by rounding tie, and the earlier point wins."""
-    powers = _summed_gaps(rows, points, p)
+    powers = _distance_powers(rows, points, p)
     spread = powers * SPLITTER
     return rows.graph.op_with_outputs(2, "TopK", spread - (spread - powers), [count], largest=0)
 
@@ -77,7 +77,7 @@ def _factor(factor: Factor, rows: Tensor, points: Tensor) -> Tensor:
     if factor.shape == "dot":
         dots = rows.op("Einsum", points, equation="...ik,...jk->...ij")
         return (dots + factor.a).op("Pow", float(int(factor.b)))
-    squares = _summed_gaps(rows, points, 2)
+    squares = _distance_powers(rows, points, 2)
     if factor.shape == "rbf":
         return (squares * -0.5).op("Exp")
     if factor.shape == "rational_quadratic":
@@ -97,13 +97,13 @@ def _zeros_between(rows: Tensor, points: Tensor) -> Tensor:
     return down.op("Unsqueeze", [-1]) + across.op("Unsqueeze", [-2])
 
 
-def _summed_gaps(rows: Tensor, points: Tensor, p: float) -> Tensor:
+def _distance_powers(rows: Tensor, points: Tensor, p: float) -> Tensor:
     """Each distance to the power `p`, a column at a time, which needs little memory."""
     graph = rows.graph
     total, column, others = (Tensor(graph, graph.new_name()) for _ in range(3))
     outside, graph.nodes = graph.nodes, []
-    gaps = column - others
-    after = total + (gaps * gaps if p == 2 else gaps.op("Abs").op("Pow", float(p)))
+    diffs = column - others
+    after = total + (diffs * diffs if p == 2 else diffs.op("Abs").op("Pow", float(p)))
     *inputs, output = (
         helper.make_tensor_value_info(each.name, TensorProto.DOUBLE, None)
         for each in (total, column, others, after)

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 from onnx.checker import MAXIMUM_PROTOBUF
 
-from fitline.errors import BadInput
+from fitline.errors import BadInput, listed
 from fitline.inference.component import Component
 from fitline.inference.onnx.encoding import encode, inverse
 from fitline.inference.onnx.forms import fitted
@@ -35,6 +35,9 @@ _MEANINGS = {
 
 def to_onnx(predictor: Predictor) -> bytes:
     graph, features = Graph(), predictor.schema.features
+    if wide := [feature.name for feature in features if feature.width > 1]:
+        detail = f"ONNX cannot compute the columns that are made from {listed(wide)}."
+        raise BadInput("cannot_export", f"{detail} Use format=joblib, or train without them.")
     raw = side_by_side([_raw(feature, Tensor(graph, feature.name)) for feature in features])
     total = reduce(operator.add, (_component(component, raw) for component in predictor.components))
     if predictor.target_bounds != UNBOUNDED:
@@ -88,6 +91,5 @@ def _component(component: Component, raw: Tensor) -> Tensor:
     encoded = encode(component.encoder, raw)
     # A row that the encoder cannot take comes out as NaN, even from trees, which would hide it.
     zero_or_nan = (encoded * 0).op("ReduceSum", [1])
-    return (
-        inverse(component.target, fitted(component.form, encoded)) * component.weight + zero_or_nan
-    )
+    values = inverse(component.target, fitted(component.form, encoded))
+    return values * component.weight + zero_or_nan
