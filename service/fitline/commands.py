@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from fitline.client.notices import Json
 
 MAX_CANDIDATES = 10
-LONGEST_PARAMETERS = 60
-LONGEST_EQUATION = 300
+MAX_PARAMETERS_LENGTH = 60
+MAX_EQUATION_LENGTH = 300
 
 Ref = Annotated[str, Argument(help="An id, name, name:3 or name@alias.")]
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table in any format.")]
@@ -124,7 +124,7 @@ def predict(
         return
     columns = prediction_columns(reply)
     print(*columns, sep=",")
-    rows = zip(*(map(repr, figures) for figures in columns.values()), strict=True)
+    rows = zip(*(map(repr, values) for values in columns.values()), strict=True)
     sys.stdout.writelines(",".join(row) + "\n" for row in rows)
 
 
@@ -216,7 +216,8 @@ def _print_leaderboard(leaders: list["Json"]) -> None:
     for candidate in leaders:
         scores, failure = candidate["metrics"]["cv"] or {}, candidate.get("error")
         params = " ".join(f"{name}={_short(value)}" for name, value in candidate["params"].items())
-        params = textwrap.shorten(params, LONGEST_PARAMETERS, placeholder=" …")
+        if len(params) > MAX_PARAMETERS_LENGTH:
+            params = f"{params[: MAX_PARAMETERS_LENGTH - 1]}…"
         table.add_row(
             candidate["regressor"],
             *(_short(scores.get(name)) for name in ("rmse", "mae", "r2")),
@@ -231,7 +232,7 @@ def _print_model(model: "Json") -> None:
     named = f"{model['name']}:{model['version']}" if model["name"] else None
     lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
     if model["equation"]:
-        lines.append(textwrap.shorten(model["equation"], LONGEST_EQUATION, placeholder=" …"))
+        lines.append(textwrap.shorten(model["equation"], MAX_EQUATION_LENGTH, placeholder=" …"))
     labels = {
         "cv": "Cross-validated",
         "forward": "On the latest rows",
@@ -249,4 +250,6 @@ def _print_model(model: "Json") -> None:
 def _short(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
+    if isinstance(value, list | dict):  # As --param takes it.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return "-" if value is None else str(value)

@@ -1,10 +1,11 @@
 """A model as a scikit-learn pipeline, which is what a user downloads.
 
-A downloaded file names this module's classes and holds only builtins and arrays besides, so it
-keeps loading for as long as these names stay.
+A saved pipeline names this module and holds only builtins and arrays besides, in the stored
+format. So it keeps loading for as long as the public names here stay.
 """
 
-from typing import Any, Self
+import pickle
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import polars as pl
@@ -17,25 +18,34 @@ from fitline.inference.schema import Schema
 from fitline.inference.serialization import pack, unpack
 from fitline.tables.types.conform import conform
 
+# The first that writes an array without copying it.
+PICKLE_PROTOCOL = 5
+
 
 class _Frozen(BaseEstimator):
     """A step that fitline has fitted. To learn from other rows, post another job."""
 
-    def __init__(self, packed: Any) -> None:
-        self.packed = packed
+    fitted_: Any
+    """The schema, or the predictor."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __getstate__(self) -> Any:
+        return pack(self.fitted_)
+
+    def __setstate__(self, packed: Any) -> None:
+        self.fitted_ = unpack(packed, object)
 
 
 class ReadColumns(TransformerMixin, _Frozen):
     """From a pandas or Polars frame of the original columns to the raw matrix."""
 
     def transform(self, X: Any) -> Floats:
-        schema = unpack(self.packed, Schema)
+        schema: Schema = self.fitted_
         named = {str(name).strip(): name for name in X.columns}
         frame = pl.DataFrame(
             [_series(X[name]).alias(key) for key, name in named.items() if key in schema.names]
@@ -47,13 +57,28 @@ class Predict(RegressorMixin, _Frozen):
     """From the raw matrix to predictions."""
 
     def predict(self, X: Floats) -> Floats:
-        return unpack(self.packed, Predictor).predict(X)
+        predictor: Predictor = self.fitted_
+        return predictor.predict(np.ascontiguousarray(X, dtype=np.float64))
 
 
 def make_pipeline(predictor: Predictor) -> Pipeline:
-    return Pipeline(
-        [("read", ReadColumns(pack(predictor.schema))), ("model", Predict(pack(predictor)))]
-    )
+    read, model = ReadColumns(), Predict()
+    read.fitted_, model.fitted_ = predictor.schema, predictor
+    return Pipeline([("read", read), ("model", model)])
+
+
+def unpack_pipeline(packed: Any) -> Pipeline:
+    return make_pipeline(unpack(packed, Predictor))
+
+
+def dump_pipeline(predictor: Predictor, file: BinaryIO) -> None:
+    """Write a call of `unpack_pipeline`, so that the reader's own scikit-learn builds it."""
+
+    class Call:
+        def __reduce__(self) -> tuple[Any, ...]:
+            return unpack_pipeline, (pack(predictor),)
+
+    pickle.dump(Call(), file, PICKLE_PROTOCOL)
 
 
 def _series(cells: Any) -> pl.Series:

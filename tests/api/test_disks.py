@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from benchmarks.harness import Command, noisy_table, wait_until
+from benchmarks.harness import Command, Server, noisy_table, wait_until
 
 TABLE = noisy_table(200)
 CSV = TABLE.write_csv()
@@ -135,7 +135,12 @@ def test_a_download_that_races_a_delete_is_whole_or_not_found(server):
     race(f"/datasets/{dataset}/rows", f"/datasets/{dataset}")
 
 
-def test_a_download_can_be_resumed(server, houses_model):
+def test_a_download_can_be_resumed_from_any_process(server, houses_model):
     path = f"/models/{houses_model['id']}/download"
-    rest = server.http.get(path, headers={"Range": "bytes=100-"})
-    assert (rest.status_code, rest.content) == (206, server.http.get(path).content[100:])
+    whole = server.http.get(path)
+    env = {name: value for name, value in server.env.items() if name == "FITLINE_DATABASE_URL"}
+    with Server(server.home, "--no-worker", env=env) as other:
+        resume = {"Range": "bytes=100-", "If-Range": whole.headers["etag"]}
+        rest = other.http.get(path, headers=resume)
+    assert (rest.status_code, rest.content) == (206, whole.content[100:])
+    assert not list((server.home / "scratch").iterdir())

@@ -10,9 +10,9 @@ from matplotlib import rc_context
 from fitline.charts.catalogue import dataset_chart
 from fitline.charts.columns import Columns
 from fitline.charts.correlations import correlations
-from fitline.charts.drawing.look import SETTINGS
-from fitline.charts.drawing.sheet import draw, figure_of
-from fitline.charts.words import figure, tick
+from fitline.charts.drawing.figure import draw, figure_of
+from fitline.charts.drawing.style import SETTINGS
+from fitline.charts.formatting import figure, tick
 from fitline.errors import BadInput
 
 AWKWARD_NAMES = ["$a^{$", "<script>&", "^a.*$", "*", "_b\x01\u202e", "価格", "long " * 200]
@@ -23,15 +23,15 @@ def columns_of(table_of):
     return lambda frame: Columns(frame.lazy(), table_of(frame).columns, len(frame))
 
 
-def test_correlations_equal_pandas_with_gaps(columns_of, mixed):
-    frame = mixed.with_columns(far=1e9 + pl.col("size") * 2, flat=pl.lit(0.1))
+def test_correlations_equal_pandas_with_missing_values(columns_of, mixed):
+    frame = mixed.with_columns(offset=1e9 + pl.col("size") * 2, flat=pl.lit(0.1))
     found = correlations(columns_of(frame))
     expected = frame.to_pandas().drop(columns=["town", "flat"]).astype(float).corr()
     matrix = np.array(found.matrix, dtype=float)
     assert found.columns == [*expected.columns, "flat"]
     np.testing.assert_allclose(matrix[:-1, :-1], expected, atol=1e-7)
     assert np.isnan(matrix[-1]).all()
-    assert found.collinear[0].columns == ("size", "far")
+    assert found.collinear[0].columns == ("size", "offset")
 
 
 def test_outliers_name_their_rows_but_a_rare_flag_is_none(columns_of):
@@ -51,7 +51,7 @@ def test_histograms_count_every_row(columns_of, mixed):
     assert counts == dict(mixed["town"].value_counts().rows())
 
 
-def test_a_stray_value_does_not_flatten_a_histogram(columns_of):
+def test_an_outlier_does_not_flatten_a_histogram(columns_of):
     frame = pl.DataFrame({"v": [*np.linspace(0, 1, 999), -9999.0]})
     (panel,) = dataset_chart(columns_of(frame), "histograms").panels
     assert (panel.series[0].x[0], sum(panel.series[0].y)) == (0, 999)
@@ -75,16 +75,16 @@ def test_a_large_table_keeps_its_pictures_small(columns_of):
 
 
 @pytest.mark.parametrize("kind", ["histograms", "scatter", "correlations"])
-def test_awkward_names_stay_text_and_on_the_sheet(columns_of, kind):
+def test_awkward_names_stay_text_and_in_the_figure(columns_of, kind):
     x = np.random.default_rng(0).normal(size=(14, len(AWKWARD_NAMES)))
     frame = pl.DataFrame(dict(zip(AWKWARD_NAMES, x.T, strict=True)) | {"c": AWKWARD_NAMES * 2})
     chart = dataset_chart(columns_of(frame), kind, target=AWKWARD_NAMES[-1])
     texts = {element.text for element in ElementTree.fromstring(draw(chart, "svg")).iter()}
     assert texts >= {"$a^{$", "<script>&", "^a.*$", "価格"}
     with rc_context(SETTINGS), warnings.catch_warnings(action="ignore"):
-        sheet = figure_of(chart)
-        used = sheet.get_tightbbox()
-    assert (used.min >= 0).all() and (used.max <= sheet.get_size_inches()).all()
+        figure = figure_of(chart)
+        used = figure.get_tightbbox()
+    assert (used.min >= 0).all() and (used.max <= figure.get_size_inches()).all()
 
 
 @pytest.mark.parametrize("rows", [1, 3])

@@ -25,11 +25,11 @@ def named(chart, name, panel=-1):
 @pytest.mark.parametrize("regressor", sorted(set(REGRESSORS) - {"auto"}))
 def test_every_regressor_has_each_picture_that_it_lists(trained, mixed, regressor):
     params = {name: QUICK[name] for name in QUICK.keys() & REGRESSORS[regressor].model_fields}
-    subject = trained(mixed.select("size", "town", "price"), regressor, params)
-    kinds = model_plots(subject)
+    view = trained(mixed.select("size", "town", "price"), regressor, params)
+    kinds = model_plots(view)
     assert ("tree" in kinds) == (REGRESSORS[regressor].family == "trees")
     for kind in set(kinds) - {"learning_curve"}:
-        chart = model_chart(subject, kind)
+        chart = model_chart(view, kind)
         assert chart.tree or all(None not in s.y for p in chart.panels for s in p.series)
 
 
@@ -39,12 +39,12 @@ def test_a_missing_picture_names_the_others(trained):
 
 
 def test_predicted_and_residuals_show_the_cross_validated_errors(trained):
-    subject = trained(WAVE, "knn", test={"fraction": 0.25})
-    metrics, chart = subject.summary.metrics, model_chart(subject, "predicted")
+    view = trained(WAVE, "knn", test={"fraction": 0.25})
+    metrics, chart = view.summary.metrics, model_chart(view, "predicted")
     for name, scores in (("Cross-validation", metrics.cv), ("Test", metrics.test)):
         points = named(chart, name)
         assert np.abs(np.subtract(points.x, points.y)).mean() == pytest.approx(scores.mae)
-    against, bins, quantiles = (p.series[0] for p in model_chart(subject, "residuals").panels)
+    against, bins, quantiles = (p.series[0] for p in model_chart(view, "residuals").panels)
     assert np.abs(against.y).mean() == pytest.approx(metrics.cv.mae)
     assert sum(bins.y) == 45
     np.testing.assert_allclose(stats.norm.cdf(quantiles.x), (np.arange(45) + 0.5) / 45)
@@ -60,8 +60,8 @@ def test_the_fit_takes_other_features_out_of_its_rows(trained):
 
 def test_ransac_shows_its_outliers_beyond_its_limits(trained):
     y = 2 * X + NOISE + 30 * (np.arange(60) % 10 == 3)
-    subject = trained(pl.DataFrame({"x": X, "y": y}), "ransac", {"residual_threshold": 2})
-    chart = model_chart(subject, "fit")
+    view = trained(pl.DataFrame({"x": X, "y": y}), "ransac", {"residual_threshold": 2})
+    chart = model_chart(view, "fit")
     assert named(chart, "Outliers").x == X[3::10].tolist()
     np.testing.assert_allclose(
         np.subtract(named(chart, "Prediction").y, 2), named(chart, "Inlier limit").y
@@ -91,9 +91,9 @@ def test_gaussian_process_bands_equal_scikit_learns(trained):
 
 
 def test_a_boosters_loss_ends_at_its_training_error(trained):
-    subject = trained(WAVE, "gradient_boosting", {"n_estimators": 30})
-    losses = named(model_chart(subject, "loss"), "Training").y
-    assert losses[0] > losses[-1] == pytest.approx(subject.summary.metrics.train.rmse)
+    view = trained(WAVE, "gradient_boosting", {"n_estimators": 30})
+    losses = named(model_chart(view, "loss"), "Training").y
+    assert losses[0] > losses[-1] == pytest.approx(view.summary.metrics.train.rmse)
 
 
 def test_the_tree_is_scikit_learns_in_the_users_units(trained):
@@ -124,7 +124,7 @@ DAYS = [datetime(2024, 1, 1) + timedelta(days=n) for n in range(56)]
 def test_a_question_is_true_of_its_yes_side(trained, cells, is_yes, transform, question):
     frame = pl.DataFrame({"x": cells, "y": [float(is_yes(cell)) for cell in cells]})
     transforms = {"x": transform} if transform else {}
-    subject = trained(frame, "decision_tree", {"max_depth": 1}, transforms=transforms)
-    root, yes, no = model_chart(subject, "tree").tree
+    view = trained(frame, "decision_tree", {"max_depth": 1}, transforms=transforms)
+    root, yes, no = model_chart(view, "tree").tree
     assert (root.question, yes.answer) == (question, "yes")
     assert (yes.value, no.value) == pytest.approx((1, 0))

@@ -140,3 +140,11 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
     assert not {"httpx", "numpy", "polars", "pydantic", "rich.table"} & set(loaded)
+
+
+def test_a_list_is_printed_as_it_is_given(run):
+    options = "--regressor neural_network --param hidden_layer_sizes=[4,3] --folds 2"
+
+    result = run("train", HOUSES, "--target", "price", *options.split())
+
+    assert "hidden_layer_sizes=[4,3]" in result.stdout

@@ -44,10 +44,10 @@ def wide_frame(rows, columns):
 
 @pytest.mark.parametrize("regressor", SMALL)
 def test_few_columns_equal_the_shap_package(trained, mixed, regressor):
-    subject = trained(mixed, regressor, SMALL[regressor])
-    model, encoded = subject.predictor, subject.reference.sample.matrix
+    view = trained(mixed, regressor, SMALL[regressor])
+    model, encoded = view.predictor, view.reference.sample.matrix
     rows = encoded[[0, 1, np.isnan(encoded[:, 1]).argmax()]]
-    base, contributions = explain(model, subject.reference, rows)
+    base, contributions = explain(model, view.reference, rows)
     expected_base, expected = exact_values(model, encoded, rows)
     assert base == pytest.approx(expected_base)
     np.testing.assert_allclose(contributions, expected, atol=1e-7)
@@ -68,10 +68,10 @@ def test_a_blend_equals_the_shap_package(trained, mixed):
 
 
 def test_a_linear_model_is_exact_at_any_width(trained):
-    subject = trained(wide_frame(700, 300), "ridge", {"alpha": 1.0})
-    sample = subject.reference.sample.matrix
-    slopes = np.array([each.estimate for each in subject.summary.coefficients[1:]])
-    contributions = explain(subject.predictor, subject.reference, sample[:5])[1]
+    view = trained(wide_frame(700, 300), "ridge", {"alpha": 1.0})
+    sample = view.reference.sample.matrix
+    slopes = np.array([each.estimate for each in view.summary.coefficients[1:]])
+    contributions = explain(view.predictor, view.reference, sample[:5])[1]
     np.testing.assert_allclose(contributions, slopes * (sample[:5] - sample.mean(0)), atol=1e-10)
 
 
@@ -106,7 +106,7 @@ def test_many_columns_come_near_the_shap_package(wide_forest):
 
 
 @pytest.mark.parametrize("seconds", [0, 0.001, shapley.SECONDS_A_ROW])
-def test_any_effort_adds_up_and_repeats(wide_forest, monkeypatch, seconds):
+def test_any_budget_adds_up_and_repeats(wide_forest, monkeypatch, seconds):
     monkeypatch.setattr(shapley, "SECONDS_A_ROW", seconds)
     model, reference = replace(wide_forest.predictor), wide_forest.reference
     rows = reference.sample.matrix[:4]
@@ -117,24 +117,22 @@ def test_any_effort_adds_up_and_repeats(wide_forest, monkeypatch, seconds):
     assert np.array_equal(alone[1][0], together[2])
 
 
-@pytest.mark.parametrize("far", [3.0, 1e12])
+@pytest.mark.parametrize("value", [3.0, 1e12])
 @pytest.mark.parametrize("kernel", ["matern * linear + constant", "rational_quadratic + rbf"])
-def test_updated_distances_equal_fresh_ones(trained, kernel, far):
-    subject = trained(
-        wide_frame(300, 12), "gaussian_process", {"kernel": kernel, "optimizer": None}
-    )
-    component, random = subject.predictor.components[0], np.random.default_rng(0)
+def test_updated_distances_equal_fresh_ones(trained, kernel, value):
+    view = trained(wide_frame(300, 12), "gaussian_process", {"kernel": kernel, "optimizer": None})
+    component, random = view.predictor.components[0], np.random.default_rng(0)
     rows = np.repeat(random.normal(size=(100, 12)), 5, axis=0)
     rows[np.arange(500), random.integers(0, 12, 500)] = random.normal(size=500)
-    rows[7, 0] = far
+    rows[7, 0] = value
     np.testing.assert_allclose(
         stepwise_output(component, rows), output_of(component, rows), atol=1e-8
     )
 
 
 def test_an_ignored_column_contributes_nothing(trained):
-    subject = trained(wide_frame(200, 30), "decision_tree", {"max_depth": 1})
-    contributions = explain(subject.predictor, subject.reference, np.full((1, 30), 2.0))[1]
+    view = trained(wide_frame(200, 30), "decision_tree", {"max_depth": 1})
+    contributions = explain(view.predictor, view.reference, np.full((1, 30), 2.0))[1]
     assert np.flatnonzero(contributions).tolist() == [0]
 
 

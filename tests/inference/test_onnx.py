@@ -1,4 +1,4 @@
-"""Every op, warp and form, run in ONNX Runtime against the served path."""
+"""Every op, transform and form, run in ONNX Runtime against the served path."""
 
 import numpy as np
 import onnx
@@ -46,8 +46,8 @@ def run(predictor, columns):
     return onnxruntime.InferenceSession(exported).run(None, feed)[0][:, 0]
 
 
-def assert_faithful(*parts, rows=ROWS):
-    predictor = Predictor(NUMBERS, parts)
+def assert_faithful(*components, rows=ROWS):
+    predictor = Predictor(NUMBERS, components)
     np.testing.assert_allclose(run(predictor, rows.T), predictor.predict(rows), 1e-11, 1e-12)
 
 
@@ -108,20 +108,20 @@ def test_a_blend():
 
 
 @pytest.mark.parametrize("op", sorted(set(Op) - {Op.TRANSFORM, Op.LOOKUP}))
-def test_each_op_with_gaps(op):
+def test_each_op_with_missing_values(op):
     rows = np.where(RANDOM.uniform(size=ROWS.shape) < 0.2, np.nan, 3 * ROWS)
     assert_faithful(Component(encoder(op, 0.7, 1.1), SUM, TargetTransform()), rows=rows)
 
 
 @pytest.mark.parametrize("power", [0, 0.3, 2])
 @pytest.mark.parametrize("code", Transform)
-def test_each_warp_of_features_and_target(code, power):
+def test_each_transform_of_features_and_target(code, power):
     rows = ROWS if code == Transform.YEO_JOHNSON else np.abs(ROWS)
     target = TargetTransform(code, power, 0.0, 0.1)
     assert_faithful(Component(encoder(Op.TRANSFORM, code, power), SUM, target), rows=rows)
 
 
-def test_levels_gaps_and_unseen_levels():
+def test_levels_missing_values_and_unseen_levels():
     schema = Schema((Feature("colour", "category", levels=("red", "Dark blue", "rare")),))
     lookup = Encoder(np.array([[0, Op.LOOKUP, 0, 0, 2, 0, 1.0]]), np.array([1.0, 2, 3, 4]))
     predictor = Predictor(schema, (Component(lookup, Linear(np.ones(1), 0.0), TargetTransform()),))
@@ -130,8 +130,8 @@ def test_levels_gaps_and_unseen_levels():
 
 
 def test_a_value_outside_a_transform_gives_nan_even_through_trees():
-    part = Component(encoder(Op.TRANSFORM, Transform.LOG), FORMS["forest"], TargetTransform())
-    results = run(Predictor(NUMBERS, (part,)), np.array([[1.0, 1], [1, 1], [1, -1]]))
+    component = Component(encoder(Op.TRANSFORM, Transform.LOG), FORMS["forest"], TargetTransform())
+    results = run(Predictor(NUMBERS, (component,)), np.array([[1.0, 1], [1, 1], [1, -1]]))
     assert np.isnan(results).tolist() == [False, True]
 
 

@@ -9,12 +9,12 @@ import pytest
 from pytest import approx
 
 from fitline.charts.fit import fit
-from fitline.charts.subject import Subject
+from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput
 from fitline.explanations import shapley
 from fitline.explanations.dependence import partial_dependence
 from fitline.explanations.importance import importance
-from fitline.explanations.worst import worst_rows
+from fitline.explanations.worst_rows import worst_rows
 from fitline.inference.component import Component
 from fitline.inference.encoder import OP, A, Encoder, Op
 from fitline.inference.forms.linear import Linear, Polynomial, Products
@@ -107,7 +107,7 @@ def test_dependence_and_the_fit_move_a_features_columns_together():
     assert found.average == approx([FORMULAS[PRODUCT](a, B_VALUES).mean() for a in found.values])
 
     summary = SimpleNamespace(target="y", regressor="polynomial", params={})
-    (panel,) = fit(Subject(summary, predictor, reference), "b").panels
+    (panel,) = fit(ModelView(summary, predictor, reference), "b").panels
     (line,) = (series for series in panel.series if series.mark == "line")
     middle = np.quantile(A_VALUES, 0.5, method="nearest")
     assert line.y == approx(FORMULAS[PRODUCT](middle, np.array(line.x)))

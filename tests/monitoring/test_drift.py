@@ -43,7 +43,7 @@ def test_the_index_is_the_textbook_one_over_all_batches():
     assert found["colour"].level == "none"
 
 
-def test_gaps_new_levels_and_a_changed_flag_count():
+def test_missing_values_new_levels_and_a_changed_flag_count():
     new = draw(1, 1000)
     new[:300, 0], new[:200, 1], new[:400, 2] = np.nan, UNSEEN, 0
     found = drift(new)

@@ -33,16 +33,16 @@ def age_all(folder):
 
 def test_a_changed_byte_is_noticed_even_after_a_good_read(store):
     file = put(store, "job_a")
-    path = store.files.path(file)
-    assert path.read_text() == "content"
-    path.write_text("contenT")
+    with store.files.open(file) as opened:
+        assert opened.read() == b"content"
+    (store.files.folder / file.key).write_text("contenT")
     with pytest.raises(Problem, match="checksum"):
-        store.files.path(file)
+        store.files.open(file)
 
 
 def test_a_file_of_a_newer_format_is_refused(store):
     with pytest.raises(Problem, match="newer"):
-        store.files.path(put(store, "job_a").model_copy(update={"format": 2}))
+        store.files.open(put(store, "job_a").model_copy(update={"format": 2}))
 
 
 def test_the_sweep_takes_only_what_nothing_needs(store, tmp_path):
@@ -67,7 +67,7 @@ def test_a_new_database_leaves_the_files_of_an_old_one_alone(store, new_store, t
     age_all(store.files.folder)
     migrate(other := new_store(database_url=f"sqlite:///{tmp_path}/other.db"))
     assert sweep_orphans(other) == 0
-    assert store.files.path(file).exists()
+    assert (store.files.folder / file.key).exists()
 
 
 def test_what_a_killed_process_left_in_scratch_is_removed(store):
@@ -87,7 +87,7 @@ def test_a_file_is_deleted_or_missing_or_out_of_reach(store, tmp_path):
     with pytest.raises(NotFound, match="dataset has just been deleted"):
         datasets.load(store, deleted)
 
-    store.files.path(lost.file).unlink()
+    (store.files.folder / lost.file.key).unlink()
     with pytest.raises(Problem) as raised:
         datasets.load(store, lost)
     assert (type(raised.value), raised.value.code) == (Problem, "file_missing")
@@ -113,7 +113,7 @@ def test_the_marker_is_never_made_again_even_for_an_empty_store(store, new_store
 def test_an_unmarked_store_is_known_by_most_of_its_files(
     store, new_store, tmp_path, present, is_known
 ):
-    paths = [store.files.path(upload(store, tmp_path).file) for _ in range(3)]
+    paths = [store.files.folder / upload(store, tmp_path).file.key for _ in range(3)]
     for path in (*paths[present:], *store.files.folder.glob(f"*/{MARKER}")):
         path.unlink()
     with store.db.write() as connection:

@@ -128,14 +128,14 @@ def test_back_shows_no_earlier_page_once_the_session_has_ended(browser, replicas
         page.wait_for_url("**/docs" if ending == "revoked_elsewhere" else "**/login*")
 
         for _ in range(len(earlier) + (ending == "logged_out")):
-            place = page.evaluate("navigation.currentEntry.index")
+            index = page.evaluate("navigation.currentEntry.index")
             page.evaluate("history.back()")
-            page.wait_for_function(f"navigation.currentEntry?.index < {place}")
+            page.wait_for_function(f"navigation.currentEntry?.index < {index}")
             expect(page.locator(":root")).to_contain_text(re.compile("Log in|key_required"))
             assert "confidential" not in page.content()
 
 
-def test_a_queued_jobs_page_gives_its_place_and_its_estimate(visitor, replicas):
+def test_a_queued_jobs_page_gives_its_position_and_its_estimate(visitor, replicas):
     server = replicas[0]
     dataset = server.upload("x,y\n" + "".join(f"{x},{x % 7}\n" for x in range(30)))
     _, job = (server.submit(dataset, "y", regressor="mean") for _ in range(2))

@@ -130,3 +130,11 @@ def test_an_alias_moves_to_a_version_with_new_columns_only_when_forced(server, h
     assert server.http.post(f"/ui/models/{new}/aliases", data=form).status_code == 409
     server.http.post(f"/ui/models/{new}/aliases", data=form | {"force": "true"})
     assert server.get("/models/pages-forced")["id"] == new
+
+
+def test_pages_show_a_parameter_that_is_a_list(server, houses):
+    asked = {"regressor": "neural_network", "params": {"hidden_layer_sizes": [4, 3]}}
+    model = server.train(houses, "price", cv={"folds": 2}, **asked)
+
+    for path in (f"/ui/models/{model['id']}", f"/ui/jobs/{model['job']}"):
+        assert "hidden_layer_sizes=[4, 3]" in server.http.get(path).text

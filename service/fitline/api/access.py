@@ -80,8 +80,8 @@ def _is_from_another_site(headers: dict[bytes, bytes], host: bytes) -> bool:
     if (origin := headers.get(b"origin")) is not None:
         return origin.partition(b"://")[2].lower() != host.lower()
     # An image or a frame is fetched with no Origin. Only following a link is let through.
-    is_foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-    return is_foreign and headers.get(b"sec-fetch-dest") != b"document"
+    is_cross_site = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+    return is_cross_site and headers.get(b"sec-fetch-dest") != b"document"
 
 
 @lru_cache(maxsize=64)

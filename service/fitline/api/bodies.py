@@ -19,6 +19,7 @@ from fitline.tables.readers.formats import SIGNATURES
 
 SMALL_PACKED_BYTES = 2**13
 USUAL_LIMIT = BodyLimit(2**20, "Send less.")
+MAX_NAME_LENGTH = 200
 WRITE_BYTES = 4 * 2**20
 
 
@@ -28,6 +29,10 @@ class Upload:
     filename: str | None = None
     fields: dict[str, str] = field(default_factory=dict)
     """The form's other fields."""
+
+    @property
+    def name(self) -> str | None:
+        return self.filename and Path(self.filename).stem[:MAX_NAME_LENGTH]
 
     @property
     def is_small(self) -> bool:

@@ -69,18 +69,18 @@ def _type_results(description: dict[str, Any]) -> None:
     accepted["content"][JSON]["schema"] = {"$ref": SCHEMAS + "BatchJob"}
 
 
-def _describe_defaults(part: Any, schemas: dict[str, Any]) -> None:
+def _describe_defaults(node: Any, schemas: dict[str, Any]) -> None:
     """Put a request's defaults in words: generators take a field with a `default` as required."""
-    if isinstance(part, dict):
-        if "$ref" in part:
-            schema = schemas[part["$ref"].removeprefix(SCHEMAS)]
+    if isinstance(node, dict):
+        if "$ref" in node:
+            schema = schemas[node["$ref"].removeprefix(SCHEMAS)]
             for field in schema.get("properties", {}).values():
                 if "default" in field:
                     said = f"By default `{json.dumps(field.pop('default'))}`."
                     field["description"] = f"{field.get('description', '')} {said}".strip()
             _describe_defaults(schema, schemas)
-        part = list(part.values())
-    for inner in part if isinstance(part, list) else ():
+        node = list(node.values())
+    for inner in node if isinstance(node, list) else ():
         _describe_defaults(inner, schemas)
 
 

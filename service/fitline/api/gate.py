@@ -1,6 +1,7 @@
 """The one layer around every request: guard, key, request id, metrics, log and errors.
 
-It is on /predict's path, so it is plain ASGI and does as little as it can.
+It is on /predict's path, so it is plain ASGI and does as little as it can. It calls that route's
+function itself, since FastAPI's routing and dependencies take longer than a prediction.
 """
 
 import itertools
@@ -11,7 +12,7 @@ from http import HTTPMethod
 from time import monotonic
 from urllib.parse import urlencode
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,7 +22,9 @@ from fitline.api.bodies import bounded
 from fitline.api.connections import CALLER_LEFT
 from fitline.api.metrics import request_timer
 from fitline.api.problems import Unauthorized, respond_to
+from fitline.api.queries import checked_query
 from fitline.api.service import Service
+from fitline.api.serving.predict import NO_QUERY, FileQuery, predict
 from fitline.cancellation import caller_left
 from fitline.errors import BadInput
 
@@ -47,7 +50,7 @@ class Gate:
         request_id = headers.get(b"x-request-id")
         if request_id is None or not GIVEN_ID.fullmatch(request_id):
             request_id = next(self._ids)
-        shortcut = self._service.shortcuts.get(path) if method == "POST" else None
+        is_predict = path == "/predict" and method == "POST"
         status = 0
 
         def reply(message: Message) -> Awaitable[None]:
@@ -56,7 +59,7 @@ class Gate:
                 status = message["status"]
                 labelled = [*message.get("headers", ()), (b"x-request-id", request_id)]
                 # What a browser keeps, its Back button shows after the key has ceased to hold.
-                if not (shortcut or is_public(path)):
+                if not (is_predict or is_public(path)):
                     labelled.append((b"cache-control", b"no-store"))
                 message["headers"] = labelled
             return send(message)
@@ -67,8 +70,12 @@ class Gate:
             if started > lookups.check_at and path != "/health/live":
                 await lookups.refresh()
             scope["key_scope"] = admit(lookups.keyring, path, headers)
-            if shortcut:
-                await shortcut(scope, receive, reply)
+            if is_predict:  # Any key may predict, so there is no scope to check.
+                request, query = Request(scope, receive), NO_QUERY
+                if scope["query_string"]:
+                    query = checked_query(FileQuery, request.query_params)
+                response = await predict(self._service, request, query)
+                await response(scope, receive, reply)
             else:
                 logs.request_id.set(request_id.decode())
                 await self._route(scope, headers, receive, reply)
@@ -78,9 +85,9 @@ class Gate:
             if not status:
                 await refusal(scope, receive, reply)
         seconds = monotonic() - started
-        route = path if shortcut else getattr(scope.get("route"), "path", "other")
+        route = path if is_predict else getattr(scope.get("route"), "path", "other")
         request_timer(method if method in METHODS else "other", route, status).observe(seconds)
-        is_routine = shortcut or path in HEALTH_PATHS or path == "/metrics"
+        is_routine = is_predict or path in HEALTH_PATHS or path == "/metrics"
         if status >= 400 or not is_routine:
             logs.log("request", method=method, path=path, status=status, ms=round(seconds * 1e3, 1))
 

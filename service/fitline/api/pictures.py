@@ -1,20 +1,13 @@
-"""Pictures and explanations of stored things, for the routes and the pages.
+"""Pictures and explanations of stored things, for the routes and the pages. These block."""
 
-All but `run_beside` block, so pass them to it.
-"""
-
-from collections.abc import Callable
-from functools import partial
-from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
-from fitline.api.service import Service
-from fitline.api.serving.model_cache import Loaded, cache_of
-from fitline.charts import histories, searches
+from fitline.api.serving.model_cache import LoadedModel, cache_of
+from fitline.charts import searches, training_curves
 from fitline.charts.catalogue import JobPlot
 from fitline.charts.chart import Chart
 from fitline.charts.columns import Columns
-from fitline.charts.subject import Subject
+from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput, Conflict, NotFound
 from fitline.explanations.learning_curve import CORE_SECONDS, LearningCurve
 from fitline.learning.request import TrainingRequest
@@ -24,18 +17,9 @@ from fitline.store.models import Model
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 CURVE = "learning_curve"
-# A subject remembers its importance for as long as its model stays loaded.
-_subjects: WeakKeyDictionary[Loaded, Subject] = WeakKeyDictionary()
-
-
-async def run_beside(
-    service: Service, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
-) -> T:
-    return await service.pools.run("picture", partial(work, *args, **kwargs))
+# A view remembers its importance for as long as its model stays loaded.
+_views: WeakKeyDictionary[LoadedModel, ModelView] = WeakKeyDictionary()
 
 
 def columns_of(store: Store, dataset_id: str) -> Columns:
@@ -43,9 +27,9 @@ def columns_of(store: Store, dataset_id: str) -> Columns:
     return Columns(datasets.scan(store, dataset), dataset.layout, dataset.rows)
 
 
-def subject_of(store: Store, model: Model) -> Subject:
+def view_of(store: Store, model: Model) -> ModelView:
     loaded = cache_of(store).wait_for(model)
-    return _subjects.setdefault(loaded, Subject(model, loaded.predictor, loaded.reference))
+    return _views.setdefault(loaded, ModelView(model, loaded.predictor, loaded.reference))
 
 
 def job_chart(
@@ -99,4 +83,4 @@ def learning_curve_chart(model: Model, ended: Job) -> Chart:
         raise BadInput(ended.error.code, ended.error.detail)
     if ended.result is None:
         raise Conflict("job_cancelled", f"The curve's job {ended.id} was cancelled. Ask again.")
-    return histories.learning_curve(model, LearningCurve.model_validate(ended.result))
+    return training_curves.learning_curve(model, LearningCurve.model_validate(ended.result))

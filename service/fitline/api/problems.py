@@ -1,12 +1,13 @@
 """Every failure as an RFC 9457 reply, translated in one place."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, get_args
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -105,8 +106,30 @@ async def handle(request: Request, error: Exception) -> Response:
     return respond_to(error)
 
 
+def route_answering(respond: Callable[[Request, Problem], Response]) -> type[APIRoute]:
+    """Routes that answer a problem in their own way."""
+
+    class Route(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Any]:
+            usual: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+
+            async def answer(request: Request) -> Response:
+                try:
+                    return await usual(request)
+                except Abandoned:
+                    raise
+                except RequestValidationError as error:
+                    return respond(request, invalid_request(error.errors()))
+                except Problem as problem:
+                    return respond(request, problem)
+
+            return answer
+
+    return Route
+
+
 def invalid_request(faults: Sequence[Mapping[str, Any]], body: Any = None) -> BadInput:
-    """Pydantic's findings as sentences. With the `body`'s class, they suggest a field's name."""
+    """Pydantic's errors as sentences. With the `body`'s class, they suggest a field's name."""
     sentences = dict.fromkeys(_describe(fault, body) for fault in faults[:MAX_FAULTS])
     return BadInput("invalid_request", " ".join(sentences))
 
@@ -118,15 +141,15 @@ def _describe(fault: Mapping[str, Any], body: Any) -> str:
     steps = [str(step) for step in fault["loc"] if not str(step).endswith("]")]
     if steps[:1] in (["body"], ["query"], ["path"], ["header"]):
         steps = steps[1:]
-    index = quoted(".".join(steps)) if steps else "The body"
+    field = quoted(".".join(steps)) if steps else "The body"
     match fault["type"]:
         case "missing":
-            return f"{index} is required."
+            return f"{field} is required."
         case "extra_forbidden":
             known = _fields(body, steps[:-1])
             hint = suggest(str(fault["loc"][-1]), known) if known else "See /docs for the fields."
-            return f"{index} is not a known field. {hint}"
-    return f"{index}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+            return f"{field} is not a known field. {hint}"
+    return f"{field}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
 def _fields(kind: Any, steps: list[str]) -> list[str]:

@@ -1,17 +1,14 @@
 """Query parameters. One that is misspelt is refused, since ignoring it would widen the request."""
 
 from collections.abc import Collection, Iterator
-from typing import TypeVar, get_origin
+from typing import get_origin
 
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
-from pydantic import BaseModel
 from starlette.datastructures import QueryParams
 
-from fitline.api.schemas import checked
+from fitline.api.body_schemas import M, checked
 from fitline.errors import BadInput, quoted, suggest
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class UnknownParameter(BadInput):

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
-from starlette.types import ASGIApp
 
 from fitline.api.lookups import Lookups
 from fitline.api.pools import Pools
@@ -18,8 +17,6 @@ class Service:
         self.settings = settings
         self.store = Store(settings)
         self.lookups = Lookups(self.store)
-        self.shortcuts: dict[str, ASGIApp] = {}
-        """By path, raw handlers of POST that any key may call. They run in place of FastAPI."""
         self.is_stopping = False
         self.pools = Pools()
 
@@ -30,12 +27,8 @@ async def _service(request: Request) -> Service:
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
-Ref = Annotated[
-    str,
-    Path(
-        description="An id, `name`, `name:3`, `name@alias` or `name@latest`.", examples=["houses"]
-    ),
-]
+REF_FORMS = "An id, `name`, `name:3`, `name@alias` or `name@latest`."
+Ref = Annotated[str, Path(description=REF_FORMS, examples=["houses"])]
 
 
 async def _store(service: ServiceDep) -> Store:

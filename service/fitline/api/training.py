@@ -21,8 +21,8 @@ from fitline.store.errors import Unavailable
 from fitline.store.jobs import Job, NewJob
 from fitline.store.store import Store
 
-QUICKEST_POLL_S = 0.005
-SLOWEST_POLL_S = 0.1
+MIN_POLL_S = 0.005
+MAX_POLL_S = 0.1
 LONG_JOB_S = 1800
 MAX_SMALL_CELLS = 1_000_000
 
@@ -96,7 +96,7 @@ async def follow(service: Service, job: Job, for_s: float = float("inf")) -> Asy
     started = monotonic()
     yield job
     while not (job.has_ended or service.is_stopping) and (age := monotonic() - started) < for_s:
-        await asyncio.sleep(min(max(age / 30, QUICKEST_POLL_S), SLOWEST_POLL_S, for_s - age))
+        await asyncio.sleep(min(max(age / 30, MIN_POLL_S), MAX_POLL_S, for_s - age))
         checkpoint()
         if (now := await run_in_threadpool(jobs.get, service.store, job.id)) != job:
             yield (job := now)

@@ -5,19 +5,19 @@ from statistics import NormalDist
 import numpy as np
 
 from fitline.charts.chart import Axis, Chart, Panel, Series
-from fitline.charts.distributions import bin_edges
-from fitline.charts.subject import Subject
-from fitline.charts.words import counted, figure
+from fitline.charts.formatting import counted, figure
+from fitline.charts.histograms import bin_edges
+from fitline.charts.model_view import ModelView
 from fitline.inference.compiled import Floats
 from fitline.inference.reference_rows import Rows
 from fitline.learning.results import Scores
 
 
-def predicted(subject: Subject) -> Chart:
-    reference, metrics = subject.reference, subject.summary.metrics
+def predicted(view: ModelView) -> Chart:
+    reference, metrics = view.reference, view.summary.metrics
     actual, values = _scored(reference.sample)
     series = [Series("Cross-validation", "points", x=actual, y=values)]
-    caption = _which_rows(subject) + _scores("Cross-validated", metrics.cv)
+    caption = _which_rows(view) + _scores("Cross-validated", metrics.cv)
     if metrics.cv is not None and metrics.cv.rows > len(actual):
         is_new = ~np.isin(reference.worst.numbers, reference.sample.numbers)
         if is_new.any():
@@ -32,13 +32,13 @@ def predicted(subject: Subject) -> Chart:
     every = np.array([value for each in series for value in each.x], dtype=np.float64)
     ends = [every.min(), every.max()]
     series.append(Series("Perfect prediction", "dashes", "ink", x=ends, y=ends))
-    x, y = Axis(label=f"Actual {subject.target}"), Axis(label=f"Predicted {subject.target}")
-    title = f"Predicted against actual {subject.target}"
+    x, y = Axis(label=f"Actual {view.target}"), Axis(label=f"Predicted {view.target}")
+    title = f"Predicted against actual {view.target}"
     return Chart(title=title, caption=caption.strip(), panels=[Panel(x=x, y=y, series=series)])
 
 
-def residuals(subject: Subject) -> Chart:
-    actual, values = _scored(subject.reference.sample)
+def residuals(view: ModelView) -> Chart:
+    actual, values = _scored(view.reference.sample)
     errors = actual - values
     mean, std = errors.mean(), errors.std()
     label = "Actual less predicted"
@@ -62,16 +62,16 @@ def residuals(subject: Subject) -> Chart:
     panels = [
         Panel(title=title, x=Axis(label=x), y=Axis(label=y), series=series)
         for title, x, y, series in (
-            ("Against the prediction", f"Predicted {subject.target}", label, against),
+            ("Against the prediction", f"Predicted {view.target}", label, against),
             ("Distribution", label, "Rows", spread),
             ("Q-Q plot", "Normal quantile", label, quantiles),
         )
     ]
-    caption = _which_rows(subject) + (
+    caption = _which_rows(view) + (
         "A bend in the first panel is a pattern that the model misses, and a fan means that errors "
         "grow with the prediction."
     )
-    return Chart(title=f"Errors in {subject.target}", caption=caption, panels=panels)
+    return Chart(title=f"Errors in {view.target}", caption=caption, panels=panels)
 
 
 def _scored(rows: Rows) -> tuple[Floats, Floats]:
@@ -79,8 +79,8 @@ def _scored(rows: Rows) -> tuple[Floats, Floats]:
     return rows.target[is_scored], rows.predicted[is_scored]
 
 
-def _which_rows(subject: Subject) -> str:
-    count = len(_scored(subject.reference.sample)[0])
+def _which_rows(view: ModelView) -> str:
+    count = len(_scored(view.reference.sample)[0])
     return f"{counted(count, 'training row')}, each predicted by a fit that did not see it. "
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from fitline.charts import accuracy, effects, histories
+from fitline.charts import accuracy, effects, training_curves
 from fitline.charts.chart import Chart
 from fitline.charts.columns import Columns
 from fitline.charts.correlations import correlation_map
-from fitline.charts.distributions import histograms
 from fitline.charts.fit import INTERVAL, fit
-from fitline.charts.relations import against_target
-from fitline.charts.subject import Subject
+from fitline.charts.histograms import histograms
+from fitline.charts.model_view import ModelView
+from fitline.charts.scatter import against_target
 from fitline.charts.tree import DEPTH, tree
 from fitline.errors import BadInput, NotFound, listed
 from fitline.inference.forms import Trees
@@ -26,7 +26,6 @@ ModelPlot = Literal[
 def dataset_chart(
     table: Columns,
     kind: DatasetPlot,
-    *,
     target: str | None = None,
     columns: Sequence[str] = (),
     page: int = 1,
@@ -42,40 +41,39 @@ def dataset_chart(
     return against_target(table, target, columns, page)
 
 
-def model_plots(subject: Subject) -> list[ModelPlot]:
+def model_plots(view: ModelView) -> list[ModelPlot]:
     """The pictures that this model has."""
-    components = subject.predictor.components
+    components = view.predictor.components
     has = {
-        "loss": histories.has_loss(subject.summary),
+        "loss": training_curves.has_loss(view.summary),
         "tree": len(components) == 1 and isinstance(components[0].form, Trees),
     }
     return [kind for kind in get_args(ModelPlot) if has.get(kind, True)]
 
 
 def model_chart(
-    subject: Subject,
+    view: ModelView,
     kind: ModelPlot,
-    *,
     feature: str | None = None,
     interval: float = INTERVAL,
     tree_number: int = 0,
     depth: int = DEPTH,
 ) -> Chart:
-    """Any but the learning curve, which needs refits and is drawn by `histories.learning_curve`."""
-    if kind not in (kinds := model_plots(subject)):
+    """Any but the learning curve, which needs refits and so a job."""
+    if kind not in (kinds := model_plots(view)):
         detail = f"This model has no '{kind}' plot. It has {listed(kinds)}."
         raise NotFound("plot_not_available", detail)
     match kind:
         case "fit":
-            return fit(subject, feature, interval)
+            return fit(view, feature, interval)
         case "dependence":
-            return effects.dependence(subject, feature)
+            return effects.dependence(view, feature)
         case "tree":
-            return tree(subject, tree_number, depth)
+            return tree(view, tree_number, depth)
     plain = {
         "predicted": accuracy.predicted,
         "residuals": accuracy.residuals,
         "importance": effects.importance,
-        "loss": histories.loss,
+        "loss": training_curves.loss,
     }
-    return plain[kind](subject)
+    return plain[kind](view)

@@ -31,6 +31,13 @@ class Axis(BaseModel):
     )
 
 
+def axis_of(kind: str, raws: np.ndarray, label: str = "") -> Axis:
+    """The axis for an ordered column's raw values."""
+    if kind in ("datetime", "time"):
+        return Axis(label=label, scale="time" if kind == "time" else "date")
+    return Axis(label=label, scale="whole" if (raws == raws.round()).all() else "linear")
+
+
 class Series(BaseModel):
     """`bins` has one more `x` than `y`: its edges. `bars` and `dots` run along the x axis."""
 
@@ -81,7 +88,7 @@ class Correlations(BaseModel):
 
 
 class Node(BaseModel):
-    parent: int | None = Field(description="Its parent's place in the list.")
+    parent: int | None = Field(description="Its parent's index in the list.")
     answer: Literal["yes", "no"] | None = Field(description="To its parent's question.")
     feature: str | None = Field(description="What its question is about. Null at a leaf.")
     question: str | None = Field(examples=["≤ 1,250"])

@@ -14,7 +14,7 @@ from fitline.tables.columns import ORDERED, QUANTITIES, Column
 OUTLIER_Z = 3.0
 _CELLS_AT_ONCE = 8_000_000
 # An axis that reached the largest float would have no room for its margins.
-_LARGEST = 1e300
+_MAX_VALUE = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,12 @@ class Columns:
         return column
 
     def read(self, wanted: Sequence[Column]) -> Iterator[tuple[Column, pl.Series]]:
-        places = {column.name: place for place, column in enumerate(self.layout)}
+        indices = {column.name: index for index, column in enumerate(self.layout)}
         step = max(_CELLS_AT_ONCE // max(self.rows, 1), 1)
         for start in range(0, len(wanted), step):
             some = wanted[start : start + step]
-            # Polars reads some names as patterns, so columns go by their places.
-            picks = (pl.nth(places[each.name]).alias(str(n)) for n, each in enumerate(some))
+            # Polars reads some names as patterns, so columns go by their indices.
+            picks = (pl.nth(indices[each.name]).alias(str(n)) for n, each in enumerate(some))
             yield from zip(some, self.frame.select(picks).collect().get_columns(), strict=True)
 
 
@@ -55,9 +55,9 @@ def is_numeric(column: Column) -> bool:
 
 
 def numbers_of(column: Column, cells: pl.Series) -> Floats:
-    """A numeric column with NaN for a gap, and a date as days since 1970."""
+    """A numeric column with NaN for a missing value, and a date as days since 1970."""
     values: Floats = Feature(column.name, column.type).raw(cells).to_numpy()
-    return values.clip(-_LARGEST, _LARGEST)
+    return values.clip(-_MAX_VALUE, _MAX_VALUE)
 
 
 @np.errstate(all="ignore")
@@ -81,7 +81,7 @@ def are_outliers(column: Column, scores: Floats, z: float = OUTLIER_Z) -> Flags:
     """By z-scores. It takes a number with three values or more: a rare 1 among 0s is none."""
     if column.type not in QUANTITIES:
         return np.zeros(len(scores), dtype=bool)
-    is_far: Flags = np.abs(scores) > z
-    if is_far.any() and not ((scores > np.nanmin(scores)) & (scores < np.nanmax(scores))).any():
-        is_far[:] = False
-    return is_far
+    is_outlier: Flags = np.abs(scores) > z
+    if is_outlier.any() and not ((scores > np.nanmin(scores)) & (scores < np.nanmax(scores))).any():
+        is_outlier[:] = False
+    return is_outlier

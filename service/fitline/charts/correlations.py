@@ -1,4 +1,4 @@
-"""How a dataset's columns move together, and which rows lie far out."""
+"""How a dataset's columns move together, and which rows are outliers."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from fitline.charts.columns import (
     numbers_of,
     z_scores,
 )
-from fitline.charts.words import counted, shortened
+from fitline.charts.formatting import counted, shortened
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
 from fitline.learning.data.arrays import some_of
@@ -31,29 +31,29 @@ def correlations(
     target: str | None = None,
     threshold: float = COLLINEAR,
     z: float = OUTLIER_Z,
-    most: int = MAX_COLUMNS,
+    limit: int = MAX_COLUMNS,
 ) -> Correlations:
-    """Of more than `most` columns, the matrix keeps those most tied to the target, or to any."""
+    """Past `limit` columns, the matrix keeps those most correlated with the target or any."""
     wanted = [column for column in table.chosen(names) if is_numeric(column)]
     if target is not None:
         wanted = [*(each for each in wanted if each.name != target), table.target(target)]
     rows = some_of(np.arange(table.rows), MAX_CELLS // max(len(wanted), 1))
     scores, outliers = np.empty((len(wanted), len(rows))), []
-    for place, (column, cells) in enumerate(table.read(wanted)):
+    for index, (column, cells) in enumerate(table.read(wanted)):
         every = z_scores(numbers_of(column, cells))
-        scores[place] = every[rows]
-        if len(far := np.flatnonzero(are_outliers(column, every, z))):
-            farthest = far[np.argsort(-np.abs(every[far]), kind="stable")[:MAX_OUTLIER_ROWS]]
-            outliers.append(Outliers(column=column.name, count=len(far), rows=farthest.tolist()))
+        scores[index] = every[rows]
+        if len(found := np.flatnonzero(are_outliers(column, every, z))):
+            farthest = found[np.argsort(-np.abs(every[found]), kind="stable")[:MAX_OUTLIER_ROWS]]
+            outliers.append(Outliers(column=column.name, count=len(found), rows=farthest.tolist()))
 
     matrix = _pairwise(scores)
     strengths = np.nan_to_num(np.abs(matrix))
     # Rounding must not hide a perfect pair from a threshold of 1.
     firsts, seconds = np.nonzero(np.triu(strengths >= threshold - 1e-12, 1))
     strongest = np.argsort(-strengths[firsts, seconds], kind="stable")[:MAX_PAIRS]
-    kept = _most_tied(strengths, target is not None, most)
+    kept = _most_correlated(strengths, target is not None, limit)
     return Correlations(
-        columns=[wanted[place].name for place in kept],
+        columns=[wanted[index].name for index in kept],
         matrix=list(matrix[np.ix_(kept, kept)]),
         rows=len(rows),
         columns_left_out=len(wanted) - len(kept),
@@ -66,16 +66,16 @@ def correlations(
 
 
 def correlation_map(table: Columns, names: Sequence[str] = (), target: str | None = None) -> Chart:
-    found = correlations(table, names, target, most=MAX_DRAWN_COLUMNS)
+    found = correlations(table, names, target, limit=MAX_DRAWN_COLUMNS)
     if not found.columns:
         detail = "Correlations need number, boolean or date columns, and there are none."
         raise BadInput("no_numeric_columns", detail)
     sampled = "" if found.rows == table.rows else "a sample of "
     caption = f"Pearson's correlation over {sampled}{counted(found.rows, 'row')}. "
     if found.columns_left_out:
-        tie = "another" if target is None else shortened(target)
+        other = "another" if target is None else shortened(target)
         every = len(found.columns) + found.columns_left_out
-        caption += f"Of {every:,} columns, the {len(found.columns)} most tied to {tie}. "
+        caption += f"Of {every:,} columns, the {len(found.columns)} most correlated with {other}. "
     if found.collinear:
         caption += f"Boxes mark collinear pairs, at {COLLINEAR:g} or more either way. "
     else:
@@ -87,9 +87,9 @@ def correlation_map(table: Columns, names: Sequence[str] = (), target: str | Non
 
 @np.errstate(all="ignore")
 def _pairwise(scores: Floats) -> Floats:
-    """Correlations between the rows of `scores`, each pair over the places that both have."""
+    """Correlations between the rows of `scores`, each pair over the values that both have."""
     has_missing = np.isnan(scores.sum(axis=1))
-    # The columns without gaps share one pattern of known places, which is put first.
+    # The columns with no missing values share one pattern of known values, which is put first.
     patterns = np.cumsum(has_missing) * has_missing
     products, counts = np.zeros((len(scores),) * 2), np.zeros((1 + has_missing.sum(),) * 2)
     sums, squares = np.zeros((2, len(scores), len(counts)))
@@ -110,9 +110,11 @@ def _pairwise(scores: Floats) -> Floats:
     return matrix.clip(-1, 1)
 
 
-def _most_tied(strengths: Floats, has_target: bool, most: int) -> Ints:
-    if len(strengths) <= most:
+def _most_correlated(strengths: Floats, has_target: bool, limit: int) -> Ints:
+    if len(strengths) <= limit:
         return np.arange(len(strengths))
-    ties = strengths[-1].copy() if has_target else (strengths - np.eye(len(strengths))).max(axis=1)
-    ties[-1] += has_target
-    return np.sort(np.argsort(-ties, kind="stable")[:most])
+    scores = (
+        strengths[-1].copy() if has_target else (strengths - np.eye(len(strengths))).max(axis=1)
+    )
+    scores[-1] += has_target
+    return np.sort(np.argsort(-scores, kind="stable")[:limit])

@@ -5,12 +5,12 @@ from contextlib import suppress
 import numpy as np
 
 from fitline.charts.chart import Axis, Chart, Panel, Series
-from fitline.charts.gaussian import is_gaussian_process, prior_and_posterior
-from fitline.charts.subject import Subject, axis_along, is_discrete
-from fitline.charts.words import counted, figure, shortened
+from fitline.charts.formatting import counted, figure, shortened
+from fitline.charts.gaussian_process import is_gaussian_process, prior_and_posterior
+from fitline.charts.model_view import ModelView, axis_along, is_discrete
 from fitline.errors import BadInput, quoted
+from fitline.explanations.cost import row_seconds
 from fitline.explanations.dependence import MAX_LEVELS, feature_index, raws_at, values_to_try
-from fitline.explanations.effort import row_seconds
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.encoder import OP, SOURCE, Op
 from fitline.inference.predictor import Predictor
@@ -21,24 +21,27 @@ from fitline.learning.data.arrays import some_of
 INTERVAL = 0.9
 _MIN_STEPS, _MAX_STEPS = 300, 1000
 _SECONDS_FOR_ROWS, _MIN_ROWS = 0.5, 300
-# How far past the data a Gaussian process is drawn, to show its doubt growing.
-_REACH = 0.12
+# How far past the data a Gaussian process is drawn, to show its uncertainty growing.
+_OVERHANG = 0.12
+# The regressors that set rows apart by their residuals, each with its parameter for that.
+_MARGINS = {"svr": "epsilon", "ransac": "residual_threshold"}
 
 
-def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL) -> Chart:
+def fit(view: ModelView, feature: str | None = None, interval: float = INTERVAL) -> Chart:
     """By default along the most important number or date."""
-    model, encoded = subject.predictor, subject.reference.sample
-    name = min(subject.leading_features(), key=is_discrete).name if feature is None else feature
-    along = model.schema.features[place := feature_index(model.schema, name)]
-    if np.isnan(seen := encoded.matrix[:, place]).all():
+    model, sample = view.predictor, view.reference.sample
+    name = min(view.leading_features(), key=is_discrete).name if feature is None else feature
+    along = model.schema.features[index := feature_index(model.schema, name)]
+    if np.isnan(seen := sample.matrix[:, index]).all():
         detail = (
             f"feature: {quoted(name)} is empty in the rows kept with this model. Choose another."
         )
         raise BadInput("nothing_to_plot", detail)
-    grid = (
-        values_to_try(along, seen, MAX_LEVELS) if is_discrete(along) else _steps(model, place, seen)
-    )
-    rows = _typical_rows(subject, place, grid)
+    if is_discrete(along):
+        grid = values_to_try(along, seen, MAX_LEVELS)
+    else:
+        grid = _steps(model, index, seen)
+    rows = _typical_rows(view, index, grid)
     values = model.predict(rows)
     lower = upper = np.empty(0)
     caption = ""
@@ -49,7 +52,7 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
     if not len(lower):
         caption += "The model has too few held-out rows for this interval. "
 
-    title, outcome = f"{subject.target} along {shortened(name)}", Axis(label=subject.target)
+    title, outcome = f"{view.target} along {shortened(name)}", Axis(label=view.target)
     band = f"{figure(100 * interval)}% interval"
     if is_discrete(along):
         order = np.argsort(-values, kind="stable")
@@ -61,14 +64,14 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
         )
 
     if len(model.schema.features) > 1:
-        outcome = Axis(label=f"{subject.target}, adjusted for the other features")
+        outcome = Axis(label=f"{view.target}, adjusted for the other features")
         caption += "Each row is drawn as far from the line as it is from its own prediction. "
-    series = _training_rows(subject, place)
+    series = _training_rows(view, index)
     series += [Series(band, "band", x=grid, low=lower, high=upper)] if len(lower) else []
     series.append(Series("Prediction", "line", x=grid, y=values))
-    if width := _margin(subject):
+    if width := _margin(view):
         scale = model.components[0].target
-        margin = "Tube" if subject.summary.regressor == "svr" else "Inlier limit"
+        margin = "Tube" if view.summary.regressor == "svr" else "Inlier limit"
         edges = [
             scale.inverse(scale.apply(values) + side * width / scale.scale) for side in (-1, 1)
         ]
@@ -88,12 +91,12 @@ def fit(subject: Subject, feature: str | None = None, interval: float = INTERVAL
     )
 
 
-def _steps(model: Predictor, place: int, seen: Floats) -> Floats:
+def _steps(model: Predictor, index: int, seen: Floats) -> Floats:
     known, steps = seen[~np.isnan(seen)], model.components[0].encoder.steps
-    is_transformed = (steps[steps[:, SOURCE] == place, OP] == Op.TRANSFORM).any()
-    reach = _REACH * np.ptp(known) if is_gaussian_process(model) and not is_transformed else 0
+    is_transformed = (steps[steps[:, SOURCE] == index, OP] == Op.TRANSFORM).any()
+    reach = _OVERHANG * np.ptp(known) if is_gaussian_process(model) and not is_transformed else 0
     count = int(np.clip(2 * len(np.unique(known)), _MIN_STEPS, _MAX_STEPS))
-    is_date = model.schema.features[place].type == "datetime"
+    is_date = model.schema.features[index].type == "datetime"
     is_alone = len(model.schema.features) == 1
     grid = np.linspace(
         known.min() - reach, known.max() + reach, count if is_date or is_alone else _MIN_STEPS
@@ -103,12 +106,12 @@ def _steps(model: Predictor, place: int, seen: Floats) -> Floats:
     return np.unique(grid.round()) if is_date and (known == known.round()).all() else grid
 
 
-def _typical_rows(subject: Subject, place: int, values: Floats) -> Floats:
-    schema, sample = subject.predictor.schema, subject.reference.sample.matrix
+def _typical_rows(view: ModelView, index: int, values: Floats) -> Floats:
+    schema, sample = view.predictor.schema, view.reference.sample.matrix
     rows = np.empty((len(values), sample.shape[1]))
-    for index, feature in enumerate(schema.features):
-        wanted = values if index == place else np.array([_typical(feature, sample[:, index])])
-        columns, raws = raws_at(schema, index, wanted, sample)
+    for each, feature in enumerate(schema.features):
+        wanted = values if each == index else np.array([_typical(feature, sample[:, each])])
+        columns, raws = raws_at(schema, each, wanted, sample)
         rows[:, columns] = raws
     return rows
 
@@ -121,36 +124,29 @@ def _typical(feature: Feature, seen: Floats) -> float:
     return float(np.quantile(known, 0.5, method="nearest")) if len(known) else np.nan
 
 
-def _margin(subject: Subject) -> float | None:
+def _margin(view: ModelView) -> float | None:
     """Half the width of SVR's tube, or of the strip that holds RANSAC's inliers."""
-    name = {"svr": "epsilon", "ransac": "residual_threshold"}.get(subject.summary.regressor, "")
-    width = subject.summary.params.get(name)
+    width = view.summary.params.get(_MARGINS.get(view.summary.regressor, ""))
     return float(width) if isinstance(width, int | float) else None
 
 
 @np.errstate(all="ignore")
-def _training_rows(subject: Subject, place: int) -> list[Series]:
+def _training_rows(view: ModelView, index: int) -> list[Series]:
     """Each row's target, less what the model puts down to its other features."""
-    model, sample, regressor = (
-        subject.predictor,
-        subject.reference.sample,
-        subject.summary.regressor,
-    )
-    most = max(int(_SECONDS_FOR_ROWS / row_seconds(model.components)), _MIN_ROWS)
-    rows = some_of(np.flatnonzero(~np.isnan(sample.matrix[:, place])), most)
-    x, y = sample.matrix[rows, place], sample.target[rows]
+    model, sample, regressor = view.predictor, view.reference.sample, view.summary.regressor
+    limit = max(int(_SECONDS_FOR_ROWS / row_seconds(model.components)), _MIN_ROWS)
+    rows = some_of(np.flatnonzero(~np.isnan(sample.matrix[:, index])), limit)
+    x, y = sample.matrix[rows, index], sample.target[rows]
     if len(model.schema.features) > 1:
         # A forest all but repeats its training rows, so held-out errors are the honest ones.
-        own = (
-            np.full(len(rows), np.nan) if regressor in ("svr", "ransac") else sample.predicted[rows]
-        )
+        own = np.full(len(rows), np.nan) if regressor in _MARGINS else sample.predicted[rows]
         own[np.isnan(own)] = model.predict(sample.matrix[rows[np.isnan(own)]])
         scale = model.components[0].target if len(model.components) == 1 else TargetTransform()
-        line = model.predict(_typical_rows(subject, place, x))
+        line = model.predict(_typical_rows(view, index, x))
         y = scale.inverse(scale.apply(y) - scale.apply(own) + scale.apply(line))
-    if regressor not in ("svr", "ransac"):
+    if regressor not in _MARGINS:
         return [Series("Rows", "points", "muted", x=x, y=y)]
-    is_out = _is_marked(subject)[rows]
+    is_out = _is_marked(view)[rows]
     inside, outside = {"x": x[~is_out], "y": y[~is_out]}, {"x": x[is_out], "y": y[is_out]}
     if regressor == "svr":
         return [
@@ -163,16 +159,15 @@ def _training_rows(subject: Subject, place: int) -> list[Series]:
     ]
 
 
-def _is_marked(subject: Subject) -> Flags:
+def _is_marked(view: ModelView) -> Flags:
     """Which of the sample's rows are support vectors or outliers."""
-    (component,), encoded = subject.predictor.components, subject.reference.sample
-    label = "outlier" if subject.summary.regressor == "ransac" else "support_vector"
-    listed = np.array(subject.summary.details[f"{label}_rows"])
-    if len(listed) == subject.summary.details[f"{label}_count"]:
-        return np.isin(encoded.numbers, listed)
+    (component,), sample = view.predictor.components, view.reference.sample
+    label = "outlier" if view.summary.regressor == "ransac" else "support_vector"
+    listed = np.array(view.summary.details[f"{label}_rows"])
+    if len(listed) == view.summary.details[f"{label}_count"]:
+        return np.isin(sample.numbers, listed)
     # A long list is cut short, so go by the rule that made it.
-    errors = component.target.apply(encoded.target) - component.target.apply(
-        component.predict(encoded.matrix)
-    )
-    is_out: Flags = np.abs(errors) * component.target.scale > (_margin(subject) or 0)
+    transform = component.target
+    residuals = transform.apply(sample.target) - transform.apply(component.predict(sample.matrix))
+    is_out: Flags = np.abs(residuals) * transform.scale > (_margin(view) or 0)
     return is_out

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.charts.chart import Axis, Chart, Panel, Series, Tone
-from fitline.charts.words import counted, figure
+from fitline.charts.formatting import counted, figure
 from fitline.errors import BadInput, NotFound, quoted, suggest
 from fitline.learning.request import Metric, Value
 from fitline.learning.results import Candidate, ModelSummary, Scores
@@ -57,11 +57,11 @@ def comparison(
         shown, varied = group[:MAX_COMPARED], _varied(group)
         title = f"The best of {counted(len(group), 'candidate')} for {regressor}"
         names = [
-            ", ".join(f"{name} {_spelt(each.params.get(name))}" for name in varied) or regressor
+            ", ".join(f"{name} {_formatted(each.params.get(name))}" for name in varied) or regressor
             for each in shown
         ]
     numbers = _cross_validated(shown, metric)
-    parts: list[tuple[str, Tone, slice]] = [
+    kinds: list[tuple[str, Tone, slice]] = [
         ("Chosen" if stored else "Leading", "accent", slice(1)),
         ("Others", "main", slice(1, None)),
     ]
@@ -75,13 +75,13 @@ def comparison(
             low=numbers[1, rows],
             high=numbers[2, rows],
         )
-        for name, tone, rows in parts
+        for name, tone, rows in kinds
         if shown[rows]
     ]
     caption = "The score on held-out rows."
     if shown[0].metrics.folds:
         caption += " A bar is one standard deviation over the folds, each way."
-    x = Axis(label=f"Cross-validated {METRIC_NAMES[metric]}", limits=_contenders_span(numbers))
+    x = Axis(label=f"Cross-validated {METRIC_NAMES[metric]}", limits=_leaders_span(numbers))
     if x.limits:
         caption += " Scores far behind the rest run off the axis."
     return Chart(
@@ -132,7 +132,7 @@ def error_axis(label: str, errors: Any) -> Axis:
     return Axis(label=label, scale="log" if is_wide else "linear")
 
 
-def _contenders_span(numbers: np.ndarray) -> tuple[float, float] | None:
+def _leaders_span(numbers: np.ndarray) -> tuple[float, float] | None:
     """Where the leading scores and their bars lie, if the others would squeeze them together."""
     scores, lows, highs = np.where(np.isnan(numbers), numbers[0], numbers)
     behind = np.abs(scores - scores[0])
@@ -146,7 +146,7 @@ def _contenders_span(numbers: np.ndarray) -> tuple[float, float] | None:
 def _curve(group: list[Candidate], name: str, metric: Metric, is_alone: bool) -> Panel:
     best_at: dict[str, Candidate] = {}
     for candidate in group:
-        best_at.setdefault(repr(candidate.params.get(name)), candidate)
+        best_at.setdefault(_key(candidate.params.get(name)), candidate)
     is_numeric = all(_is_number(each.params.get(name)) for each in group)
     shown = list(best_at.values())[: None if is_numeric else MAX_LEVELS]
     shown.sort(key=lambda each: _order(each.params.get(name)))
@@ -160,7 +160,9 @@ def _curve(group: list[Candidate], name: str, metric: Metric, is_alone: bool) ->
             Series("Training", "points", "second", x=train, y=rows),
             Series("Cross-validated", "dots", x=cv, y=rows, low=low, high=high),
         ]
-        return Panel(x=scores, y=Axis(label=name, levels=list(map(_spelt, values))), series=series)
+        return Panel(
+            x=scores, y=Axis(label=name, levels=list(map(_formatted, values))), series=series
+        )
     # Values drawn at random each come with other parameters of their own, so no line joins them.
     is_line = is_alone or len(shown) < 0.9 * len(group)
     spread = {"low": low, "high": high} if is_line else {}
@@ -198,7 +200,7 @@ def _searched(candidates: Sequence[Candidate]) -> dict[str, list[Candidate]]:
 
 def _varied(group: list[Candidate]) -> list[str]:
     names = dict.fromkeys(name for each in group for name in each.params)
-    return [name for name in names if len({repr(each.params.get(name)) for each in group}) > 1]
+    return [name for name in names if len({_key(each.params.get(name)) for each in group}) > 1]
 
 
 def _cross_validated(shown: list[Candidate], metric: Metric) -> np.ndarray:
@@ -219,9 +221,20 @@ def _is_number(value: Value) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _order(value: Any) -> tuple[bool, Any]:
-    return (False, value) if _is_number(value) else (True, str(value))
+def _key(value: Value) -> str:
+    """The same for equal values, even those that cannot be hashed."""
+    return json.dumps(value, sort_keys=True)
 
 
-def _spelt(value: Any) -> str:
+def _order(value: Value) -> tuple[int, Any]:
+    if isinstance(value, list):
+        return 2, list(map(_order, value))
+    return (0, value) if _is_number(value) else (1, str(value))
+
+
+def _formatted(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_formatted, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_formatted(each)}" for key, each in value.items()) + "}"
     return figure(value) if _is_number(value) else json.dumps(value, ensure_ascii=False).strip('"')

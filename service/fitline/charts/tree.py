@@ -3,8 +3,8 @@
 import numpy as np
 
 from fitline.charts.chart import Chart, Node
-from fitline.charts.subject import Subject
-from fitline.charts.words import counted, figure, shortened
+from fitline.charts.formatting import counted, figure, shortened
+from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput
 from fitline.inference.compiled import Flags, Ints
 from fitline.inference.encoder import CENTRE, OP, SCALE, SOURCE, A, B, Encoder, Op
@@ -16,16 +16,16 @@ from fitline.learning.preprocessing.terms import CALENDAR
 
 DEPTH, MAX_DEPTH = 3, 5
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_LONGEST_LIST = 28
+_MAX_LIST_LENGTH = 28
 _IS_EMPTY = "is empty"
 
 Turn = tuple[int, float, bool]
 """A split's encoded column and threshold, and whether the way down went right."""
 
 
-def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
-    (component,) = subject.predictor.components
-    trees, sample = component.form, subject.reference.sample
+def tree(view: ModelView, number: int = 0, depth: int = DEPTH) -> Chart:
+    (component,) = view.predictor.components
+    trees, sample = component.form, view.reference.sample
     assert isinstance(trees, Trees)
     if number >= (count := len(trees.roots)):
         raise BadInput("no_such_tree", f"tree: the model has {counted(count, 'tree')}, from 0.")
@@ -54,32 +54,32 @@ def tree(subject: Subject, number: int = 0, depth: int = DEPTH) -> Chart:
             cut_short.append(at)
         else:
             source = int(component.encoder.steps[column, SOURCE])
-            feature = _feature_at(subject.predictor.schema, source)
+            feature = _feature_at(view.predictor.schema, source)
             node.feature = feature.name
             node.question, yes_is_right = _question(
                 feature, component.encoder, column, threshold, path
             )
-            goes_right, place = encoded[rows, column] > threshold, len(nodes) - 1
-            gaps_say_yes = np.isnan(sample.matrix[rows, source]) & (goes_right == yes_is_right)
-            if gaps_say_yes.any() and node.question != _IS_EMPTY:
+            goes_right, index = encoded[rows, column] > threshold, len(nodes) - 1
+            missing_say_yes = np.isnan(sample.matrix[rows, source]) & (goes_right == yes_is_right)
+            if missing_say_yes.any() and node.question != _IS_EMPTY:
                 node.question += ", or empty"
             for side in (yes_is_right, not yes_is_right):
                 turns = [*path, (column, threshold, side)]
-                visit(left + side, rows[goes_right == side], turns, place, side == yes_is_right)
+                visit(left + side, rows[goes_right == side], turns, index, side == yes_is_right)
 
     visit(int(trees.roots[number]), np.arange(len(encoded)), [], None, True)
-    caption = f"Each box has the mean {subject.target} of the training rows that reach it."
+    caption = f"Each box has the mean {view.target} of the training rows that reach it."
     if cut_short:
         caption += f" The tree goes on past the {counted(depth, 'level')} shown."
     if count > 1:
         caption += f" A prediction combines all {count:,} trees."
     title = "The tree" if count == 1 else f"Tree {number} of the model"
-    return Chart(title=f"{title} for {subject.target}", caption=caption, tree=nodes)
+    return Chart(title=f"{title} for {view.target}", caption=caption, tree=nodes)
 
 
 def _feature_at(schema: Schema, source: int) -> Feature:
     """A raw column's feature. An extra column is asked about as a number, with its own label."""
-    owner = schema.owners[source]
+    owner = int(schema.owners[source])
     if owner == source:
         return schema.features[owner]
     number = np.count_nonzero(schema.owners[: source + 1] == owner)
@@ -112,11 +112,11 @@ def _question(
         if is_reversed and feature.low < 0 < feature.high:
             return f"has a reciprocal ≤ {figure(limit, 5)}", False
         raw = TargetTransform(int(a), b).inverse(np.array([limit]))[0]
-        return f"{'≥' if is_reversed else '≤'} {_spelt(feature, raw)}", False
-    return f"≤ {_spelt(feature, limit)}", False
+        return f"{'≥' if is_reversed else '≤'} {_formatted(feature, raw)}", False
+    return f"≤ {_formatted(feature, limit)}", False
 
 
-def _spelt(feature: Feature, raw: float) -> str:
+def _formatted(feature: Feature, raw: float) -> str:
     if feature.type == "datetime":
         return str(feature.value(round(raw * 1440) / 1440)).replace("T", " ").removesuffix(":00")
     if feature.type == "time":
@@ -133,7 +133,7 @@ def _levels(levels: np.ndarray, goes_right: Flags) -> tuple[str, bool]:
         return _IS_EMPTY, is_right
     if len(names) == 1:
         return f"is {names[0]}", is_right
-    if len(every := f"is {', '.join(names[:-1])} or {names[-1]}") <= _LONGEST_LIST:
+    if len(every := f"is {', '.join(names[:-1])} or {names[-1]}") <= _MAX_LIST_LENGTH:
         return every, is_right
     return f"is {shortened(names[0], 14)} or {counted(len(names) - 1, 'other')}", is_right
 

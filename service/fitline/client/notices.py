@@ -31,7 +31,7 @@ def printable(text: str) -> str:
     )
 
 
-def heeded(reply: Json, *more: Json, known: list[Json] | None = None) -> Json:
+def with_warnings(reply: Json, *more: Json, known: list[Json] | None = None) -> Json:
     """Pass on each warning once, as from the caller's line."""
     said = {notice["detail"]: None for each in (reply, *more) for notice in each["warnings"]}
     for notice in known or []:

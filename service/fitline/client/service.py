@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 
 from fitline.client.frames import Data, opened
-from fitline.client.notices import FitlineError, Json, heeded
+from fitline.client.notices import FitlineError, Json, with_warnings
 from fitline.client.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LOCAL_URL = "http://127.0.0.1:8000"
 # A job outlives a restart of the service, so waiting for one does too.
-LONGEST_OUTAGE_S = 30
+MAX_OUTAGE_S = 30
 # After this long, a job's warnings may say why it takes so long, so they do not wait for its end.
 QUIET_WAIT_S = 10
 
@@ -48,7 +48,7 @@ class Client:
     def upload(self, data: Data, *, idempotency_key: str | None = None, **read: Any) -> Json:
         """Store a table. `read` has the options of `POST /datasets`, with `types` as a dict."""
         name = {"name": Path(data).stem} if isinstance(data, str | os.PathLike) else {}
-        return heeded(self._send("/datasets", data, name | read, idempotency_key))
+        return with_warnings(self._send("/datasets", data, name | read, idempotency_key))
 
     def train(
         self,
@@ -77,7 +77,7 @@ class Client:
         said = list(dataset["warnings"])
         ended = self._finish(started, "Training" if progress else None, said)
         model = self.model(ended["model"])
-        heeded(ended, model.info, known=said)
+        with_warnings(ended, model.info, known=said)
         return model
 
     def model(self, ref: str) -> Model:
@@ -95,7 +95,7 @@ class Client:
     ) -> Json:
         """The service's whole reply. This needs no more than a key with the scope `predict`."""
         options = {"model": ref, "interval": interval, "explain": explain} | (read or {})
-        return heeded(self._send("/predict", data, options))
+        return with_warnings(self._send("/predict", data, options))
 
     def call(
         self, method: str, path: str, *, idempotency_key: str | None = None, **request: Any
@@ -136,14 +136,14 @@ class Client:
                 while job["status"] in ("queued", "running"):
                     show(job)
                     if time.monotonic() > warn_at:
-                        heeded(job, known=said)
+                        with_warnings(job, known=said)
                         said += [notice for notice in job["warnings"] if notice not in said]
                     try:
                         job = self.call("GET", path, params={"wait": 0.5})
                         heard_at = time.monotonic()
                     except FitlineError as error:
                         is_outage = error.status is None or error.status >= 500
-                        if not is_outage or time.monotonic() - heard_at > LONGEST_OUTAGE_S:
+                        if not is_outage or time.monotonic() - heard_at > MAX_OUTAGE_S:
                             raise
                         time.sleep(0.5)
         except KeyboardInterrupt:
@@ -210,6 +210,6 @@ class Model:
 
 
 def prediction_columns(reply: Json) -> dict[str, list[float]]:
-    """A prediction's figures, by their names in a table."""
+    """A reply's arrays, by their names in a table."""
     bounds = {name: reply[name] for name in ("lower", "upper", "std") if reply.get(name)}
     return {"prediction": reply["predictions"]} | bounds

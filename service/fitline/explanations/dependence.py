@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from fitline.errors import BadInput, quoted, suggest
 from fitline.explanations.background import representative_rows
-from fitline.explanations.effort import row_seconds
+from fitline.explanations.cost import row_seconds
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows

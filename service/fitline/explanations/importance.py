@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
-from fitline.explanations.effort import row_seconds
+from fitline.explanations.cost import row_seconds
 from fitline.explanations.encoded import features_of, output_of
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor, within

@@ -13,7 +13,7 @@ import numpy as np
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.explanations.background import representative_rows
-from fitline.explanations.effort import row_seconds
+from fitline.explanations.cost import row_seconds
 from fitline.explanations.encoded import features_of, output_of
 from fitline.explanations.stepwise import stepwise_output
 from fitline.inference.compiled import Flags, Floats

@@ -14,7 +14,7 @@ from fitline.inference.forms.kernels import Factor, squared_distances
 # Few enough kernel values to stay in the processor's cache.
 _CELLS_AT_ONCE = 1 << 16
 # Taking a larger square back out of a sum would lose the digits of the rest.
-_LARGEST_UPDATE = 1e3
+_MAX_UPDATE = 1e3
 
 
 def stepwise_output(component: Component, encoded: Floats) -> Floats:
@@ -37,7 +37,7 @@ def stepwise_output(component: Component, encoded: Floats) -> Floats:
 def _run(factor: Factor, anchors: Floats, encoded: Floats, step: int) -> Iterator[Floats]:
     """The factor between the rows and its points, `step` rows at a time."""
     scaled, is_dot = encoded * factor.scales, factor.shape == "dot"
-    if np.abs(scaled).max() > _LARGEST_UPDATE:
+    if np.abs(scaled).max() > _MAX_UPDATE:
         for start in range(0, len(scaled), step):
             yield factor.between(encoded[start : start + step], anchors)
         return

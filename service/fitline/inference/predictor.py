@@ -131,19 +131,19 @@ class Predictor:
         return is_later
 
 
-def first_of_each(notices: Iterable[Notice]) -> list[Notice]:
-    """One notice for each code and column."""
-    firsts: dict[tuple[str, str | None], Notice] = {}
-    for notice in notices:
-        firsts.setdefault((notice.code, notice.column), notice)
-    return list(firsts.values())
+def merged_notices(chunks: Iterable[list[Notice]]) -> list[Notice]:
+    """Each chunk's notices, less those whose code and column an earlier chunk had."""
+    merged: list[Notice] = []
+    for notices in filter(None, chunks):
+        said = {(each.code, each.column) for each in merged}
+        merged += [each for each in notices if (each.code, each.column) not in said]
+    return merged
 
 
 def _joined(answers: list[Answer]) -> Answer:
     blocks = zip(*(answer.columns().values() for answer in answers), strict=True)
     predictions, *bounds = map(np.concatenate, blocks)
-    notices = first_of_each(notice for answer in answers for notice in answer.warnings)
-    return Answer(predictions, notices, *bounds)
+    return Answer(predictions, merged_notices(each.warnings for each in answers), *bounds)
 
 
 def _finite(values: Floats, first_row: int) -> Floats:

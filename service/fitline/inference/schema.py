@@ -136,12 +136,7 @@ class Schema:
     def owners(self) -> Ints:
         """For each raw column, the index of its feature. Column `i` is feature `i`'s first."""
         firsts = np.arange(len(self.features))
-        return np.r_[firsts, firsts.repeat([feature.width - 1 for feature in self.features])]
-
-    @cached_property
-    def has_extra_columns(self) -> bool:
-        """Only `matrix` makes them."""
-        return len(self.owners) > len(self.features)
+        return np.append(firsts, firsts.repeat([feature.width - 1 for feature in self.features]))
 
     @cached_property
     def is_all_numbers(self) -> bool:

@@ -105,7 +105,12 @@ def _earlier_version(connection: Connection, name: str, alias: str) -> Model:
 
 
 def _move(
-    store: Store, connection: Connection, name: str, alias: str, action: Action, to: Model | None
+    store: Store,
+    connection: Connection,
+    name: str,
+    alias: str,
+    action: Action,
+    to: Model | None,
 ) -> RowMapping:
     present = version_at(connection, name, alias)
     connection.execute(aliases.delete().filter_by(name=name, alias=alias))

@@ -49,9 +49,9 @@ def _postgres_url(text: str) -> URL:
     """What the URL's own query says stands. The rest of the query is our defaults."""
     defaults = dict(POSTGRES_TIMEOUTS)
     # SQLAlchemy takes a list of hosts only in the query.
-    if parts := SEVERAL_HOSTS.fullmatch(text):
-        text = parts[1] + parts[3]
-        hosts = [make_url(f"postgresql://{host}") for host in parts[2].split(",")]
+    if match := SEVERAL_HOSTS.fullmatch(text):
+        text = match[1] + match[3]
+        hosts = [make_url(f"postgresql://{host}") for host in match[2].split(",")]
         defaults["host"] = ",".join(each.host or "" for each in hosts)
         defaults["port"] = ",".join(str(each.port or "") for each in hosts)
         defaults["target_session_attrs"] = "read-write"

@@ -67,12 +67,12 @@ def create(
         if earlier := once.made_earlier(connection):
             return _get(connection, earlier)
     id_ = new_id("ds")
-    with ThreadPoolExecutor(1) as beside:
-        sha256 = beside.submit(lambda: known_sha256 or _sha256(upload))
+    with ThreadPoolExecutor(1) as pool:
+        sha256 = pool.submit(lambda: known_sha256 or _sha256(upload))
         table = read_table(upload, options, limits(store.settings))
         if idempotency_key is None:  # With a key, a caller that has gone will be back.
             checkpoint()
-        columns = beside.submit(profile, table)
+        columns = pool.submit(profile, table)
         file = store.files.put(id_, "parquet", lambda path: _write(table.frame, path))
     try:
         insert = datasets.insert().values(
@@ -135,7 +135,7 @@ def load(store: Store, dataset: Dataset) -> Table:
 
 
 def scan(store: Store, dataset: Dataset) -> pl.LazyFrame:
-    """The rows, for reading a part at a time."""
+    """The rows, for reading a chunk at a time."""
     with store.files.open(dataset.file) as file:
         return pl.scan_parquet(file)
 

@@ -105,11 +105,6 @@ class Files:
             raise Problem("file_damaged", detail)
         return opened
 
-    def path(self, file: StoredFile) -> Path:
-        """Where `open` finds the file."""
-        with self.open(file):
-            return self.folder / file.key
-
     def remove(self, *keys: str) -> None:
         """Remove files if that can be done now. The sweep takes those that are left."""
         with suppress(Unavailable), using_storage():

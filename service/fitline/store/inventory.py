@@ -25,7 +25,9 @@ class Inventory:
             of_datasets, outputs = of_datasets.filter_by(id=maker), outputs.filter_by(id=maker)
             of_models = of_models.filter_by(job=maker)
         with self._db.read() as connection:
-            files = [file for each in connection.scalars(of_models) for file in each.values()]
+            # Older models list a pipeline too, which nothing reads, so the sweep may take it.
+            by_role = (pair for each in connection.scalars(of_models) for pair in each.items())
+            files = [file for role, file in by_role if role != "pipeline"]
             files += [*connection.scalars(of_datasets), *connection.scalars(outputs)]
         return {file["key"] for file in files}
 

@@ -36,6 +36,7 @@ class Provenance(BaseModel):
 class ModelFiles(BaseModel, frozen=True):
     predictor: StoredFile
     evidence: StoredFile
+    """The reference rows, under the key that databases hold."""
 
     def keys(self) -> list[str]:
         return [file.key for _, file in self]
@@ -54,6 +55,10 @@ class Model(ModelSummary, _Identity):
     created_at: datetime
     provenance: Provenance
     files: ModelFiles = Field(exclude=True)
+
+    @property
+    def file_stem(self) -> str:
+        return f"{self.name}-{self.version}" if self.name else self.id
 
 
 @dataclass(frozen=True)
@@ -96,10 +101,10 @@ def resolve(store: Store, ref: str) -> Model:
 
 
 def find(connection: Connection, ref: str) -> Model:
-    parts = REFERENCE.fullmatch(ref)
-    if parts is None or ref.startswith("mdl_"):
+    match = REFERENCE.fullmatch(ref)
+    if match is None or ref.startswith("mdl_"):
         return _build(connection, [row_by_id(connection, models, ref)])[0]
-    name, version, alias = parts.group("name", "version", "alias")
+    name, version, alias = match.group("name", "version", "alias")
     if version:
         query = models.select().filter_by(name=name, version=int(version))
         row = connection.execute(query).mappings().first()

@@ -1,4 +1,4 @@
-"""The two places that stored files can be in: a folder, or an S3 bucket."""
+"""Where stored files are: a folder, or an S3 bucket."""
 
 import os
 import shutil

@@ -8,7 +8,7 @@ from typing import Annotated, get_args
 from fastapi import Query, Request, Response
 
 from fitline.api.service import PagingDep, StoreDep
-from fitline.charts.distributions import PANELS_A_PAGE
+from fitline.charts.histograms import PANELS_A_PAGE
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import Metric
 from fitline.store import datasets, jobs, models

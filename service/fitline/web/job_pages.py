@@ -1,18 +1,17 @@
 """Starting a training job from a form, and its progress and leaderboard."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import Request, Response
-from pydantic import ValidationError
 from starlette.datastructures import FormData
 
-from fitline.api.problems import invalid_request
+from fitline.api.body_schemas import checked
 from fitline.api.routes.jobs import JobDep
 from fitline.api.service import PagingDep, ServiceDep, StoreDep
-from fitline.api.training import JobRequest, submit, wait_for
+from fitline.api.training import JobRequest, accept, submit, wait_for
 from fitline.charts.searches import job_plots
 from fitline.errors import BadInput, NotFound
-from fitline.logs import log
 from fitline.store import jobs, models
 from fitline.store.rows import Paging
 from fitline.web.rendering import FormDep, go_to, page, page_router
@@ -30,8 +29,7 @@ def jobs_page(request: Request, store: StoreDep, paging: PagingDep) -> Response:
 
 @router.post("/ui/datasets/{id}/train")
 async def train_from_page(service: ServiceDep, id: str, form: FormDep) -> Response:
-    job = await service.pools.run("plan", submit, service.store, _job_request(id, form))
-    log("job_accepted", job_id=job.id)
+    job = await accept(service, id, partial(submit, service.store, _job_request(id, form)))
     await wait_for(service, job, FIRST_WAIT_S)
     return go_to(f"/ui/jobs/{job.id}")
 
@@ -74,8 +72,6 @@ def _job_request(dataset: str, form: FormData) -> JobRequest:
     try:
         if percent := float(str(given.get("test_percent", 0))):
             fields["test"] = {"fraction": percent / 100}
-        return JobRequest.model_validate(fields | {"dataset": dataset})
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
     except ValueError:
         raise BadInput("invalid_request", "The test share is a percentage, such as 20.") from None
+    return checked(JobRequest, fields | {"dataset": dataset})

@@ -10,14 +10,14 @@ from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
 from fitline.api.serving import predicting
 from fitline.api.serving.records import from_records
 from fitline.charts.catalogue import model_plots
-from fitline.charts.subject import Subject
+from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput
-from fitline.explanations.worst import worst_rows
+from fitline.explanations.worst_rows import worst_rows
 from fitline.store import aliases, models
 from fitline.store.models import Model
-from fitline.web import trial
+from fitline.web import prediction_form
+from fitline.web.likely_error import likely_error
 from fitline.web.rendering import FormDep, go_to, needs_key, page, page_router
-from fitline.web.verdict import verdict
 
 WORST_ROWS = 10
 
@@ -35,9 +35,9 @@ def models_page(request: Request, store: StoreDep, paging: PagingDep, name: str 
 @router.get("/ui/models/{ref}")
 async def model_page(request: Request, service: ServiceDep, model: ModelDep) -> Response:
     def show() -> Response:
-        subject = pictures.subject_of(service.store, model)
-        row, level = trial.typical_row(subject), trial.usual_level(subject)
-        return _model_page(request, model, subject, row, level)
+        view = pictures.view_of(service.store, model)
+        row, level = prediction_form.typical_row(view), prediction_form.usual_level(view)
+        return _model_page(request, model, view, row, level)
 
     return await service.pools.run("picture", show, is_small=True)
 
@@ -50,8 +50,8 @@ async def predict_from_page(
     loaded = await predicting.load(service, model.id)
 
     def show() -> Response:
-        subject = pictures.subject_of(service.store, model)
-        row, level = trial.row_from(subject, form), trial.level_from(form)
+        view = pictures.view_of(service.store, model)
+        row, level = prediction_form.row_from(view, form), prediction_form.level_from(form)
         raw = from_records(loaded.predictor.schema, [row])
         try:
             prediction = predicting.predict(loaded, raw, level, explain=True)
@@ -59,10 +59,8 @@ async def predict_from_page(
             if problem.code != "explanation_not_finite":
                 raise
             prediction = predicting.predict(loaded, raw, level)
-        effects = trial.effects(prediction)
-        return _model_page(
-            request, model, subject, row, level, prediction=prediction, effects=effects
-        )
+        effects = prediction_form.effects(prediction)
+        return _model_page(request, model, view, row, level, prediction=prediction, effects=effects)
 
     return await service.pools.run("explain", show, is_small=True)
 
@@ -85,8 +83,8 @@ def delete_model_from_page(store: StoreDep, ref: str) -> Response:
 def _model_page(
     request: Request,
     model: Model,
-    subject: Subject,
-    row: trial.Row,
+    view: ModelView,
+    row: prediction_form.Row,
     level: float | None,
     **more: Any,
 ) -> Response:
@@ -94,14 +92,16 @@ def _model_page(
         request,
         "model",
         model=model,
-        verdict=verdict(subject),
-        plots=model_plots(subject),
-        worst=worst_rows(subject.predictor.schema, subject.reference, WORST_ROWS),
-        fields=trial.fields(subject, row),
-        in_sight=trial.FIELDS_IN_SIGHT,
+        likely_error=likely_error(view),
+        plots=model_plots(view),
+        worst=worst_rows(view.predictor.schema, view.reference, WORST_ROWS),
+        fields=prediction_form.fields(view, row),
+        in_sight=prediction_form.FIELDS_IN_SIGHT,
         row=row,
         level=level,
-        levels=trial.LEVELS,
-        curl=trial.curl_call(f"{request.base_url}predict", needs_key(request), model, row, level),
+        levels=prediction_form.LEVELS,
+        curl=prediction_form.curl_call(
+            f"{request.base_url}predict", needs_key(request), model, row, level
+        ),
         **more,
     )

@@ -3,22 +3,19 @@
 import hashlib
 import json
 import math
-from collections.abc import Awaitable, Callable
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
-from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import FormData
 
-from fitline.api.problems import invalid_request, status_of
+from fitline.api.problems import route_answering, status_of
 from fitline.api.service import ServiceDep
-from fitline.charts.words import counted, figure, shortened
+from fitline.charts.formatting import counted, figure, shortened
 from fitline.errors import Problem
 from fitline.store.models import Model
 
@@ -35,26 +32,10 @@ TIME_UNITS = (("hour", 3600), ("minute", 60))
 INITIALS = {"ae", "aic", "bic", "cv", "mae", "mape", "mse", "r2", "rmse"}
 
 
-class PageRoute(APIRoute):
-    """Answers a problem with a page, where the API would answer with JSON."""
-
-    def get_route_handler(self) -> Callable[[Request], Any]:
-        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
-
-        async def handle_as_page(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except RequestValidationError as error:
-                problem: Problem = invalid_request(error.errors())
-            except Problem as error:
-                problem = error
-            return page(request, "problem", problem=problem)
-
-        return handle_as_page
-
-
 def page_router() -> APIRouter:
-    return APIRouter(route_class=PageRoute, include_in_schema=False)
+    """It answers a problem with a page, where the API would answer with JSON."""
+    route = route_answering(lambda request, problem: page(request, "problem", problem))
+    return APIRouter(route_class=route, include_in_schema=False)
 
 
 def page(request: Request, name: str, problem: Problem | None = None, **values: Any) -> Response:

@@ -10,17 +10,17 @@ from fastapi.responses import HTMLResponse
 from fitline.api import pictures
 from fitline.api.service import ModelDep, ServiceDep
 from fitline.cancellation import checkpoint
-from fitline.charts import painter
+from fitline.charts import rendering
 from fitline.charts.catalogue import model_chart, model_plots
 from fitline.charts.chart import Chart
-from fitline.charts.subject import Subject
+from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput, NotFound
 from fitline.store import jobs
 from fitline.store.models import Model
 from fitline.store.rows import Paging
 from fitline.store.store import Store
+from fitline.web.likely_error import likely_error
 from fitline.web.rendering import STATIC, render
-from fitline.web.verdict import verdict
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
@@ -30,34 +30,33 @@ router = APIRouter(tags=["Models"])
 @router.get("/models/{ref}/report", response_class=HTMLResponse)
 async def get_report(service: ServiceDep, model: ModelDep) -> Response:
     """One self-contained HTML file, with the likely error, the scores and the pictures."""
-    html = await pictures.run_beside(service, _report, service.store, model)
-    name = f"{model.name}-{model.version}" if model.name else model.id
+    html = await service.pools.run("picture", _report, service.store, model)
     headers = {
-        "Content-Disposition": f'inline; filename="{name}.html"',
+        "Content-Disposition": f'inline; filename="{model.file_stem}.html"',
         "Content-Security-Policy": POLICY,
     }
     return HTMLResponse(html, headers=headers)
 
 
 def _report(store: Store, model: Model) -> str:
-    subject = pictures.subject_of(store, model)
+    view = pictures.view_of(store, model)
     return render(
         "report",
         model=model,
-        verdict=verdict(subject),
-        pictures=[(chart, _embedded(chart)) for chart in _charts(store, model, subject)],
+        likely_error=likely_error(view),
+        pictures=[(chart, _embedded(chart)) for chart in _charts(store, model, view)],
         style=(STATIC / "style.css").read_text(encoding="utf-8"),
         policy=POLICY,
     )
 
 
-def _charts(store: Store, model: Model, subject: Subject) -> Iterator[Chart]:
+def _charts(store: Store, model: Model, view: ModelView) -> Iterator[Chart]:
     """Those that can be drawn now. The learning curve needs a worker, so it is never waited for."""
-    for kind in model_plots(subject):
+    for kind in model_plots(view):
         checkpoint()
         if kind != "learning_curve":
             with suppress(BadInput, NotFound):
-                yield model_chart(subject, kind)
+                yield model_chart(view, kind)
     made = jobs.page(
         store, Paging(limit=1), status="succeeded", kind=pictures.CURVE, input_model=model.id
     )
@@ -66,4 +65,4 @@ def _charts(store: Store, model: Model, subject: Subject) -> Iterator[Chart]:
 
 
 def _embedded(chart: Chart) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(painter.render(chart, "svg")).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(rendering.render(chart, "svg")).decode()

@@ -6,17 +6,16 @@ in force travel in the page's address, spelt as `POST /datasets` takes them.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import PurePath
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
-from pydantic import ValidationError
 
 from fitline.api.bodies import receive_upload
-from fitline.api.problems import invalid_request
+from fitline.api.body_schemas import checked
+from fitline.api.routes.datasets import store_upload
 from fitline.api.service import ServiceDep
 from fitline.errors import BadInput, Problem
-from fitline.store import datasets
 from fitline.tables.options import ReadOptions
 from fitline.web.rendering import go_to, page, page_router
 
@@ -45,12 +44,7 @@ class Choices:
         return choices
 
     def read_options(self) -> ReadOptions:
-        try:
-            return ReadOptions.model_validate(
-                {**self.options, "types": self.types, "missing": self.missing}
-            )
-        except ValidationError as error:
-            raise invalid_request(error.errors()) from None
+        return checked(ReadOptions, {**self.options, "types": self.types, "missing": self.missing})
 
     def query(self) -> list[tuple[str, str]]:
         types = (("type", ":".join(each)) for each in self.types.items())
@@ -62,27 +56,11 @@ async def upload_from_page(request: Request, service: ServiceDep) -> Response:
     async with receive_upload(request, service.store) as upload:
         remedy = upload.fields.get("remedy", "").partition("=")[::2]
         choices = Choices.among([*upload.fields.items(), remedy])
-        name = upload.filename and PurePath(upload.filename).stem[:200]
         try:
-            dataset = await service.pools.run(
-                "upload",
-                datasets.create,
-                service.store,
-                upload.path,
-                name,
-                choices.read_options(),
-                is_small=upload.is_small,
-            )
+            dataset = await store_upload(service, upload, None, choices.read_options())
         except BadInput as problem:
-            remedies = _remedies(problem)
-            return page(
-                request,
-                "refused",
-                problem,
-                title=upload.filename,
-                choices=choices,
-                remedies=remedies,
-            )
+            shown: dict[str, Any] = {"choices": choices, "remedies": _remedies(problem)}
+            return page(request, "refused", problem, title=upload.filename, **shown)
     return go_to(f"/ui/datasets/{dataset.id}?{urlencode(choices.query())}".rstrip("?"))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 
 def _make_table(rows, seed):
-    """Every type of column, with gaps in each."""
+    """Every type of column, with missing values in each."""
     random = np.random.default_rng(seed)
     size, days = random.uniform(20, 200, rows), random.integers(0, 700, rows)
     colour, garden = random.integers(0, 3, rows), random.random(rows) < 0.5
@@ -17,11 +17,11 @@ def _make_table(rows, seed):
         "garden": garden,
         "^sold$": [datetime(2023, 1, 1) + timedelta(int(day)) for day in days],
     }
-    gapped = {
+    with_missing = {
         name: pl.Series(cells).scatter(np.flatnonzero(random.random(rows) < 0.05), None)
         for name, cells in features.items()
     }
-    return pl.DataFrame(gapped | {"price": price})
+    return pl.DataFrame(with_missing | {"price": price})
 
 
 @pytest.fixture(scope="session")

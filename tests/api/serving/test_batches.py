@@ -11,7 +11,7 @@ def post(server, model, dataset, **request):
     )
 
 
-def test_a_batch_of_several_parts_keeps_ids_and_reports_metrics_and_drift(
+def test_a_batch_of_several_chunks_keeps_ids_and_reports_metrics_and_drift(
     server, mixed_model, make_table
 ):
     table = make_table(70_000, seed=2).with_columns(

@@ -175,7 +175,7 @@ def test_explanations_hold_up_no_other_work_and_stop_when_their_callers_go(
 
 
 @pytest.mark.parametrize("accept", ["application/json", "text/csv", "stream", "file"])
-def test_a_reply_in_many_parts_is_whole_and_in_order(server, plane, accept):
+def test_a_reply_in_many_chunks_is_whole_and_in_order(server, plane, accept):
     rows = np.random.default_rng(0).uniform(1, 9, (600_000, 2))
     rows[[300_000, 550_000], 0] = 1000
     pl.DataFrame(rows, ["a", "b"]).write_ipc(file := io.BytesIO())
@@ -198,7 +198,7 @@ def test_a_reply_in_many_parts_is_whole_and_in_order(server, plane, accept):
     assert "row 300000" in warning["detail"]
 
 
-def test_a_bad_row_in_a_later_part_is_refused_by_its_number(server, plane, refused):
+def test_a_bad_row_in_a_later_chunk_is_refused_by_its_number(server, plane, refused):
     body = {"model": plane, "columns": ["a", "b"], "data": [[1.25, 2.5]] * 500_000 + [[1, "x"]]}
     refused(server.http.post("/predict", json=body), 422, "500000", "'x'")
 

@@ -56,7 +56,7 @@ def written(frame, method):
 
 
 def as_arrays(frame, dates_as_days):
-    """Columns for protocols with no null: a gap is NaN, or an empty text."""
+    """Columns for protocols with no null: a missing value is NaN, or an empty text."""
     arrays = {}
     for name, values in cells(frame).items():
         if frame.schema[name] == pl.Datetime and dates_as_days:

@@ -35,7 +35,7 @@ def store_of(server, **settings):
 def cut_short(server, id_):
     store = store_of(server)
     file = models.resolve(store, id_).files.predictor
-    os.truncate(store.files.path(file), 100)
+    os.truncate(store.files.folder / file.key, 100)
 
 
 def test_a_model_is_loaded_once_and_the_least_used_makes_room(server):
@@ -67,7 +67,7 @@ def test_a_loaded_model_is_unmoved_by_what_happens_to_its_files(server):
     before = server.predict(model, rows, explain=True)
     store = store_of(server)
     files = models.resolve(store, model).files
-    paths = [store.files.path(each) for each in (files.predictor, files.evidence)]
+    paths = [store.files.folder / each.key for each in (files.predictor, files.evidence)]
     for spoil in (zero_in_place, lambda path: path.write_bytes(b"as cp begins")):
         for path in paths:
             spoil(path)
@@ -83,7 +83,8 @@ def zero_in_place(path):
 def test_a_file_that_changes_after_its_check_is_not_loaded(server, monkeypatch):
     store = store_of(server)
     model, checked_open = models.resolve(store, train_line(server, 2)), store.files.open
-    path = store.files.path(model.files.predictor)
+    store.files.open(model.files.predictor).close()
+    path = store.files.folder / model.files.predictor.key
     weights = load_predictor(store, model).components[0].form.weights
 
     def open_then_change(file):

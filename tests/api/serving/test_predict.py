@@ -32,7 +32,7 @@ def test_columns_are_matched_by_name(server, plane):
     assert values(server, plane, *rows) == approx([77] * 3)
 
 
-def test_a_gap_is_filled_as_in_training_whatever_is_sent_with_it(server, plane):
+def test_a_missing_value_is_imputed_as_in_training_whatever_is_sent_with_it(server, plane):
     rows = {"a": None, "b": 7}, {"a": None, "b": 2}, {"a": 1000, "b": 1}
     alone = [values(server, plane, row)[0] for row in rows]
     assert values(server, plane, *rows) == alone == approx([84, 34, 2011])
@@ -64,7 +64,7 @@ def test_codes_keep_their_leading_zeros(server, fit):
     assert values(server, model, {"zip": "00820"}) == approx([10])
 
 
-def test_categories_named_like_gaps(server, fit):
+def test_categories_named_like_missing_values(server, fit):
     model = fit("region,y", ["NA,10", "None,20", "EU,60", ",40"] * 3)
     rows = [{"region": level} for level in ("NA", "None", "EU", None)]
     assert values(server, model, *rows) == approx([10, 20, 60, 40])

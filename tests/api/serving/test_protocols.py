@@ -97,7 +97,7 @@ def test_bad_tensors(server, plane, tensor, named):
 
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("compression", ["gzip", "deflate"])
-def test_compressed_tensors_of_many_parts(client, plane, compression, binary):
+def test_compressed_tensors_of_many_chunks(client, plane, compression, binary):
     rows = np.random.default_rng(0).integers(1, 9, (300_000, 2))
     inputs = [
         triton.InferInput("b", [len(rows)], "FP32"),
@@ -121,7 +121,7 @@ def test_mlflows_version_and_health(server, plane):
     assert server.http.get("/models/serving-none/version").status_code == 404
 
 
-def test_long_columns_are_read_in_parts(server, plane):
+def test_long_columns_are_read_in_chunks(server, plane):
     a = np.random.default_rng(0).uniform(1, 9, 500_000)
     body = {"inputs": {"b": [7] * len(a), "a": a.tolist()}}
     reply = server.http.post(f"/models/{plane}/invocations", json=body)
@@ -140,3 +140,10 @@ def test_long_columns_are_read_in_parts(server, plane):
 def test_an_endless_list_of_names_is_not_checked_to_its_end(server, plane, path, body, named):
     detail = server.http.post(path, json=body).json()["detail"]
     assert named in detail and "inputs.1" not in detail
+
+
+def test_a_bad_header_is_refused_as_the_protocol_does(server, plane):
+    headers = {"Inference-Header-Content-Length": "long"}
+    reply = server.http.post(f"/v2/models/{plane}/infer", json={}, headers=headers)
+    assert reply.status_code == 400
+    assert "Inference-Header-Content-Length" in reply.json()["error"]

@@ -7,9 +7,9 @@ import polars as pl
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 
-from fitline.api.file_reply import OpenFileResponse
+from fitline.api.body_schemas import FILE
+from fitline.api.file_response import OpenFileResponse
 from fitline.api.routes.jobs import IdempotencyKey, JobDep, Wait
-from fitline.api.schemas import FILE
 from fitline.api.service import Ref, ServiceDep, StoreDep
 from fitline.api.serving.model_cache import cache_of
 from fitline.api.serving.replies import CSV, PARQUET, preferred
@@ -87,8 +87,8 @@ def _submit(store: Store, ref: str, request: BatchRequest, idempotency_key: str 
 
 def _as_csv(rows: pl.LazyFrame) -> Iterator[bytes]:
     start = 0
-    while len(part := rows.slice(start, datasets.ROW_GROUP_ROWS).collect()):
+    while len(chunk := rows.slice(start, datasets.ROW_GROUP_ROWS).collect()):
         text = io.BytesIO()
-        write_csv(part, text, header=not start)
+        write_csv(chunk, text, header=not start)
         yield text.getvalue()
-        start += len(part)
+        start += len(chunk)

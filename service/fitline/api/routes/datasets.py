@@ -1,13 +1,13 @@
-from pathlib import PurePath
+from functools import partial
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, create_model
 
-from fitline.api.bodies import receive_upload
+from fitline.api.bodies import MAX_NAME_LENGTH, Upload, receive_upload
+from fitline.api.body_schemas import FILE, FORM, READING_FIELDS
 from fitline.api.routes.jobs import IdempotencyKey
-from fitline.api.schemas import FILE, FORM, READING_FIELDS
-from fitline.api.service import PagingDep, ServiceDep, StoreDep
+from fitline.api.service import PagingDep, Service, ServiceDep, StoreDep
 from fitline.errors import BadInput, listed, quoted, suggest
 from fitline.store import datasets
 from fitline.store.datasets import Dataset
@@ -23,7 +23,10 @@ _BODIES = FORM | {
 UploadQuery = create_model(
     "UploadQuery",
     __config__={"extra": "forbid"},
-    name=(str | None, Field(None, max_length=200, description="By default, the file's name.")),
+    name=(
+        str | None,
+        Field(None, max_length=MAX_NAME_LENGTH, description="By default, the file's name."),
+    ),
     **READING_FIELDS,
     type=(list[str], Field([], description="`COLUMN:TYPE`, once for each column to set.")),
 )
@@ -47,17 +50,7 @@ async def upload_dataset(
         if upload.fields:
             detail = f"Give {listed(upload.fields)} in the query: the form takes only 'file'."
             raise BadInput("invalid_form", detail)
-        name = name or (upload.filename and PurePath(upload.filename).stem[:200])
-        dataset = await service.pools.run(
-            "upload",
-            datasets.create,
-            service.store,
-            upload.path,
-            name,
-            options,
-            idempotency_key,
-            is_small=upload.is_small,
-        )
+        dataset = await store_upload(service, upload, name, options, idempotency_key)
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 
@@ -83,6 +76,13 @@ def list_rows(store: StoreDep, id: str, paging: PagingDep) -> Page[dict[str, Any
 def delete_dataset(store: StoreDep, id: str) -> None:
     """Models that were trained on it go on working. Refused while a job needs it."""
     datasets.delete(store, id)
+
+
+async def store_upload(
+    service: Service, upload: Upload, name: str | None, options: ReadOptions, key: str | None = None
+) -> Dataset:
+    create = partial(datasets.create, service.store, upload.path, name or upload.name, options, key)
+    return await service.pools.run("upload", create, is_small=upload.is_small)
 
 
 def _column_type(option: str) -> tuple[str, Any]:

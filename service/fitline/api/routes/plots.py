@@ -1,26 +1,28 @@
-from collections.abc import Iterable
-from typing import Annotated, Any, get_args
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeVarTuple, get_args
 
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
 from fitline.api import pictures
-from fitline.api.pictures import run_beside
-from fitline.api.schemas import FILE
+from fitline.api.body_schemas import FILE
+from fitline.api.pictures import job_chart
 from fitline.api.service import ModelDep, Service, ServiceDep, StoreDep
 from fitline.api.training import wait_for
 from fitline.charts import catalogue
-from fitline.charts.catalogue import DatasetPlot, JobPlot, ModelPlot
+from fitline.charts.catalogue import DatasetPlot, JobPlot, ModelPlot, dataset_chart, model_chart
 from fitline.charts.chart import Chart, Correlations, Format
 from fitline.charts.columns import OUTLIER_Z
 from fitline.charts.correlations import COLLINEAR, correlations
 from fitline.charts.fit import INTERVAL
-from fitline.charts.painter import MEDIA_TYPES, render
+from fitline.charts.rendering import MEDIA_TYPES, render
 from fitline.charts.searches import job_plots
 from fitline.charts.tree import DEPTH, MAX_DEPTH
 from fitline.store import datasets, jobs
 from fitline.store.jobs import Job
 from fitline.store.rows import Page
+
+Ts = TypeVarTuple("Ts")
 
 router = APIRouter(tags=["Pictures"])
 
@@ -62,8 +64,8 @@ async def get_correlations(
     z: Annotated[float, Query(gt=0, le=1000, description="Of an outlier.")] = OUTLIER_Z,
 ) -> Correlations:
     """The correlation matrix, the collinear pairs, and each column's outliers."""
-    table = await run_beside(service, pictures.columns_of, service.store, id)
-    return await run_beside(service, correlations, table, column, target, threshold, z)
+    table = await service.pools.run("picture", pictures.columns_of, service.store, id)
+    return await service.pools.run("picture", correlations, table, column, target, threshold, z)
 
 
 @router.get("/datasets/{id}/plots")
@@ -82,11 +84,8 @@ async def plot_dataset(
     page: Annotated[int, Query(ge=1, description="A page has 20 columns.")] = 1,
 ) -> Response:
     """`scatter` draws each column against the `target`."""
-    table = await run_beside(service, pictures.columns_of, service.store, id)
-    chart = await run_beside(
-        service, catalogue.dataset_chart, table, kind, target=target, columns=column, page=page
-    )
-    return await _picture(service, chart, format)
+    table = await service.pools.run("picture", pictures.columns_of, service.store, id)
+    return await _picture(service, format, dataset_chart, table, kind, target, column, page)
 
 
 @router.get("/jobs/{id}/plots")
@@ -105,14 +104,13 @@ async def plot_job(
     param: Annotated[str | None, Query(description="By default each searched one.")] = None,
 ) -> Response:
     """`regressor` and `param` choose a validation curve."""
-    chart = await run_beside(service, pictures.job_chart, service.store, id, kind, regressor, param)
-    return await _picture(service, chart, format)
+    return await _picture(service, format, job_chart, service.store, id, kind, regressor, param)
 
 
 @router.get("/models/{ref}/plots")
 def list_model_plots(store: StoreDep, model: ModelDep) -> Page[Plot]:
     """The pictures that this model has."""
-    return _listing(f"/models/{model.id}", catalogue.model_plots(pictures.subject_of(store, model)))
+    return _listing(f"/models/{model.id}", catalogue.model_plots(pictures.view_of(store, model)))
 
 
 @router.get("/models/{ref}/plots/{kind}.{format}", responses=PICTURE | {202: NOT_YET})
@@ -128,30 +126,23 @@ async def plot_model(
     wait: Annotated[float, Query(ge=0, le=60, description="Seconds, for `learning_curve`.")] = 60,
 ) -> Response:
     """The first request for `learning_curve` has a worker refit the model, and waits for that."""
-    if kind == "learning_curve":
-        job = await run_beside(service, pictures.learning_curve_job, service.store, model)
-        if not (job := await wait_for(service, job, wait)).has_ended:
-            headers = {"Location": f"/jobs/{job.id}", "Retry-After": "5"}
-            return Response(job.model_dump_json(), 202, headers, MEDIA_TYPES["json"])
-        return await _picture(service, pictures.learning_curve_chart(model, job), format)
-    subject = await run_beside(service, pictures.subject_of, service.store, model)
-    chart = await run_beside(
-        service,
-        catalogue.model_chart,
-        subject,
-        kind,
-        feature=feature,
-        interval=interval,
-        tree_number=tree,
-        depth=depth,
-    )
-    return await _picture(service, chart, format)
+    if kind != "learning_curve":
+        view = await service.pools.run("picture", pictures.view_of, service.store, model)
+        return await _picture(
+            service, format, model_chart, view, kind, feature, interval, tree, depth
+        )
+    job = await service.pools.run("picture", pictures.learning_curve_job, service.store, model)
+    if not (job := await wait_for(service, job, wait)).has_ended:
+        headers = {"Location": f"/jobs/{job.id}", "Retry-After": "5"}
+        return Response(job.model_dump_json(), 202, headers, MEDIA_TYPES["json"])
+    return await _picture(service, format, pictures.learning_curve_chart, model, job)
 
 
-async def _picture(service: Service, chart: Chart, format: Format) -> Response:
-    return Response(
-        await run_beside(service, render, chart, format), 200, HEADERS, MEDIA_TYPES[format]
-    )
+async def _picture(
+    service: Service, format: Format, chart: Callable[[*Ts], Chart], *arguments: *Ts
+) -> Response:
+    picture = await service.pools.run("picture", lambda: render(chart(*arguments), format))
+    return Response(picture, 200, HEADERS, MEDIA_TYPES[format])
 
 
 def _listing(owner: str, kinds: Iterable[str]) -> Page[Plot]:

@@ -11,38 +11,36 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field, SkipValidation
 
 from fitline.api.access import needs
-from fitline.api.problems import ProblemDetails
-from fitline.api.schemas import (
+from fitline.api.body_schemas import (
     FEW,
     FILE,
     HOUSE,
     HOUSE_CSV,
-    Cell,
     Interval,
     Lists,
     Records,
     as_array,
-    checked,
     json_body,
 )
+from fitline.api.problems import ProblemDetails
 from fitline.api.service import ModelDep, Ref, ServiceDep
 from fitline.api.serving import predicting, replies, rows
-from fitline.api.serving.foreign import bad_request, route_with
 from fitline.api.serving.json_body import LongArray
+from fitline.api.serving.protocol_errors import bad_request, route_with
 from fitline.api.serving.records import from_lists, from_records
 from fitline.api.serving.replies import JsonArray, Reply
-from fitline.api.serving.rows import by_parts
+from fitline.api.serving.rows import by_chunks
 from fitline.api.spool import Spool
 from fitline.errors import BadInput, Notice, listed
 from fitline.inference.predictor import Answer
-from fitline.inference.schema import Raw, Schema
+from fitline.inference.schema import Cell, Raw, Schema
 from fitline.tables.options import ReadOptions
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 Tensor = SkipValidation[list[Cell | list[Cell] | dict[str, Cell]] | dict[str, Cell | list[Cell]]]
 
 
-class Split(BaseModel, extra="forbid"):
+class DataframeSplit(BaseModel, extra="forbid"):
     columns: Annotated[list[str | int], FEW] | None = None
     index: SkipValidation[list[Cell]] | None = None
     data: Lists
@@ -55,7 +53,7 @@ class InvocationParams(BaseModel):
 class Invocation(BaseModel):
     """Give one of the first four fields. Rows without names are in the order of the features."""
 
-    dataframe_split: Split | None = None
+    dataframe_split: DataframeSplit | None = None
     dataframe_records: Records | None = None
     instances: Tensor | None = None
     inputs: Tensor | None = None
@@ -102,13 +100,13 @@ async def invoke_model(service: ServiceDep, request: Request, ref: Ref) -> Respo
     schema = model.predictor.schema
     if "csv" in request.headers.get("content-type", "").lower():
         async with rows.in_file(service, request, schema, ReadOptions()) as given:
-            return await predicting.respond(service, model, given, _Reply)
+            return await predicting.respond(service, model, given, _MlflowReply)
 
     async def answer(body: bytes) -> Response:
-        asked = checked(Invocation, await rows.parse_object(service, body, allows_nan=True))
+        asked = await rows.parse_request(service, Invocation, body, allows_nan=True)
         given = rows.in_json(body, partial(_read, schema, asked))
         interval = asked.params.interval if asked.params else None
-        return await predicting.respond(service, model, given, _Reply, interval)
+        return await predicting.respond(service, model, given, _MlflowReply, interval)
 
     return await rows.with_body(service, request, answer)
 
@@ -135,7 +133,7 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     if split := asked.dataframe_split:
         is_named = split.columns and split.columns != list(range(len(split.columns)))
         names = list(map(str, split.columns or ())) if is_named else schema.names
-        return by_parts(partial(from_lists, schema, names), as_array(split.data, "data"))
+        return by_chunks(partial(from_lists, schema, names), as_array(split.data, "data"))
     value = getattr(asked, given[0])
     if isinstance(value, dict) and asked.dataframe_records is None:
         columns = [
@@ -145,9 +143,9 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     array = as_array(value, given[0])
     first: object = next(iter(array), {})
     if isinstance(first, dict) or asked.dataframe_records is not None:
-        return by_parts(partial(from_records, schema), array)
+        return by_chunks(partial(from_records, schema), array)
     if isinstance(first, list):
-        return by_parts(partial(from_lists, schema, schema.names), array)
+        return by_chunks(partial(from_lists, schema, schema.names), array)
     if len(schema.names) == 1:
         return rows.by_columns(schema, schema.names, [array])
     if (count := sum(1 for _ in array)) != len(schema.names):
@@ -156,9 +154,10 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     return [from_lists(schema, schema.names, [list(array)])]
 
 
-class _Reply(Reply):
+class _MlflowReply(Reply):
     def __init__(self, spool: Spool) -> None:
-        self.spool, self._predictions = spool, JsonArray(spool)
+        super().__init__(spool)
+        self._predictions = JsonArray(spool)
 
     def add(self, answer: Answer) -> None:
         if len(columns := answer.columns()) == 1:

@@ -27,7 +27,7 @@ OVERHEAD_BYTES = 2**16
 TIMED_ROWS, TIMED_INTERVAL = 64, 0.5
 
 
-class Loaded:
+class LoadedModel:
     """A model that is ready to answer: its lazy imports are done and its indexes built."""
 
     def __init__(self, store: Store, model: Model) -> None:
@@ -55,14 +55,14 @@ class ModelCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._ready: OrderedDict[str, Loaded] = OrderedDict()
-        self._loading: dict[str, Future[Loaded]] = {}
+        self._ready: OrderedDict[str, LoadedModel] = OrderedDict()
+        self._loading: dict[str, Future[LoadedModel]] = {}
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE)
 
-    async def get(self, model: Model) -> Loaded:
+    async def get(self, model: Model) -> LoadedModel:
         return self.known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
 
-    def wait_for(self, model: Model) -> Loaded:
+    def wait_for(self, model: Model) -> LoadedModel:
         """`get` for code that is not on the event loop."""
         return self.known(model) or self._start(model).result()
 
@@ -75,21 +75,21 @@ class ModelCache:
             for id_ in ids:
                 self._ready.pop(id_, None)
 
-    def known(self, model: Model) -> Loaded | None:
+    def known(self, model: Model) -> LoadedModel | None:
         with self._lock:
             if loaded := self._ready.get(model.id):
                 self._ready.move_to_end(model.id)
             return loaded
 
-    def _start(self, model: Model) -> Future[Loaded]:
+    def _start(self, model: Model) -> Future[LoadedModel]:
         with self._lock:
             if model.id not in self._loading:
                 self._loading[model.id] = self._loaders.submit(self._load, model)
             return self._loading[model.id]
 
-    def _load(self, model: Model) -> Loaded:
+    def _load(self, model: Model) -> LoadedModel:
         try:
-            loaded = self.known(model) or Loaded(self._store, model)
+            loaded = self.known(model) or LoadedModel(self._store, model)
             with self._lock:
                 self._ready[model.id] = loaded
                 size = sum(each.size for each in self._ready.values())

@@ -10,13 +10,13 @@ from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from fitline.api.access import needs
+from fitline.api.body_schemas import FEW, HOUSE, Interval, json_body
 from fitline.api.problems import ProblemDetails
 from fitline.api.routes.health import check_health
-from fitline.api.schemas import FEW, HOUSE, Interval, checked, json_body
 from fitline.api.service import Ref, ServiceDep, StoreDep
 from fitline.api.serving import predicting, replies, rows
-from fitline.api.serving.foreign import bad_request, route_with
 from fitline.api.serving.model_cache import cache_of
+from fitline.api.serving.protocol_errors import bad_request, route_with
 from fitline.api.serving.replies import JsonArray, Reply
 from fitline.api.serving.tensors import Datatype, InputTensor, read_tensors
 from fitline.api.spool import Piece, Spool, size_of
@@ -178,11 +178,11 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
 
         async def answer(body: bytes) -> Response:
             text = body[:json_length]
-            asked = checked(InferRequest, await rows.parse_object(service, text, allows_nan=True))
+            asked = await rows.parse_request(service, InferRequest, text, allows_nan=True)
             binary = memoryview(body)[len(text) :]
             read = partial(read_tensors, loaded.predictor.schema, asked.inputs, binary)
             interval = asked.parameters.interval if asked.parameters else None
-            new_reply = partial(_Reply, ref, model, asked)
+            new_reply = partial(_TensorReply, ref, model, asked)
             return await predicting.respond(
                 service, loaded, rows.in_json(body, read), new_reply, interval
             )
@@ -194,9 +194,10 @@ _add_model_routes("/models/{ref}", "model", Depends(_by_name))
 _add_model_routes("/models/{ref}/versions/{version}", "version", Depends(_by_version))
 
 
-class _Reply(Reply):
+class _TensorReply(Reply):
     def __init__(self, ref: str, model: Model, asked: InferRequest, spool: Spool) -> None:
-        self.spool, self._ref, self._model, self._asked = spool, ref, model, asked
+        super().__init__(spool)
+        self._ref, self._model, self._asked = ref, model, asked
         self._rows = 0
         self._outputs: list[tuple[str, JsonArray | list[Piece]]] = []
 

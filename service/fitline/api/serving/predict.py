@@ -1,15 +1,14 @@
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+"""`POST /predict`, for JSON rows or a file."""
+
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
-from starlette.types import Receive, Scope, Send
 
 from fitline.api.access import needs
-from fitline.api.queries import checked_query
-from fitline.api.schemas import (
+from fitline.api.body_schemas import (
     FEW,
     FILE,
     FORM,
@@ -20,15 +19,14 @@ from fitline.api.schemas import (
     Lists,
     Records,
     as_array,
-    checked,
     json_body,
 )
-from fitline.api.service import Service, ServiceDep
+from fitline.api.service import REF_FORMS, Service, ServiceDep
 from fitline.api.serving import predicting, replies, rows
-from fitline.api.serving.model_cache import Loaded
+from fitline.api.serving.model_cache import LoadedModel
 from fitline.api.serving.predicting import NewReply
 from fitline.api.serving.records import from_lists, from_records
-from fitline.api.serving.rows import Rows, by_parts
+from fitline.api.serving.rows import RowSource, by_chunks
 from fitline.errors import BadInput, Notice, listed
 from fitline.inference.schema import Raw, Schema
 from fitline.tables.options import ReadOptions
@@ -37,7 +35,7 @@ from fitline.tables.options import ReadOptions
 class _ToExplain(NamedTuple):
     """Rows that are explained once their body is let go, with its turn at predicting."""
 
-    model: Loaded
+    model: LoadedModel
     raw: Raw
     interval: float | None
 
@@ -45,7 +43,7 @@ class _ToExplain(NamedTuple):
 class PredictRequest(BaseModel, extra="forbid", strict=True):
     """Give `rows`, or else `columns` and `data`. A missing value is null."""
 
-    model: str = Field(description="An id, `name`, `name:3`, `name@alias` or `name@latest`.")
+    model: str = Field(description=REF_FORMS)
     rows: Records | None = Field(default=None, description="Each keyed by column.")
     columns: Annotated[list[str], FEW] | None = None
     data: Lists | None = Field(default=None, description="Each in the order of `columns`.")
@@ -79,6 +77,7 @@ FileQuery: Any = create_model(
     explain=(bool, False),
     **READING_FIELDS,
 )
+NO_QUERY = FileQuery()
 _BODIES = {
     replies.JSON: json_body(
         PredictRequest,
@@ -95,19 +94,7 @@ _TABLES = (
 )
 
 
-@asynccontextmanager
-async def _add_shortcut(app: FastAPI) -> AsyncIterator[None]:
-    service: Service = app.state.service
-
-    async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
-        response = await _answer(service, Request(scope, receive))
-        await response(scope, receive, send)
-
-    service.shortcuts["/predict"] = shortcut
-    yield
-
-
-router = APIRouter(tags=["Predictions"], lifespan=_add_shortcut)
+router = APIRouter(tags=["Predictions"])
 
 
 @router.post(
@@ -118,20 +105,16 @@ router = APIRouter(tags=["Predictions"], lifespan=_add_shortcut)
 )
 @needs("predict")
 async def predict(
-    service: ServiceDep, request: Request, _: Annotated[FileQuery, Query()]
+    service: ServiceDep, request: Request, query: Annotated[FileQuery, Query()]
 ) -> Response:
     """Predict for JSON rows, or with `?model=` for any file that /datasets takes.
 
     `Accept` chooses JSON, CSV or Arrow. The last two have their warnings in `Fitline-Warnings`.
     """
-    return await _answer(service, request)
-
-
-async def _answer(service: Service, request: Request) -> Response:
     accept = request.scope["header_values"].get(b"accept", b"").decode("latin-1")
     new_reply = replies.reply_for(accept)
     if request.scope["query_string"]:
-        outcome = await _answer_file(service, request, new_reply)
+        outcome = await _answer_file(service, request, new_reply, query)
     else:
         outcome = await rows.with_body(service, request, partial(_answer_json, service, new_reply))
     if isinstance(outcome, _ToExplain):
@@ -140,9 +123,8 @@ async def _answer(service: Service, request: Request) -> Response:
 
 
 async def _answer_file(
-    service: Service, request: Request, new_reply: NewReply
+    service: Service, request: Request, new_reply: NewReply, asked: Any
 ) -> Response | _ToExplain:
-    asked: Any = checked_query(FileQuery, request.query_params)
     if asked.model is None:
         raise BadInput(
             "invalid_request",
@@ -162,32 +144,28 @@ async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Re
             'The body is not a JSON object such as {"model": …, "rows": […]}. '
             "To send a file, name the model in the query: /predict?model=REF.",
         )
-    asked = checked(PredictRequest, await rows.parse_object(service, body))
+    asked = await rows.parse_request(service, PredictRequest, body)
     model = await predicting.load(service, asked.model)
     given = rows.in_json(body, _reader(asked, model.predictor.schema), asked.data)
     return await _answer_rows(service, model, given, new_reply, asked)
 
 
-def _answer_rows(
-    service: Service, model: Loaded, given: Rows, new_reply: NewReply, asked: Any
-) -> Awaitable[Response | _ToExplain]:
-    answer = _to_explain if asked.explain else predicting.respond
-    return answer(service, model, given, new_reply, asked.interval)
-
-
-async def _to_explain(
-    service: Service, model: Loaded, given: Rows, new_reply: NewReply, interval: float | None
-) -> _ToExplain:
+async def _answer_rows(
+    service: Service, model: LoadedModel, given: RowSource, new_reply: NewReply, asked: Any
+) -> Response | _ToExplain:
+    if not asked.explain:
+        return await predicting.respond(service, model, given, new_reply, asked.interval)
     if new_reply is not replies.JsonReply:
         raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
-    raw = await predicting.read_to_explain(service, model, given)
-    return _ToExplain(model, raw, interval)
+    return _ToExplain(
+        model, await predicting.read_to_explain(service, model, given), asked.interval
+    )
 
 
 def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterable[Raw]]:
     if asked.rows is not None and asked.columns is None and asked.data is None:
-        return partial(by_parts, partial(from_records, schema), as_array(asked.rows, "rows"))
+        return partial(by_chunks, partial(from_records, schema), as_array(asked.rows, "rows"))
     if asked.rows is None and asked.columns is not None and asked.data is not None:
         convert = partial(from_lists, schema, asked.columns)
-        return partial(by_parts, convert, as_array(asked.data, "data"))
+        return partial(by_chunks, convert, as_array(asked.data, "data"))
     raise BadInput("invalid_request", "Give either 'rows', or both 'columns' and 'data'.")

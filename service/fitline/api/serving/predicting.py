@@ -11,14 +11,14 @@ import numpy as np
 from fastapi import Response
 
 from fitline.api.service import Service
-from fitline.api.serving.model_cache import Loaded, cache_of
+from fitline.api.serving.model_cache import LoadedModel, cache_of
 from fitline.api.serving.replies import JsonReply, Reply
-from fitline.api.serving.rows import Rows
+from fitline.api.serving.rows import RowSource
 from fitline.api.spool import SMALL_BYTES, Share, Spool
 from fitline.cancellation import checkpoint
 from fitline.errors import Notice, TooLarge
 from fitline.inference.compiled import Floats
-from fitline.inference.predictor import Answer
+from fitline.inference.predictor import Answer, merged_notices
 from fitline.inference.schema import Raw
 from fitline.worker.machine import usable_cores
 
@@ -37,7 +37,7 @@ NewReply = Callable[[Spool], Reply]
 
 @dataclass(slots=True)
 class Prediction:
-    model: Loaded
+    model: LoadedModel
     answer: Answer
     base: float = 0.0
     contributions: Floats | None = None
@@ -45,9 +45,9 @@ class Prediction:
 
 
 def predict(
-    model: Loaded, raw: Raw, interval: float | None = None, explain: bool = False
+    model: LoadedModel, raw: Raw, interval: float | None = None, explain: bool = False
 ) -> Prediction:
-    """This blocks. `raw` comes from `inference.records` or `Schema.matrix`."""
+    """For a few rows. This blocks."""
     matrix, notices = raw
     answer = _answer(model, matrix, interval, first_row=0)
     answer.warnings[:0] = notices
@@ -58,14 +58,18 @@ def predict(
     return Prediction(model, answer, *shapley.explain(model.predictor, model.reference, matrix))
 
 
-async def load(service: Service, ref: str) -> Loaded:
+async def load(service: Service, ref: str) -> LoadedModel:
     model = service.lookups.known(ref) or await service.lookups.resolve(ref)
     models = cache_of(service.store)
     return models.known(model) or await models.get(model)
 
 
 async def respond(
-    service: Service, model: Loaded, rows: Rows, new_reply: NewReply, interval: float | None = None
+    service: Service,
+    model: LoadedModel,
+    rows: RowSource,
+    new_reply: NewReply,
+    interval: float | None = None,
 ) -> Response:
     """Small work is tried as such, and waits with the large only if it proves to be large."""
     if rows.is_quick:
@@ -84,12 +88,12 @@ async def respond(
     pools, write = service.pools, partial(_write, service, model, new_reply, interval)
 
     def write_if_small() -> Response | None:
-        parts, count = [], 0
+        chunks, count = [], 0
         for raw in rows.read():
-            parts.append(raw)
+            chunks.append(raw)
             if (count := count + len(raw[0])) * raw[0].shape[1] > SMALL_CELLS:
                 return None
-        return write(parts) if model.seconds_for(count, interval is not None) < SMALL_S else None
+        return write(chunks) if model.seconds_for(count, interval is not None) < SMALL_S else None
 
     if rows.is_small and (response := await pools.run("predict", write_if_small, is_small=True)):
         return response
@@ -99,27 +103,25 @@ async def respond(
         return await pools.run("predict", lambda: write(rows.read()))
 
 
-async def read_to_explain(service: Service, model: Loaded, rows: Rows) -> Raw:
+async def read_to_explain(service: Service, model: LoadedModel, rows: RowSource) -> Raw:
     """All the rows at once, which are few or else refused."""
 
     def read() -> Raw:
         from fitline.explanations import shapley
 
-        warnings: list[Notice] = []
-        matrices, count = [], 0
-        for matrix, notices in rows.read():
-            count += len(matrix)
-            if count <= shapley.MAX_LINEAR_ROWS:
-                matrices.append(matrix)
-                _add_new(warnings, notices)
+        kept, count = [], 0
+        for raw in rows.read():
+            if (count := count + len(raw[0])) <= shapley.MAX_LINEAR_ROWS:
+                kept.append(raw)
         shapley.check_rows(model.predictor, count)
-        return np.concatenate(matrices), warnings
+        matrices, notices = zip(*kept, strict=True)
+        return np.concatenate(matrices), merged_notices(notices)
 
     return await service.pools.run("predict", read, is_small=rows.is_small)
 
 
 async def respond_explained(
-    service: Service, model: Loaded, raw: Raw, interval: float | None
+    service: Service, model: LoadedModel, raw: Raw, interval: float | None
 ) -> Response:
     def write() -> Response:
         prediction = predict(model, raw, interval, explain=True)
@@ -134,44 +136,35 @@ async def respond_explained(
 
 def _write(
     service: Service,
-    model: Loaded,
+    model: LoadedModel,
     new_reply: NewReply,
     interval: float | None,
-    parts: Iterable[Raw],
+    chunks: Iterable[Raw],
 ) -> Response:
-    warnings: list[Notice] = []
+    warnings: list[list[Notice]] = []
     done, max_rows = 0, service.settings.max_rows
     with new_reply(Spool(service.store)) as reply:
-        for matrix, notices in parts:
+        for matrix, notices in chunks:
             if done + len(matrix) > max_rows:
-                detail = (
-                    f"There are more than the limit of {max_rows:,} rows. Send fewer at a time."
-                )
-                raise TooLarge("too_many_rows", detail)
-            _add_new(warnings, notices)
+                detail = f"There are more than the limit of {max_rows:,} rows."
+                raise TooLarge("too_many_rows", f"{detail} Send fewer at a time.")
+            warnings.append(notices)
             for step in _steps(model, matrix, interval):
                 answer = _answer(model, step, interval, first_row=done)
-                _add_new(warnings, answer.warnings)
+                warnings.append(answer.warnings)
                 reply.add(answer)
                 done += len(step)
-        return reply.finish(model.id, warnings)
+        return reply.finish(model.id, merged_notices(warnings))
 
 
-def _steps(model: Loaded, matrix: Floats, interval: float | None) -> Iterator[Floats]:
+def _steps(model: LoadedModel, matrix: Floats, interval: float | None) -> Iterator[Floats]:
     count = 1 + int(model.seconds_for(len(matrix), interval is not None) / (STEP_S * _cores()))
     for step in np.array_split(matrix, count) if 1 < count <= len(matrix) else (matrix,):
         checkpoint()
         yield step
 
 
-def _answer(model: Loaded, matrix: Floats, interval: float | None, first_row: int) -> Answer:
+def _answer(model: LoadedModel, matrix: Floats, interval: float | None, first_row: int) -> Answer:
     is_long = model.seconds_for(len(matrix), interval is not None) > WORTH_MORE_CORES_S
     threads = _cores() if is_long else 1
     return model.predictor.answer(matrix, interval, threads=threads, first_row=first_row)
-
-
-def _add_new(warnings: list[Notice], more: list[Notice]) -> None:
-    """Each part would repeat what earlier parts have said of a column."""
-    if more:
-        said = {(each.code, each.column) for each in warnings}
-        warnings += [each for each in more if (each.code, each.column) not in said]

@@ -1,4 +1,4 @@
-"""Predictions as JSON, CSV or Arrow, written a part at a time."""
+"""Predictions as JSON, CSV or Arrow, written a chunk at a time."""
 
 import io
 import json
@@ -48,11 +48,12 @@ def preferred(accept: str, offered: tuple[str, ...]) -> str:
 class Reply(ABC):
     """Nothing is sent until it is finished, since a later row may yet be refused."""
 
-    spool: Spool
+    def __init__(self, spool: Spool) -> None:
+        self.spool = spool
 
     @abstractmethod
     def add(self, answer: Answer) -> None:
-        """The next rows' figures. This is called at least once."""
+        """The next rows' predictions. This is called at least once."""
 
     @abstractmethod
     def finish(self, model_id: str, warnings: list[Notice]) -> Response: ...
@@ -106,7 +107,7 @@ def json_pieces(value: Mapping[str, Any]) -> list[Piece]:
 
 class JsonReply(Reply):
     def __init__(self, spool: Spool) -> None:
-        self.spool = spool
+        super().__init__(spool)
         self._arrays: dict[str, JsonArray] = {}
 
     def add(self, answer: Answer) -> None:
@@ -125,9 +126,9 @@ class JsonReply(Reply):
 
     def at_once(self, model_id: str, answer: Answer) -> Response:
         """Most requests end here, so it makes one call to the writer and spools nothing."""
-        figures = answer.columns()
-        reply: dict[str, Any] = {"model": model_id, "predictions": figures.pop("prediction")}
-        reply |= figures
+        columns = answer.columns()
+        reply: dict[str, Any] = {"model": model_id, "predictions": columns.pop("prediction")}
+        reply |= columns
         reply["warnings"] = answer.warnings
         return _ShortJson(orjson.dumps(reply, vars, orjson.OPT_SERIALIZE_NUMPY))
 
@@ -154,13 +155,12 @@ class _ShortJson(Response):
 
 class CsvReply(Reply):
     def __init__(self, spool: Spool) -> None:
-        self.spool = spool
+        super().__init__(spool)
         self._pieces: list[Piece] = []
 
     def add(self, answer: Answer) -> None:
-        pl.DataFrame(answer.columns()).write_csv(
-            text := io.BytesIO(), include_header=not self._pieces
-        )
+        text = io.BytesIO()
+        pl.DataFrame(answer.columns()).write_csv(text, include_header=not self._pieces)
         self._pieces += self.spooled(text.getbuffer())
 
     def finish(self, model_id: str, warnings: list[Notice]) -> Response:
@@ -168,10 +168,11 @@ class CsvReply(Reply):
 
 
 class ArrowReply(Reply):
-    """Polars writes Arrow only whole, so the figures are held until the end, at 8 bytes each."""
+    """Polars writes Arrow only whole, so the numbers are held until the end, at 8 bytes each."""
 
     def __init__(self, media_type: str, spool: Spool) -> None:
-        self.spool, self._media_type = spool, media_type
+        super().__init__(spool)
+        self._media_type = media_type
         self._frames: list[pl.DataFrame] = []
         self._pieces: list[Piece] = []
         self._problem: Problem | None = None

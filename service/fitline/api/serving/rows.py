@@ -1,17 +1,17 @@
-"""A request's rows as raw matrices, a part at a time, from JSON or from a file."""
+"""A request's rows as raw matrices, a chunk at a time, from JSON or from a file."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import Request
 
 from fitline.api.bodies import receive_short, receive_upload, spool_body
+from fitline.api.body_schemas import MAX_NAMES, M, checked
 from fitline.api.body_stream import BodyLimit
-from fitline.api.schemas import MAX_NAMES
 from fitline.api.service import Service
 from fitline.api.serving.json_body import Array, LongArray, loads
 from fitline.api.serving.json_outline import PIECE_BYTES
@@ -27,19 +27,19 @@ T = TypeVar("T")
 
 # The most JSON of numbers that the event loop reads itself.
 QUICK_BYTES = 2**18
-CELLS_A_PART = 2**20
+CELLS_PER_CHUNK = 2**20
 WHOLE_COLUMNS_BYTES = 2**23
 _ADVICE = "Send the rows as a file to /predict?model=REF, or raise FITLINE_MAX_PREDICT_BYTES."
 
 
 @dataclass(slots=True)
-class Rows:
+class RowSource:
     read: Callable[[], Iterable[Raw]]
-    """It blocks, gives at least one part, and may be called again."""
+    """It blocks, gives at least one chunk, and may be called again."""
     body_bytes: int
     is_small: bool
     is_quick: bool = False
-    """Whether it is one part, and reading it takes less than a trip to a thread."""
+    """Whether it is one chunk, and reading it takes less than a trip to a thread."""
 
 
 async def with_body(service: Service, request: Request, use: Callable[[bytes], Awaitable[T]]) -> T:
@@ -58,7 +58,9 @@ async def with_body(service: Service, request: Request, use: Callable[[bytes], A
             return await use(body)
 
 
-async def parse_object(service: Service, body: bytes, allows_nan: bool = False) -> dict[str, Any]:
+async def parse_request(
+    service: Service, kind: type[M], body: bytes, allows_nan: bool = False
+) -> M:
     if len(body) <= QUICK_BYTES:
         document = loads(body, Limits.json_nesting, allows_nan)
     else:
@@ -73,26 +75,22 @@ async def parse_object(service: Service, body: bytes, allows_nan: bool = False) 
             if isinstance(each, dict) and len(each) > MAX_NAMES:
                 detail = f"An object in the JSON has over {MAX_NAMES:,} keys. Send rows in a list."
                 raise TooLarge("json_too_complex", detail)
-    return document
+    return checked(kind, document)
 
 
-def in_json(body: bytes, read: Callable[[], Iterable[Raw]], array: object = None) -> Rows:
+def in_json(body: bytes, read: Callable[[], Iterable[Raw]], array: object = None) -> RowSource:
     """Reading is quicker where the `array` of rows holds only numbers."""
     is_quick = len(body) <= PIECE_BYTES or (
         len(body) <= QUICK_BYTES and isinstance(array, LongArray) and not array.has_text()
     )
-    return Rows(read, len(body), len(body) <= SMALL_BYTES, is_quick)
+    return RowSource(read, len(body), len(body) <= SMALL_BYTES, is_quick)
 
 
-def by_parts(convert: Callable[[Array, int], Raw], array: Array) -> Iterable[Raw]:
-    """`convert` takes a part of the array, and the number of its first row."""
-    return [convert(array, 0)] if isinstance(array, list) else _by_parts(convert, array)
-
-
-def _by_parts(convert: Callable[[Array, int], Raw], array: LongArray) -> Iterator[Raw]:
+def by_chunks(convert: Callable[[Array, int], Raw], array: Array) -> Iterator[Raw]:
+    """`convert` takes a chunk of the array, and the number of its first row."""
     first_row = 0
-    for part in array.parts():
-        yield (raw := convert(part, first_row))
+    for chunk in (array,) if isinstance(array, list) else array.parts():
+        yield (raw := convert(chunk, first_row))
         first_row += len(raw[0])
 
 
@@ -103,10 +101,10 @@ def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterat
             schema, names, [each.copy() if isinstance(each, list) else each for each in columns]
         )
         return
-    step, sources = rows_a_part(len(columns)), list(map(iter, columns))
+    step, sources = rows_per_chunk(len(columns)), list(map(iter, columns))
     for first_row in count(0, step):
-        part = [list(islice(each, step)) for each in sources]
-        yield (raw := from_columns(schema, names, part, first_row))
+        chunk = [list(islice(each, step)) for each in sources]
+        yield (raw := from_columns(schema, names, chunk, first_row))
         if len(raw[0]) < step:
             return
 
@@ -114,7 +112,7 @@ def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterat
 @asynccontextmanager
 async def in_file(
     service: Service, request: Request, schema: Schema, options: ReadOptions
-) -> AsyncIterator[Rows]:
+) -> AsyncIterator[RowSource]:
     async with receive_upload(request, service.store) as upload:
         if upload.fields:
             raise BadInput("invalid_form", "The form takes only 'file'. Put options in the query.")
@@ -122,14 +120,14 @@ async def in_file(
         def read() -> Iterator[Raw]:
             table = read_for(upload.path, schema.columns, options, limits(service.settings))
             warnings = table.warnings
-            for part in table.frame.iter_slices(rows_a_part(len(schema.names))):
-                matrix, notices = schema.matrix(part)
+            for chunk in table.frame.iter_slices(rows_per_chunk(len(schema.names))):
+                matrix, notices = schema.matrix(chunk)
                 yield matrix, warnings + notices
                 warnings = []
 
-        yield Rows(read, upload.path.stat().st_size, upload.is_small)
+        yield RowSource(read, upload.path.stat().st_size, upload.is_small)
 
 
-def rows_a_part(columns: int) -> int:
+def rows_per_chunk(columns: int) -> int:
     # A row costs its results too.
-    return max(CELLS_A_PART // (columns + 2), 1)
+    return max(CELLS_PER_CHUNK // (columns + 2), 1)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, SkipValidation
 
-from fitline.api.schemas import Cell, as_array
+from fitline.api.body_schemas import as_array
 from fitline.api.serving.json_body import pieces
 from fitline.api.serving.records import from_columns
-from fitline.api.serving.rows import rows_a_part
+from fitline.api.serving.rows import rows_per_chunk
 from fitline.errors import BadInput, listed, quoted
-from fitline.inference.schema import Raw, Schema
+from fitline.inference.schema import Cell, Raw, Schema
 from fitline.tables.names import positions
 
 Datatype = Literal[
@@ -61,10 +61,10 @@ def read_tensors(
         indexes = positions([each.name for each in inputs], schema.names, "The input")
         tensors, width = [tensors[index] for index in indexes], 1
         rows = _rows_of_each([tensor for tensor, _ in tensors])
-    step = rows_a_part(len(schema.names))
-    tables = (_parts(tensor, blocks, rows, width, step) for tensor, blocks in tensors)
-    for index, parts in enumerate(zip(*tables, strict=True)):
-        columns = [column for part in parts for column in part.T]
+    step = rows_per_chunk(len(schema.names))
+    tables = (_chunks(tensor, blocks, rows, width, step) for tensor, blocks in tensors)
+    for index, chunks in enumerate(zip(*tables, strict=True)):
+        columns = [column for chunk in chunks for column in chunk.T]
         yield from_columns(schema, schema.names, columns, index * step)
 
 
@@ -87,7 +87,7 @@ def _rows_of_each(columns: Sequence[InputTensor]) -> int:
     return rows
 
 
-def _parts(
+def _chunks(
     tensor: InputTensor, blocks: Iterable[Cells], rows: int, width: int, step: int
 ) -> Iterator[Cells]:
     """Tables of `step` rows, then a last one once the cells are known to fit the shape."""

@@ -6,23 +6,23 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from fitline.charts.chart import Correlations
-from fitline.charts.drawing.frame import place
-from fitline.charts.drawing.look import COLOURS, DIVERGING, INK, MARGIN, SMALL_PT, fitted, width_of
-from fitline.charts.words import figure as spelt
+from fitline.charts.drawing.axes import set_position
+from fitline.charts.drawing.style import COLOURS, DIVERGING, INK, MARGIN, SMALL_PT, fitted, width_of
+from fitline.charts.formatting import figure as formatted
 
-_SIDE, _LARGEST_CELL, _SMALLEST_WRITTEN_CELL = 7.2, 0.8, 0.36
+_SIDE, _MAX_CELL, _MIN_WRITTEN_CELL = 7.2, 0.8, 0.36
 
 
 def draw_heat_map(figure: Figure, correlations: Correlations) -> tuple[float, float]:
     count = len(correlations.columns)
-    cell = min(_SIDE / count, _LARGEST_CELL)
+    cell = min(_SIDE / count, _MAX_CELL)
     side, matrix = cell * count, np.array(correlations.matrix, dtype=np.float64)
     names = [fitted(name, 2.1, SMALL_PT) for name in correlations.columns]
     reach = max(width_of(name, SMALL_PT) for name in names) + 0.1
     left, bottom = MARGIN + reach, MARGIN + 0.72 * reach + 0.1
 
     axes = figure.add_axes((0, 0, 1, 1))
-    place(axes, left, bottom, side, side)
+    set_position(axes, left, bottom, side, side)
     edges = np.arange(count + 1) - 0.5
     cells = axes.pcolormesh(edges, edges, matrix, cmap=DIVERGING, vmin=-1, vmax=1, rasterized=True)
     for lines in (axes.hlines, axes.vlines):
@@ -32,12 +32,12 @@ def draw_heat_map(figure: Figure, correlations: Correlations) -> tuple[float, fl
     axes.set_yticks(range(count), names)
     axes.tick_params(length=0, labelcolor=INK)
     axes.spines["bottom"].set_visible(False)
-    if cell >= _SMALLEST_WRITTEN_CELL:
+    if cell >= _MIN_WRITTEN_CELL:
         _write_cells(axes, matrix)
     _mark(axes, correlations, cell)
 
     key = figure.add_axes((0, 0, 1, 1))
-    place(key, left + side + 0.95, bottom + side - min(side, 2.4), 0.12, min(side, 2.4))
+    set_position(key, left + side + 0.95, bottom + side - min(side, 2.4), 0.12, min(side, 2.4))
     figure.colorbar(cells, cax=key, ticks=[-1, 0, 1])
     key.spines[:].set_visible(False)
     return left + side + 1.35 + MARGIN, bottom + side + 0.25
@@ -53,16 +53,16 @@ def _write_cells(axes: Axes, matrix: np.ndarray) -> None:
 
 def _mark(axes: Axes, correlations: Correlations, cell: float) -> None:
     """Box the collinear pairs, and count each row's outliers."""
-    places = {name: number for number, name in enumerate(correlations.columns)}
+    positions = {name: number for number, name in enumerate(correlations.columns)}
     for pair in correlations.collinear:
-        if places.keys() >= set(pair.columns):
-            first, second = (places[name] - 0.45 for name in pair.columns)
+        if positions.keys() >= set(pair.columns):
+            first, second = (positions[name] - 0.45 for name in pair.columns)
             for corner in ((first, second), (second, first)):
                 axes.add_artist(Rectangle(corner, 0.9, 0.9, fill=False, ec=INK, lw=1.4, zorder=3))
-    counts = {places[e.column]: e.count for e in correlations.outliers if e.column in places}
-    notes: dict[float, str] = {row: spelt(count) for row, count in counts.items()}
+    counts = {positions[e.column]: e.count for e in correlations.outliers if e.column in positions}
+    notes: dict[float, str] = {row: formatted(count) for row, count in counts.items()}
     if notes:
         notes[-0.5 - 0.1 / cell] = "outliers"
-    right = len(places) - 0.5 + 0.65 / cell
+    right = len(positions) - 0.5 + 0.65 / cell
     for row, note in notes.items():
         axes.text(right, row, note, ha="right", va="center", size=SMALL_PT, color=COLOURS["accent"])

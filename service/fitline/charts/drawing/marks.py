@@ -7,8 +7,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from fitline.charts.chart import Panel, Series
-from fitline.charts.drawing.look import COLOURS, SMALL_PT
-from fitline.charts.words import figure
+from fitline.charts.drawing.style import COLOURS, SMALL_PT
+from fitline.charts.formatting import figure
 
 # More points than this are embedded in an SVG as an image, which keeps the file small.
 _MAX_VECTOR_POINTS = 500
@@ -16,7 +16,7 @@ _BAND_ALPHA = 0.17
 
 
 def draw_series(axes: Axes, series: Series, panel: Panel, is_small: bool) -> Artist:
-    """Draw it, and return its sign for the legend."""
+    """Draw it, and return its handle for the legend."""
     x, y, low, high = (
         np.array(each, dtype=np.float64) for each in (series.x, series.y, series.low, series.high)
     )

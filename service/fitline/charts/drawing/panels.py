@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.charts.chart import Panel
-from fitline.charts.drawing.frame import place, set_ticks
-from fitline.charts.drawing.look import (
+from fitline.charts.drawing.axes import set_position, set_ticks
+from fitline.charts.drawing.marks import draw_series
+from fitline.charts.drawing.style import (
     GREY,
     INK,
     MARGIN,
@@ -18,10 +19,9 @@ from fitline.charts.drawing.look import (
     fitted,
     width_of,
 )
-from fitline.charts.drawing.marks import draw_series
 
-_GAP, _LINE, _LEVEL_HEIGHT = 0.25, 0.2, 0.27
-# By the number of panels across: the sheet's width, and a panel's height.
+_SPACING, _LINE, _LEVEL_HEIGHT = 0.25, 0.2, 0.27
+# By the number of panels across: the figure's width, and a panel's height.
 _SIZES = {1: (WIDTH, 4.4), 2: (10.0, 3.5), 3: (10.5, 2.5), 4: (11.5, 1.55)}
 
 
@@ -33,29 +33,31 @@ def draw_panels(figure: Figure, panels: list[Panel]) -> tuple[float, float]:
         height *= 0.8
     if across == 1 and (levels := panels[0].y.levels):
         height = _LEVEL_HEIGHT * len(levels) + 0.3
-    cell = (width - 2 * MARGIN - _GAP * (across - 1)) / across
+    cell = (width - 2 * MARGIN - _SPACING * (across - 1)) / across
     below = _LINE * (1.3 + any(panel.x.label for panel in panels))
     above = _LINE * (any(p.title for p in panels) + any(p.note for p in panels) + 0.3)
     pitch = below + height + above + 0.12
 
-    signs: dict[str, Artist] = {}
+    handles: dict[str, Artist] = {}
     every = [figure.add_axes((0, 0, 1, 1)) for _ in panels]
     for axes, panel in zip(every, panels, strict=True):
-        signs = _draw_all_series(axes, panel, is_small=across > 2) | signs
+        handles = _draw_all_series(axes, panel, is_small=across > 2) | handles
     _share_ranges(every, panels)
     for number, (axes, panel) in enumerate(zip(every, panels, strict=True)):
         row, column = divmod(number, across)
-        left, bottom = MARGIN + column * (cell + _GAP), 0.2 + (down - 1 - row) * pitch + below
+        left, bottom = MARGIN + column * (cell + _SPACING), 0.2 + (down - 1 - row) * pitch + below
         indent = _label(axes, panel, cell, height)
         has_values = across <= 2 and panel.y.levels is not None
-        place(axes, left + indent, bottom, cell - indent - (0.65 if has_values else 0.08), height)
+        set_position(
+            axes, left + indent, bottom, cell - indent - (0.65 if has_values else 0.08), height
+        )
         _head(figure, panel, left, bottom + height + above - _LINE + 0.04, cell)
 
     top = 0.08 + down * pitch
-    if len(signs) > 1 and any(len(panel.series) > 1 for panel in panels):
+    if len(handles) > 1 and any(len(panel.series) > 1 for panel in panels):
         order = list(dict.fromkeys(series.name for panel in panels for series in panel.series))
         figure.legend(
-            [signs[name] for name in order],
+            [handles[name] for name in order],
             [fitted(name, 2.6, SMALL_PT) for name in order],
             loc="lower left",
             bbox_to_anchor=(MARGIN, top + 0.1),
@@ -80,15 +82,15 @@ def _draw_all_series(axes: Axes, panel: Panel, is_small: bool) -> dict[str, Arti
 
 
 def _share_ranges(every: list[Axes], panels: list[Panel]) -> None:
-    rulers = []
+    mpl_axes = []
     for axes, panel in zip(every, panels, strict=True):
         axes.autoscale_view()
         if panel.x.limits:
             axes.set_xlim(panel.x.limits)
-        rulers += [axes.xaxis] * panel.x.shared + [axes.yaxis] * panel.y.shared
-    ends = [end for ruler in rulers for end in ruler.get_view_interval()]
-    for ruler in rulers:
-        ruler.set_view_interval(min(ends), max(ends), ignore=True)
+        mpl_axes += [axes.xaxis] * panel.x.shared + [axes.yaxis] * panel.y.shared
+    ends = [end for mpl_axis in mpl_axes for end in mpl_axis.get_view_interval()]
+    for mpl_axis in mpl_axes:
+        mpl_axis.set_view_interval(min(ends), max(ends), ignore=True)
 
 
 def _label(axes: Axes, panel: Panel, cell: float, height: float) -> float:

@@ -8,9 +8,9 @@ from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
 
 from fitline.charts.chart import Node
-from fitline.charts.drawing.frame import place
-from fitline.charts.drawing.look import COLOURS, DIVERGING, GREY, MARGIN, SMALL_PT, fitted
-from fitline.charts.words import figure as spelt
+from fitline.charts.drawing.axes import set_position
+from fitline.charts.drawing.style import COLOURS, DIVERGING, GREY, MARGIN, SMALL_PT, fitted
+from fitline.charts.formatting import figure as formatted
 
 _BOX_WIDTH, _BOX_HEIGHT, _ACROSS, _DOWN, _LINE = 2.15, 0.58, 2.7, 0.68, 0.165
 
@@ -19,7 +19,7 @@ def draw_tree(figure: Figure, nodes: list[Node]) -> tuple[float, float]:
     xs, ys = _positions(nodes)
     width, height = max(xs) + _BOX_WIDTH + 0.02, max(ys) + _DOWN / 2
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.02, width), ylim=(height, 0))
-    place(axes, MARGIN, MARGIN, width, height)
+    set_position(axes, MARGIN, MARGIN, width, height)
     axes.set_axis_off()
     middle = nodes[0].value or 0.0
     reach = 1.9 * max(abs(node.value - middle) for node in nodes if node.value is not None) or 1.0
@@ -66,8 +66,8 @@ def _branch(axes: Axes, node: Node, start: tuple[float, float], end: tuple[float
 
 
 def _write(axes: Axes, node: Node, x: float, y: float) -> None:
-    value = "" if node.value is None else spelt(node.value, 4)
-    share = f"{spelt(100 * node.share, 2)}% of rows"
+    value = "" if node.value is None else formatted(node.value, 4)
+    share = f"{formatted(100 * node.share, 2)}% of rows"
     if node.feature is None:
         lines = [value, share]
     else:

@@ -1,4 +1,4 @@
-"""A batch job: a model's predictions for a stored dataset, read a part at a time."""
+"""A batch job: a model's predictions for a stored dataset, read a chunk at a time."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.compiled import Floats
-from fitline.inference.predictor import Predictor, first_of_each
+from fitline.inference.predictor import Predictor, merged_notices
 from fitline.inference.schema import Raw
 from fitline.learning.results import Scores
 from fitline.learning.selection.metrics import Scorer
@@ -46,7 +46,7 @@ class BatchReport(BaseModel):
 
 def check(store: Store, dataset: Dataset, predictor: Predictor, request: BatchRequest) -> None:
     """Refuse what would fail the job whatever the later rows hold."""
-    _kept_places(dataset, request.keep)
+    _kept_indices(dataset, request.keep)
     matrix, _ = _read(store, dataset, predictor, start=0, rows=1)
     predictor.answer(matrix, request.interval)
 
@@ -57,18 +57,18 @@ def run(task: Task) -> Iterator[Step | Result]:
     model = models.resolve(store, str(task.job.input_model))
     predictor = load_predictor(store, model)
     drift = DriftCounter(predictor.schema, load_reference_rows(store, model).sample.matrix)
-    parts, notices = [], []
+    chunks, notices = [], []
     threadpool_limits(1)
     for start in range(0, dataset.rows, ROW_GROUP_ROWS):
         yield Step(start, dataset.rows)
         matrix, unseen = _read(store, dataset, predictor, start, ROW_GROUP_ROWS)
         answer = predictor.answer(matrix, request.interval, threads=task.cores, first_row=start)
         drift.add(matrix)
-        parts.append(pl.DataFrame(answer.columns()))
-        notices += unseen + answer.warnings
-    predicted = pl.concat(parts)
+        chunks.append(pl.DataFrame(answer.columns()))
+        notices.append(unseen + answer.warnings)
+    predicted = pl.concat(chunks)
     rows = datasets.scan(store, dataset)
-    kept = [rows.select(pl.nth(_kept_places(dataset, request.keep)))] if request.keep else []
+    kept = [rows.select(pl.nth(_kept_indices(dataset, request.keep)))] if request.keep else []
     output = pl.concat([*kept, predicted.lazy()], how="horizontal")
     # Other readers of Parquet know no integers past 64 bits.
     output = output.cast({pl.Int128: pl.Decimal(38, 0)}, strict=False)
@@ -84,8 +84,8 @@ def run(task: Task) -> Iterator[Step | Result]:
         lambda path: output.sink_parquet(path, row_group_size=ROW_GROUP_ROWS),
     )
     yield Step(dataset.rows, dataset.rows)
-    notices += map(_drift_notice, (each for each in report.drift if each.level == "large"))
-    yield Result(report.model_dump(), file, warnings=first_of_each(notices))
+    notices.append([_drift_notice(each) for each in report.drift if each.level == "large"])
+    yield Result(report.model_dump(), file, warnings=merged_notices(notices))
 
 
 def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows: int) -> Raw:
@@ -100,7 +100,7 @@ def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows
         raise BadInput(problem.code, problem.detail + counted) from None
 
 
-def _kept_places(dataset: Dataset, keep: list[str]) -> list[int]:
+def _kept_indices(dataset: Dataset, keep: list[str]) -> list[int]:
     names = [column.name for column in dataset.layout]
     for name in keep:
         if name not in names:
@@ -131,7 +131,7 @@ def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Sc
 def _drift_notice(drift: Drift) -> Notice:
     return Notice(
         code="drift",
-        detail=f"{quoted(drift.column)} is spread quite differently from the training data "
+        detail=f"{quoted(drift.column)} is distributed quite differently from the training data "
         f"(stability index {drift.psi:.2f}), so errors may be larger than the model reports.",
         column=drift.column,
     )

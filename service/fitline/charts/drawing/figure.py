@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from fitline.charts.chart import Chart, Format
 from fitline.charts.drawing.heat_map import draw_heat_map
-from fitline.charts.drawing.look import (
+from fitline.charts.drawing.panels import draw_panels
+from fitline.charts.drawing.style import (
     DPI,
     GREY,
     MARGIN,
@@ -20,9 +21,8 @@ from fitline.charts.drawing.look import (
     fitted,
     width_of,
 )
-from fitline.charts.drawing.panels import draw_panels
 from fitline.charts.drawing.tree import draw_tree
-from fitline.charts.words import printable
+from fitline.charts.formatting import printable
 
 _TITLE_HEIGHT, _LINE_HEIGHT = 0.28, 0.19
 
@@ -61,6 +61,6 @@ def figure_of(chart: Chart) -> Figure:
             transform=figure.dpi_scale_trans,
         )
         height += _TITLE_HEIGHT if bold else _LINE_HEIGHT
-    # Axes keep their place in inches, since each has a locator that says so.
+    # Axes keep their position in inches, since each has a locator that says so.
     figure.set_size_inches(width, height + MARGIN)
     return figure

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fitline.charts.chart import Axis, Chart, Panel, Series, Tone
+from fitline.charts.formatting import counted, shortened
+from fitline.charts.model_view import ModelView
 from fitline.charts.searches import error_axis
-from fitline.charts.subject import Subject
-from fitline.charts.words import counted, shortened
 from fitline.explanations.learning_curve import LearningCurve
 from fitline.inference.forms import Trees
 from fitline.inference.predictor import Predictor
@@ -24,14 +24,14 @@ def has_loss(summary: ModelSummary) -> bool:
     return bool(summary.details.get("loss_history")) or summary.regressor in _BOOSTERS
 
 
-def loss(subject: Subject) -> Chart:
-    details: dict[str, Any] = subject.summary.details
+def loss(view: ModelView) -> Chart:
+    details: dict[str, Any] = view.summary.details
     if losses := details.get("loss_history"):
         steps = details.get("loss_steps") or range(1, len(losses) + 1)
         series = [Series("Training", "line", "second", x=steps, y=losses)]
         x, name = "Passes over the rows", details.get("loss_name", "loss")
     else:
-        model, reference = subject.predictor, subject.reference
+        model, reference = view.predictor, view.reference
         series = [
             _after_each_tree("Training", "second", model, reference.sample),
             _after_each_tree("Held out", "main", reference.fold_model(model), reference.held_out),
@@ -40,7 +40,7 @@ def loss(subject: Subject) -> Chart:
     every = np.array([value for each in series for value in each.y], dtype=np.float64)
     y = error_axis(name[0].upper() + name[1:], every)
     return Chart(
-        title=f"Loss history of {subject.summary.regressor} for {subject.target}",
+        title=f"Loss history of {view.summary.regressor} for {view.target}",
         caption="The error as the fit went on. One that still falls at the end had further to go.",
         panels=[Panel(x=Axis(label=x, scale="whole"), y=y, series=series)],
     )

@@ -1,4 +1,4 @@
-"""The colours and type that every picture shares."""
+"""The colours and fonts that every picture shares."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,7 +8,7 @@ from matplotlib.font_manager import FontProperties, get_font_names
 from matplotlib.textpath import text_to_path
 
 from fitline.charts.chart import Tone
-from fitline.charts.words import printable, shortened
+from fitline.charts.formatting import printable, shortened
 
 INK, GREY, RULE = "#1f2933", "#616e7c", "#e6eaee"
 # Blue, orange and green that stay apart for colour-blind readers.

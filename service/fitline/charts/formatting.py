@@ -4,7 +4,7 @@ import math
 import unicodedata
 
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -35,9 +35,9 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(each)[0] in "CZ" else each for each in text)
 
 
-def shortened(text: str, most: int = _LONGEST_NAME) -> str:
+def shortened(text: str, limit: int = _MAX_NAME_LENGTH) -> str:
     """Cut from the middle, since long names often differ only at their ends."""
-    if len(text) <= most:
+    if len(text) <= limit:
         return text
-    tail = most // 3
-    return f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"
+    tail = limit // 3
+    return f"{text[: limit - tail - 1]}…{text[len(text) - tail :]}"

@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from fitline.charts.chart import Axis, Chart, Panel, Series
+from fitline.charts.chart import Axis, Chart, Panel, Series, axis_of
 from fitline.charts.columns import OUTLIER_Z, Columns, are_outliers, numbers_of, z_scores
-from fitline.charts.words import counted, figure
+from fitline.charts.formatting import counted, figure
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Feature
@@ -59,19 +59,13 @@ def bin_edges(known: Floats) -> Floats:
     return np.unique(low * (1 - shares) + high * shares)
 
 
-def axis_of(column: Column, known: Floats) -> Axis:
-    if column.type == "datetime":
-        return Axis(scale="date")
-    if column.type == "time":
-        return Axis(scale="time")
-    return Axis(scale="whole" if (known == np.rint(known)).all() else "linear")
-
-
-def commonest(cells: pl.Series, most: int) -> pl.DataFrame:
+def commonest(cells: pl.Series, count: int) -> pl.DataFrame:
     """The `level` and `count` of the commonest values, as text."""
     counts = cells.drop_nulls().cast(pl.String).alias("level").value_counts()
     order = ["count", "level"]
-    return counts.top_k(most, by=order, reverse=[False, True]).sort(order, descending=[True, False])
+    return counts.top_k(count, by=order, reverse=[False, True]).sort(
+        order, descending=[True, False]
+    )
 
 
 def _bulk(known: Floats) -> Floats:
@@ -84,18 +78,18 @@ def _bulk(known: Floats) -> Floats:
 
 
 def _histogram(column: Column, cells: pl.Series) -> Panel:
-    gaps = cells.null_count()
-    notes = [f"{figure(100 * gaps / len(cells), 2)}% empty"] if gaps else []
-    if column.type in ORDERED and gaps < len(cells):
+    missing = cells.null_count()
+    notes = [f"{figure(100 * missing / len(cells), 2)}% empty"] if missing else []
+    if column.type in ORDERED and missing < len(cells):
         known = numbers_of(column, cells.drop_nulls())
-        edges, far = bin_edges(_bulk(known)), known[are_outliers(column, z_scores(known))]
+        edges, outliers = bin_edges(_bulk(known)), known[are_outliers(column, z_scores(known))]
         series = [Series("Rows", "bins", x=edges, y=np.histogram(known, edges)[0])]
-        if len(far):
+        if len(outliers):
             series.append(
-                Series("Outliers", "bins", "accent", x=edges, y=np.histogram(far, edges)[0])
+                Series("Outliers", "bins", "accent", x=edges, y=np.histogram(outliers, edges)[0])
             )
-            notes.append(counted(len(far), "outlier"))
-        x, y = axis_of(column, known), Axis(scale="whole")
+            notes.append(counted(len(outliers), "outlier"))
+        x, y = axis_of(column.type, known), Axis(scale="whole")
         if beyond := np.count_nonzero((known < edges[0]) | (known > edges[-1])):
             ends = (Feature("", column.type).value(end) for end in (known.min(), known.max()))
             low, high = (end if isinstance(end, str) else figure(end) for end in ends)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline.charts.chart import Axis
-from fitline.charts.words import shortened
+from fitline.charts.chart import Axis, axis_of
+from fitline.charts.formatting import shortened
 from fitline.explanations.importance import Importance, importance
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
@@ -14,7 +14,7 @@ from fitline.learning.results import ModelSummary
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ModelView:
     summary: ModelSummary
     predictor: Predictor
     reference: ReferenceRows
@@ -45,8 +45,4 @@ def axis_along(feature: Feature, raws: Floats, label: str = "") -> Axis:
         values = map(feature.value, raws)
         names = [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
         return Axis(label=label, levels=names)
-    if feature.type == "datetime":
-        return Axis(label=label, scale="date")
-    if feature.type == "time":
-        return Axis(label=label, scale="time")
-    return Axis(label=label, scale="whole" if (raws == raws.round()).all() else "linear")
+    return axis_of(feature.type, raws, label)

@@ -13,7 +13,7 @@ from functools import lru_cache
 from fitline.charts.chart import Chart, Format
 
 IDLE_S = 600
-PICTURES_KEPT = 32
+MAX_CACHED_PICTURES = 32
 MEDIA_TYPES: dict[Format, str] = {
     "svg": "image/svg+xml",
     "png": "image/png",
@@ -24,31 +24,31 @@ MEDIA_TYPES: dict[Format, str] = {
 def render(chart: Chart, format: Format) -> bytes:
     """Blocks until the picture is drawn, so call it off the event loop."""
     numbers = chart.model_dump_json()
-    return numbers.encode() if format == "json" else _painted(numbers, format)
+    return numbers.encode() if format == "json" else _rendered(numbers, format)
 
 
-@lru_cache(maxsize=PICTURES_KEPT)
-def _painted(numbers: str, format: Format) -> bytes:
+@lru_cache(maxsize=MAX_CACHED_PICTURES)
+def _rendered(numbers: str, format: Format) -> bytes:
     from joblib.externals.loky import get_reusable_executor
 
-    painter = get_reusable_executor(
+    executor = get_reusable_executor(
         max_workers=1,
         timeout=IDLE_S,
-        initializer=_settle_in,
+        initializer=_set_up_process,
         initargs=(os.getpid(),),
         env={"OPENBLAS_NUM_THREADS": "1"},
     )
-    picture: bytes = painter.submit(_draw, numbers, format).result()
+    picture: bytes = executor.submit(_draw, numbers, format).result()
     return picture
 
 
 def _draw(numbers: str, format: Format) -> bytes:
-    from fitline.charts.drawing.sheet import draw
+    from fitline.charts.drawing.figure import draw
 
     return draw(Chart.model_validate_json(numbers), format)
 
 
-def _settle_in(parent: int) -> None:
+def _set_up_process(parent: int) -> None:
     def end_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitline.api.serving.predicting import Prediction
-from fitline.charts.subject import Subject
+from fitline.charts.model_view import ModelView
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Cell, Feature
 from fitline.store.models import Model
@@ -27,7 +27,7 @@ MAX_CHOICES = 200
 MAX_CHOICES_A_PAGE = 10_000
 MAX_EFFECTS = 10
 # Linux refuses an argument of 128 KiB.
-LONGEST_ARGUMENT = 100_000
+MAX_ARGUMENT_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,22 @@ class Field:
         return [self.feature.value(end) for end in ends] if is_ordered else []
 
 
-def typical_row(subject: Subject) -> Row:
+def typical_row(view: ModelView) -> Row:
     """A real row, so that its values go together, with a middling target and prediction."""
-    sample = subject.reference.sample
-    middle, gaps = np.median(sample.target), np.isnan(sample.matrix).sum(axis=1)
+    sample = view.reference.sample
+    middle, missing = np.median(sample.target), np.isnan(sample.matrix).sum(axis=1)
     distance = np.abs(sample.target - middle) + np.abs(sample.predicted - middle)
-    raws = sample.matrix[np.lexsort((distance, gaps > np.median(gaps)))[0]]
-    schema = subject.predictor.schema
+    raws = sample.matrix[np.lexsort((distance, missing > np.median(missing)))[0]]
+    schema = view.predictor.schema
     cells = schema.cells(np.array(list(map(_rounded, schema.features, raws))))
     return {name: _tidy(cell) for name, cell in cells.items()}
 
 
-def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
-    """An empty field is a gap. Text that is no number is left for the service to judge."""
+def row_from(view: ModelView, form: Mapping[str, object]) -> Row:
+    """An empty field is a missing value. Text that is no number is left for the service."""
     row: Row = {}
-    for place, feature in enumerate(subject.predictor.schema.features):
-        text = str(form.get(f"f{place}", "")).strip()
+    for index, feature in enumerate(view.predictor.schema.features):
+        text = str(form.get(f"f{index}", "")).strip()
         row[feature.name] = text or None
         if feature.type == "boolean" and text in ("true", "false"):
             row[feature.name] = text == "true"
@@ -72,28 +72,28 @@ def row_from(subject: Subject, form: Mapping[str, object]) -> Row:
     return row
 
 
-def fields(subject: Subject, row: Row) -> list[Field]:
+def fields(view: ModelView, row: Row) -> list[Field]:
     """In the table's order or, where not all are in sight, the most important first."""
-    features = subject.predictor.schema.features
-    places = {feature.name: place for place, feature in enumerate(features)}
-    most = min(MAX_CHOICES, MAX_CHOICES_A_PAGE // (sum(f.has_levels for f in features) or 1))
+    features = view.predictor.schema.features
+    indices = {feature.name: index for index, feature in enumerate(features)}
+    limit = min(MAX_CHOICES, MAX_CHOICES_A_PAGE // (sum(f.has_levels for f in features) or 1))
     return [
         Field(
-            key=f"f{places[feature.name]}",
+            key=f"f{indices[feature.name]}",
             feature=feature,
             text=_text(row[feature.name]),
             choices=_choices(
-                feature, subject.reference.sample.matrix[:, places[feature.name]], most
+                feature, view.reference.sample.matrix[:, indices[feature.name]], limit
             ),
-            has_more=len(feature.levels) > most,
+            has_more=len(feature.levels) > limit,
         )
-        for feature in (subject.leading_features() if len(features) > FIELDS_IN_SIGHT else features)
+        for feature in (view.leading_features() if len(features) > FIELDS_IN_SIGHT else features)
     ]
 
 
-def usual_level(subject: Subject) -> float | None:
+def usual_level(view: ModelView) -> float | None:
     """0.9, unless the model has too few rows for that."""
-    return 0.9 if "0.9" in (subject.summary.metrics.coverage or {}) else None
+    return 0.9 if "0.9" in (view.summary.metrics.coverage or {}) else None
 
 
 def level_from(form: Mapping[str, object]) -> float | None:
@@ -121,19 +121,21 @@ def curl_call(url: str, needs_key: bool, model: Model, row: Row, level: float | 
     lines = [f"curl {shlex.quote(url)}", "-H 'Content-Type: application/json'"]
     if needs_key:
         lines.append('-H "Authorization: Bearer $FITLINE_API_KEY"')
-    is_long = len(text.encode()) > LONGEST_ARGUMENT
+    is_long = len(text.encode()) > MAX_ARGUMENT_BYTES
     lines.append(f"-d @- <<'JSON'\n{text}\nJSON" if is_long else f"-d {shlex.quote(text)}")
     return " \\\n  ".join(lines)
 
 
-def _choices(feature: Feature, raws: Floats, most: int) -> list[str]:
+def _choices(feature: Feature, raws: Floats, limit: int) -> list[str]:
     if feature.type == "boolean":
         return ["true", "false"]
-    if len(feature.levels) <= most:
+    if len(feature.levels) <= limit:
         levels = sorted(map(_text, feature.levels), key=str.casefold)
         return sorted(levels, key=len) if all(map(str.isdigit, levels)) else levels
     codes, counts = np.unique(raws[raws >= 0], return_counts=True)
-    return [_text(feature.value(code)) for code in codes[np.argsort(-counts, kind="stable")[:most]]]
+    return [
+        _text(feature.value(code)) for code in codes[np.argsort(-counts, kind="stable")[:limit]]
+    ]
 
 
 def _rounded(feature: Feature, raw: float) -> float:

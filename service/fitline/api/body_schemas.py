@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field, SkipValidation, ValidationError
 from fitline.api.problems import invalid_request
 from fitline.api.serving.json_body import Array, LongArray
 from fitline.errors import BadInput
+from fitline.inference.schema import Cell
 from fitline.tables.options import ReadOptions
 
 M = TypeVar("M", bound=BaseModel)
 
-Cell = float | str | bool | None
 # Rows are checked as they are turned into numbers, which is far quicker than pydantic.
 Records = SkipValidation[list[dict[str, Cell]]]
 Lists = SkipValidation[list[list[Cell]]]

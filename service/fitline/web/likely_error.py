@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from fitline.charts.subject import Subject
-from fitline.charts.words import counted, figure
+from fitline.charts.formatting import counted, figure
+from fitline.charts.model_view import ModelView
 from fitline.inference.reference_rows import Rows
 
-# With fewer errors than this, their ninth tenth is mostly chance.
+# With fewer errors than this, their 90th percentile is mostly chance.
 MIN_ROWS_FOR_A_TAIL = 20
 # Later rows are spoken of first when their errors are this much larger.
 MUCH_WORSE = 1.25
 
 
-def verdict(subject: Subject) -> list[str]:
+def likely_error(view: ModelView) -> list[str]:
     """The headline, then how it was measured."""
-    metrics, reference = subject.summary.metrics, subject.reference
+    metrics, reference = view.summary.metrics, view.reference
     scores = metrics.test or metrics.cv
     if scores is None or scores.mae is None:
         return ["This model's error could not be measured on rows that it had not seen."]
-    headline = f"Expect predictions of {subject.target} to be off by about {_about(scores.mae)}"
+    headline = f"Expect predictions of {view.target} to be off by about {_about(scores.mae)}"
     later = metrics.forward.mae if metrics.forward else None
     is_worse_later = later is not None and later > MUCH_WORSE * scores.mae
     if later is not None and is_worse_later:
         headline += f" on average, but by {_about(later)} when forecasting later dates."
-    elif tail := _ninth_tenth(reference.held_out if metrics.test else reference.sample):
+    elif tail := _ninetieth_percentile(reference.held_out if metrics.test else reference.sample):
         headline += f" on average, and by less than {_about(tail)} nine times out of ten."
     else:
         headline += " on average."
@@ -33,7 +33,7 @@ def verdict(subject: Subject) -> list[str]:
     sentences = [headline, f"That was measured on {rows}, {how}."]
     if scores.r2 is not None and scores.r2 > 0.01:
         share = "over 99" if scores.r2 > 0.99 else f"{100 * scores.r2:.0f}"
-        sentences.append(f"The model accounts for {share}% of how {subject.target} varies.")
+        sentences.append(f"The model accounts for {share}% of how {view.target} varies.")
     elif scores.r2 is not None:
         sentences.append("That is no better than always guessing the average.")
     if later is not None and not is_worse_later:
@@ -43,7 +43,7 @@ def verdict(subject: Subject) -> list[str]:
     return sentences
 
 
-def _ninth_tenth(rows: Rows) -> float | None:
+def _ninetieth_percentile(rows: Rows) -> float | None:
     errors = np.abs(rows.target - rows.predicted)
     weights = np.ones(len(errors)) if rows.weights is None else rows.weights
     is_scored = np.isfinite(errors) & (weights > 0)

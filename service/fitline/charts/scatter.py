@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from fitline.charts.chart import Axis, Chart, Panel, Series
+from fitline.charts.chart import Axis, Chart, Panel, Series, axis_of
 from fitline.charts.columns import OUTLIER_Z, Columns, are_outliers, numbers_of, z_scores
-from fitline.charts.distributions import MAX_LEVELS, axis_of, commonest, one_page
-from fitline.charts.words import counted, figure, shortened
+from fitline.charts.formatting import counted, figure, shortened
+from fitline.charts.histograms import MAX_LEVELS, commonest, one_page
 from fitline.errors import BadInput, quoted
 from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.learning.data.arrays import some_of
 from fitline.tables.columns import ORDERED, Column
 
-MAX_POINTS, _MAX_STRAYS = 2000, 50
+MAX_POINTS, _MAX_ADDED_OUTLIERS = 2000, 50
 _RANKING_ROWS, _TREND_ROWS = 5000, 50_000
 _TREND_STEPS, _ROWS_A_STEP = 24, 25
 
@@ -30,21 +30,22 @@ def against_target(table: Columns, target: str, names: Sequence[str] = (), page:
     if not names:
         some = some_of(rows, _RANKING_ROWS)
         scores = np.nan_to_num(z_scores(outcome[some]))
-        ties = {
-            each: _tie(each, cells.gather(some), scores) for each, cells in table.read(features)
+        strengths = {
+            each: _strength(each, cells.gather(some), scores)
+            for each, cells in table.read(features)
         }
-        features.sort(key=lambda each: -ties[each])
+        features.sort(key=lambda each: -strengths[each])
     shown, pages, which = one_page(features, page)
 
     outcome = outcome[rows]
-    panels, is_far = [], are_outliers(column, z_scores(outcome))
+    panels, is_outlier = [], are_outliers(column, z_scores(outcome))
     for feature, cells in table.read(shown):
         if feature.type in ORDERED:
             values = numbers_of(feature, cells)[rows]
-            panels.append(_scatter(feature, values, outcome, is_far))
+            panels.append(_scatter(feature, values, outcome, is_outlier))
         else:
             panels.append(_by_level(feature, cells.gather(rows), outcome))
-    caption = ("" if names else "The most telling columns first. ") + which
+    caption = ("" if names else "The most strongly associated columns first. ") + which
     if len(rows) > MAX_POINTS:
         caption += f"Points are {MAX_POINTS:,} of {counted(len(rows), 'row')}. "
     caption += f"Outliers are more than {OUTLIER_Z:g} standard deviations out on either axis."
@@ -55,14 +56,14 @@ def against_target(table: Columns, target: str, names: Sequence[str] = (), page:
 def _groups(values: Floats) -> Ints:
     """Rows in groups of about one size, by their values. Equal values stay together."""
     ordered, steps = np.sort(values), int(np.clip(len(values) // _ROWS_A_STEP, 2, _TREND_STEPS))
-    distinct, places = np.unique(values, return_inverse=True)
+    distinct, indices = np.unique(values, return_inverse=True)
     if len(distinct) <= steps:
-        return places
+        return indices
     ranks = np.searchsorted(ordered, distinct) * steps // len(values)
-    return np.unique(ranks, return_inverse=True)[1][places]
+    return np.unique(ranks, return_inverse=True)[1][indices]
 
 
-def _tie(column: Column, cells: pl.Series, scores: Floats) -> float:
+def _strength(column: Column, cells: pl.Series, scores: Floats) -> float:
     """The share of the target's variance between groups of the column, less what chance gives."""
     ranks = cells.rank("dense").fill_null(0).to_numpy()
     groups = (
@@ -73,19 +74,19 @@ def _tie(column: Column, cells: pl.Series, scores: Floats) -> float:
     return float(between - len(counts) + 1) / max(len(scores) - len(counts) + 1, 1)
 
 
-def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
+def _scatter(column: Column, x: Floats, y: Floats, is_outlier: Flags) -> Panel:
     known = ~np.isnan(x)
     x, y = x[known], y[known]
     scores, rows = z_scores(x), some_of(np.arange(len(x)), MAX_POINTS)
-    outliers = [is_far[known], are_outliers(column, scores)]
-    # A sample shows a long tail well enough, but would miss a few stray rows.
-    for strays in map(np.flatnonzero, outliers):
-        rows = np.union1d(rows, strays) if len(strays) <= _MAX_STRAYS else rows
-    is_far = outliers[0] | outliers[1]
-    near, far = rows[~is_far[rows]], rows[is_far[rows]]
-    series = [Series("Rows", "points", x=x[near], y=y[near])]
-    if len(far):
-        series.append(Series("Outliers", "points", "accent", x=x[far], y=y[far]))
+    outliers = [is_outlier[known], are_outliers(column, scores)]
+    # A sample shows a long tail well enough, but would miss a few outliers.
+    for few in map(np.flatnonzero, outliers):
+        rows = np.union1d(rows, few) if len(few) <= _MAX_ADDED_OUTLIERS else rows
+    is_outlier = outliers[0] | outliers[1]
+    inliers, marked = rows[~is_outlier[rows]], rows[is_outlier[rows]]
+    series = [Series("Rows", "points", x=x[inliers], y=y[inliers])]
+    if len(marked):
+        series.append(Series("Outliers", "points", "accent", x=x[marked], y=y[marked]))
     if len(x) >= 3 * _ROWS_A_STEP:
         some = some_of(np.arange(len(x)), _TREND_ROWS)
         counts = np.bincount(groups := _groups(x[some]))
@@ -93,7 +94,7 @@ def _scatter(column: Column, x: Floats, y: Floats, is_far: Flags) -> Panel:
         series.append(Series("Mean", "line", "ink", x=means[0], y=means[1]))
     r = float(np.mean(scores * z_scores(y))) if len(x) else np.nan
     note = "" if np.isnan(r) else f"r = {figure(round(r, 2))}"
-    return Panel(title=column.name, note=note, x=axis_of(column, x), y=Axis(), series=series)
+    return Panel(title=column.name, note=note, x=axis_of(column.type, x), y=Axis(), series=series)
 
 
 def _by_level(column: Column, cells: pl.Series, y: Floats) -> Panel:
