@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from benchmarks.harness import noisy_table
 
-from fitline.learning.final.baseline import example_hashes
+from fitline.learning.data.baseline import example_hashes
 from fitline.settings import Settings
 from fitline.store import baselines, models
 from fitline.store.store import Store

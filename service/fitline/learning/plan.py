@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from fitline.errors import BadInput, Notice
 from fitline.learning.data.arrays import Data
+from fitline.learning.data.baseline import Baseline, Comparison, compare_with
 from fitline.learning.data.checks import data_notices
 from fitline.learning.data.features import with_exact_names
-from fitline.learning.data.from_tables import gather
-from fitline.learning.final.baseline import Baseline, Comparison, compare_with
+from fitline.learning.data.from_tables import data_from_tables
 from fitline.learning.regressors import REGRESSORS
+from fitline.learning.regressors.linear.least_squares import LinearRegression
 from fitline.learning.request import MIN_ROWS_TO_BLEND, RegressorSpec, TrainingRequest
 from fitline.learning.selection.cross_validation import has_one_fit_shortcut
 from fitline.learning.selection.search_space import SearchSpace, make_search_space
@@ -44,9 +45,7 @@ class Plan:
             rows, features = self.data.matrix.shape
             work = _AUTO_SECONDS_A_CELL * rows * (features + _AUTO_CELLS_A_ROW)
         else:
-            work = sum(
-                _core_seconds(search_space, self.data) for search_space in self.search_spaces
-            )
+            work = sum(_core_seconds(space, self.data) for space in self.search_spaces)
         return work if budget is None else min(budget, work)
 
 
@@ -56,15 +55,15 @@ def plan_training(
     test: Table | None = None,
     baseline: Baseline | None = None,
 ) -> Plan:
-    request = with_exact_names(request, table.columns)
-    data, test_rows, warnings = gather(request, table, test)
+    data, test_rows, warnings = job_data(request, table, test)
+    request = data.request
     warnings += data_notices(data)
     comparison = None
     if baseline is not None:
         comparison, seen = compare_with(baseline, test_rows, data)
         warnings += seen
     if request.compare == "all":
-        search_spaces, unsuited = _suitable_contests(data)
+        search_spaces, unsuited = _suitable_spaces(data)
         return Plan(data, search_spaces, warnings, comparison, tuple(unsuited))
 
     if request.is_auto and data.folds.method == "loo" and len(data.folds) >= MIN_ROWS_TO_BLEND:
@@ -84,21 +83,28 @@ def plan_training(
         if "mean" not in names:
             specs.append(RegressorSpec(regressor="mean"))
     search_spaces = [make_search_space(spec, data) for spec in specs]
-    for search_space in search_spaces:
-        _check_effort(search_space, data)
+    for space in search_spaces:
+        _check_effort(space, data)
     return Plan(data, search_spaces, warnings, comparison)
 
 
-def _suitable_contests(data: Data) -> tuple[list[SearchSpace], list[Notice]]:
+def job_data(
+    request: TrainingRequest, table: Table, test: Table | None = None
+) -> tuple[Data, Table, list[Notice]]:
+    is_least_squares = issubclass(REGRESSORS.get(request.regressor, object), LinearRegression)
+    return data_from_tables(with_exact_names(request, table.columns), table, test, is_least_squares)
+
+
+def _suitable_spaces(data: Data) -> tuple[list[SearchSpace], list[Notice]]:
     search_spaces, notices = [], []
     for name in REGRESSORS:
         if name == "auto":
             continue
         try:
-            search_space = make_search_space(RegressorSpec(regressor=name), data)
+            space = make_search_space(RegressorSpec(regressor=name), data)
             if name != "mean":
-                _check_effort(search_space, data, MAX_CORE_SECONDS_IN_ALL)
-            search_spaces.append(search_space)
+                _check_effort(space, data, MAX_CORE_SECONDS_IN_ALL)
+            search_spaces.append(space)
         except BadInput as problem:
             if name == "mean":
                 raise
@@ -107,24 +113,24 @@ def _suitable_contests(data: Data) -> tuple[list[SearchSpace], list[Notice]]:
     return search_spaces, notices
 
 
-def _core_seconds(search_space: SearchSpace, data: Data) -> float:
-    first = search_space.candidate(next(search_space.grid()))
-    return search_space.cost * (2 if has_one_fit_shortcut(first, data) else len(data.folds) + 1)
+def _core_seconds(space: SearchSpace, data: Data) -> float:
+    first = space.candidate(next(space.grid()))
+    return space.cost * (2 if has_one_fit_shortcut(first, data) else len(data.folds) + 1)
 
 
-def _check_effort(search_space: SearchSpace, data: Data, most: float | None = None) -> None:
+def _check_effort(space: SearchSpace, data: Data, limit: float | None = None) -> None:
     is_leave_one_out = data.folds.method == "loo"
-    if most is None:
+    if limit is None:
         if data.request.budget_s is not None and not is_leave_one_out:
             return
-        most = MAX_LEAVE_ONE_OUT_CORE_SECONDS if is_leave_one_out else MAX_CORE_SECONDS
-    if (seconds := _core_seconds(search_space, data)) > most:
+        limit = MAX_LEAVE_ONE_OUT_CORE_SECONDS if is_leave_one_out else MAX_CORE_SECONDS
+    if (seconds := _core_seconds(space, data)) > limit:
         way_out = "Use k-fold" if is_leave_one_out else "Search less, or set time_budget_s"
         raise BadInput(
             "job_too_long",
-            f"'{search_space.kind.name}' needs {search_space.trials * len(data.folds):,} fits on "
-            f"{search_space.size.rows:,} rows, about {_duration(seconds)} of one core, and the "
-            f"limit is {_duration(most)}. {way_out}.",
+            f"'{space.kind.name}' needs {space.trials * len(data.folds):,} fits on "
+            f"{space.size.rows:,} rows, about {_duration(seconds)} of one core, and the "
+            f"limit is {_duration(limit)}. {way_out}.",
         )
 
 

@@ -1,8 +1,10 @@
 """What training reports, as plain data that is stored and sent as JSON."""
 
+from typing import Self
+
 from pydantic import BaseModel, Field, JsonValue
 
-from fitline.errors import Notice
+from fitline.errors import Notice, Problem
 from fitline.learning.request import Params
 from fitline.tables.columns import ColumnType
 
@@ -60,6 +62,16 @@ class Failure(BaseModel):
     code: str
     detail: str
 
+    @classmethod
+    def of(cls, error: Exception, regressor: str) -> Self:
+        """Why a fit failed, in words for its user. A lack of memory ends the job instead."""
+        if isinstance(error, Problem):
+            return cls(code=error.code, detail=error.detail)
+        if isinstance(error, MemoryError):
+            raise error
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        return cls(code="fit_failed", detail=f"The fit of '{regressor}' failed: {reason}")
+
 
 class Candidate(BaseModel):
     """One regressor with one choice of parameters, and how it scored."""
@@ -74,6 +86,8 @@ class Candidate(BaseModel):
         "Null where the candidate failed or was dropped before the last round of halving.",
     )
     error: Failure | None = None
+    checkpoint: bytes | None = Field(default=None, exclude=True, repr=False)
+    """What an ensemble needs of it to resume. It is kept only until the job ends."""
 
 
 class FeatureSummary(BaseModel):

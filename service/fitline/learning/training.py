@@ -2,16 +2,16 @@
 
 import pkgutil
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 
 from fitline import learning
 from fitline.errors import BadInput, Notice
 from fitline.learning.events import Outcome, Progress, Trained
-from fitline.learning.final.refit import finish
+from fitline.learning.final.refit import Selected, refit
 from fitline.learning.plan import Plan
 from fitline.learning.results import CUT_SHORT, Candidate, Failure
-from fitline.learning.selection.cross_validation import Scored
+from fitline.learning.selection.candidates import CVResult
 from fitline.learning.selection.parallel import limit_threads
 from fitline.learning.selection.search import Search
 
@@ -51,32 +51,41 @@ def train(
     limit_threads(cores)
     if plan.comparison is not None:
         plan.comparison.predictions  # noqa: B018  A baseline that fails does so before any fit.
+    # A candidate that halving dropped early has no score on all the rows.
+    scored = {each.key: each for each in saved if each.loss is not None or each.error}
     if plan.request.is_auto:
         from fitline.learning.auto.run import AutoRun
 
-        yield from AutoRun(plan, deadline, cores).events()
-        return
+        yield from AutoRun(plan, cores, scored, deadline).events()
+    else:
+        yield from _search_and_refit(plan, cores, scored, deadline)
 
-    search = Search(plan, saved, deadline, cores)
-    finished: dict[Scored, Trained | Failure] = {}
 
-    def finish_leaders() -> bool:
-        nonlocal finished
-        new = [leader for leader in search.ranked() if leader not in finished]
-        finished |= zip(new, finish(new, plan, cores), strict=True) if new else ()
-        finished = {leader: finished[leader] for leader in search.ranked()}
+def _search_and_refit(
+    plan: Plan, cores: int, saved: Mapping[str, Candidate], deadline: float | None
+) -> Iterator[Progress | Outcome]:
+    search = Search(plan.search_spaces, plan.data, cores, saved, deadline)
+    refitted: dict[CVResult, Trained | Failure] = {}
+
+    def refit_new_winners() -> bool:
+        nonlocal refitted
+        winners = search.ranked()
+        new = [winner for winner in winners if winner not in refitted]
+        selections = [Selected.alone(winner, plan.data) for winner in new]
+        refitted |= zip(new, refit(selections, plan, cores), strict=True)
+        refitted = {winner: refitted[winner] for winner in winners}
         return bool(new)
 
     for progress in search.run():
         yield progress
-        if deadline is not None and progress.candidates and finish_leaders():
-            outcome = _outcome(list(finished.values()), search, plan, final=False)
+        if deadline is not None and progress.candidates and refit_new_winners():
+            outcome = _outcome(list(refitted.values()), search, plan, final=False)
             if outcome.models:
                 yield outcome
-    finish_leaders()
-    outcome = _outcome(list(finished.values()), search, plan, final=True)
+    refit_new_winners()
+    outcome = _outcome(list(refitted.values()), search, plan, final=True)
     if not outcome.models:
-        refits = (each for each in finished.values() if isinstance(each, Failure))
+        refits = (each for each in refitted.values() if isinstance(each, Failure))
         first = next(refits, None) or search.failures[0]
         raise BadInput(first.code, first.detail)
     yield outcome

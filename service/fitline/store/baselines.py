@@ -3,9 +3,8 @@
 from fitline.errors import BadInput, NotFound
 from fitline.inference.hashing import Hashes
 from fitline.inference.reference_rows import Rows, max_reference_rows
-from fitline.learning.data.features import with_exact_names
-from fitline.learning.data.from_tables import gather
-from fitline.learning.final.baseline import Baseline, example_hashes
+from fitline.learning.data.baseline import Baseline, example_hashes
+from fitline.learning.plan import job_data
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets
 from fitline.store.loading import load_predictor, load_reference_rows
@@ -43,5 +42,5 @@ def _recovered_hashes(store: Store, model: Model, sample: Rows) -> Hashes:
         features=[feature.name for feature in model.features],
         **request.model_dump(include={"cv", "test", "seed"}),
     )
-    data = gather(with_exact_names(same_split, table.columns), table, test)[0]
+    data = job_data(same_split, table, test)[0]
     return example_hashes(data.matrix[: data.fitted_count], data.target[: data.fitted_count])

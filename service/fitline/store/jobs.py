@@ -94,6 +94,7 @@ def enqueue(store: Store, new: NewJob, idempotency_key: str | None = None) -> Jo
             id_ = new_id("job")
             insert = jobs.insert().values(id=id_, status="queued", created_at=store.db.now)
             connection.execute(insert, vars(new))
+            drop_checkpoints(connection, id_)
             once.record(connection, id_)
         return _get(store, connection, id_)
 
@@ -142,6 +143,20 @@ def candidates(store: Store, id_: str, start: int = 0, count: int | None = None)
         return [Candidate.model_validate(saved) for saved in connection.scalars(query)]
 
 
+def saved_candidates(store: Store, id_: str) -> list[Candidate]:
+    """With their checkpoints, for a job that resumes."""
+    table = schema.candidates
+    query = select(table.c.candidate, table.c.checkpoint).where(table.c.job == id_)
+    with store.db.read() as connection:
+        return [Candidate(**saved, checkpoint=kept) for saved, kept in connection.execute(query)]
+
+
+def drop_checkpoints(connection: Connection, id_: str) -> None:
+    table = schema.candidates
+    kept = table.update().where(table.c.job == id_, table.c.checkpoint.is_not(None))
+    connection.execute(kept.values(checkpoint=None))
+
+
 def candidate_page(store: Store, id_: str, paging: Paging) -> Page[Candidate]:
     return by_offset(paging, lambda start, count: candidates(store, id_, start, count))
 
@@ -155,6 +170,7 @@ def cancel(store: Store, id_: str, idempotency_key: str | None = None) -> Job:
             row_by_id(connection, jobs, id_, jobs.c.id)
             update = jobs.update().where(jobs.c.id == id_, IS_ACTIVE)
             connection.execute(update.values(status="cancelled", finished_at=store.db.now))
+            drop_checkpoints(connection, id_)
             once.record(connection, id_)
     return get(store, id_)
 

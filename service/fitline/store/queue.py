@@ -13,7 +13,7 @@ from fitline.errors import Notice
 from fitline.learning.results import Candidate, Failure
 from fitline.store import schema
 from fitline.store.files import StoredFile
-from fitline.store.jobs import IS_ACTIVE, Job
+from fitline.store.jobs import IS_ACTIVE, Job, drop_checkpoints
 from fitline.store.models import NewModel, add_models
 from fitline.store.schema import jobs
 from fitline.store.store import Store
@@ -146,6 +146,8 @@ def _holding(store: Store, job: Job, alone: bool = False, **values: Any) -> Iter
         if not connection.execute(jobs.update().where(_is_held(job)).values(values)).rowcount:
             raise LeaseLost
         yield connection
+        if values.get("status") in ("succeeded", "failed"):
+            drop_checkpoints(connection, job.id)
 
 
 def _save(store: Store, connection: Connection, job: Job, step: Step | None) -> None:
@@ -155,7 +157,7 @@ def _save(store: Store, connection: Connection, job: Job, step: Step | None) -> 
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(progress=progress))
     if step.candidates:
         insert = (sqlite if store.db.is_sqlite else postgresql).insert(schema.candidates)
-        replace = {name: insert.excluded[name] for name in ("loss", "candidate")}
+        replace = {name: insert.excluded[name] for name in ("loss", "candidate", "checkpoint")}
         upsert = insert.on_conflict_do_update(index_elements=["job", "key"], set_=replace)
         connection.execute(upsert, _candidate_rows(job, step.candidates))
 
@@ -163,6 +165,12 @@ def _save(store: Store, connection: Connection, job: Job, step: Step | None) -> 
 def _candidate_rows(job: Job, scored: Sequence[Candidate]) -> list[dict[str, Any]]:
     latest = {candidate.key: candidate for candidate in scored}
     return [
-        {"job": job.id, "key": key, "loss": candidate.loss, "candidate": candidate}
-        for key, candidate in latest.items()
+        {
+            "job": job.id,
+            "key": key,
+            "loss": each.loss,
+            "candidate": each,
+            "checkpoint": each.checkpoint,
+        }
+        for key, each in latest.items()
     ]

@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -108,6 +109,7 @@ candidates = Table(
     _required("key", Text),
     Column("loss", Double),
     _required("candidate", JSON),
+    Column("checkpoint", LargeBinary),
     UniqueConstraint("job", "key"),
 )
 

@@ -10,13 +10,14 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from tests.learning.jobs import numbers, plan, predict, warnings_of
 
 from fitline.explanations.learning_curve import learning_curve
-from fitline.explanations.recipe import blend_recipe
 from fitline.inference.predictor import Predictor
 from fitline.inference.serialization import pack, unpack
-from fitline.learning.auto.outlook import fit_trend, look_at
-from fitline.learning.auto.weights import blend, nested_choice, nested_gain
+from fitline.learning.auto.patterns import find_patterns
+from fitline.learning.auto.weights import nested_bias_factor, nested_weights
 from fitline.learning.events import Outcome
+from fitline.learning.preprocessing.encoding import fit_trend
 from fitline.learning.preprocessing.seasons import strongest_cycle
+from fitline.learning.selection.nested import nested_choice
 from fitline.learning.training import train
 from fitline.pipeline import make_pipeline
 
@@ -116,7 +117,7 @@ def test_choosing_among_many_useless_predictions_does_not_flatter_them():
     for _ in range(30):
         options = random.normal(0, 0.5, (40, 60))
         best, chosen = nested_choice(options, np.arange(60), data)
-        weights, _, blended = blend(options, data)
+        weights, _, blended = nested_weights(options, data)
         flattered.append([rmse(options[best] - data.target), rmse(weights @ options - data.target)])
         honest.append([rmse(chosen - data.target), rmse(blended - data.target)])
     assert np.all(np.mean(honest, axis=0) > rmse(data.target))
@@ -138,7 +139,7 @@ def test_a_trend_is_fitted_on_the_log_only_where_it_compounds(grows, transform):
     months = np.arange(120)
     dates = (np.datetime64("2010-01") + months).astype("datetime64[us]")
     y = grows(months / 80 + 0.1 * np.sin(months * np.pi / 6)) + 0.01 * (-1) ** months
-    assert look_at(plan({"month": dates, "y": y}).data).trend.target_transform == transform
+    assert find_patterns(plan({"month": dates, "y": y}).data).trend.target_transform == transform
 
 
 def test_the_metric_the_weights_and_the_groups_are_respected():
@@ -171,8 +172,8 @@ def test_the_trend_is_found_whatever_the_unit_of_the_weights(weight):
     days = np.arange(200)
     dates = np.datetime64("2020-01-01", "us") + days * np.timedelta64(1, "D")
     data = plan({"day": dates, "w": np.full(200, weight), "y": 2.0 * days}, weights="w").data
-    trend = fit_trend(look_at(data).trend, data.training_rows, data)
-    assert trend.component.predict(data.matrix) == pytest.approx(data.target, abs=1.5)
+    (trend,) = fit_trend(data, data.training_rows, find_patterns(data).trend)
+    assert trend.predict(data.matrix) == pytest.approx(data.target, abs=1.5)
 
 
 def test_the_mean_as_the_answer_comes_with_its_warning():
@@ -187,19 +188,21 @@ def test_a_folds_own_rows_decide_neither_its_bias_factor_nor_its_members():
     is_first = data.folds.labels[0] == 0
     spoilt = replace(data, target=np.where(is_first, 10 * data.target, data.target))
     members = data.target + random.normal(0, [[0.5], [0.6], [0.7]], (3, 100))
-    (gain, scaled), (other, rescaled) = (nested_gain(members[0], each) for each in (data, spoilt))
+    (gain, scaled), (other, rescaled) = (
+        nested_bias_factor(members[0], each) for each in (data, spoilt)
+    )
     assert other > 2 * gain and np.array_equal(scaled[is_first], rescaled[is_first])
 
     allowed = np.ones((5, 3), dtype=bool)
     allowed[0, 2] = False
-    predictions = blend(members, data, allowed)[2]
-    assert predictions[is_first] == pytest.approx(blend(members[:2], data)[2][is_first])
+    predictions = nested_weights(members, data, allowed)[2]
+    assert predictions[is_first] == pytest.approx(nested_weights(members[:2], data)[2][is_first])
 
 
 def test_the_learning_curve_of_a_blend_ends_at_its_score():
     columns = {"month": visitors()["month"].str.to_datetime("%Y-%m"), "y": visitors()["visitors"]}
     summary, data = auto(columns).summary, plan(columns, time_budget_s=3).data
-    *_, curve = learning_curve(blend_recipe(summary, data), data, cores=2)
+    *_, curve = learning_curve(summary, data, cores=2)
     assert np.mean(curve.points[-1].held_out) == pytest.approx(summary.metrics.cv.rmse, rel=0.25)
 
 

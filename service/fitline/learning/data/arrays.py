@@ -1,6 +1,6 @@
 """A job's rows as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.inference.hashing import Hashes
 from fitline.inference.predictor import UNBOUNDED, Bounds
-from fitline.inference.schema import Schema
+from fitline.inference.schema import Feature, Schema
 from fitline.learning.data.folds import Folds
+from fitline.learning.objectives import Objective, objective_for
 from fitline.learning.request import TrainingRequest
 
 
@@ -54,18 +55,47 @@ class Data:
         is_refitted = self.request.test is not None and self.request.test.refit
         return len(self.target if is_refitted else self.training_rows)
 
+    @property
+    def objective(self) -> Objective:
+        return objective_for(self.request.metric)
+
+    @cached_property
+    def raw_features(self) -> list[Feature]:
+        """What each raw column holds. A feature's further columns are plain numbers."""
+        features = self.schema.features
+        further = self.schema.owners[len(features) :]
+        return [*features, *(Feature(features[owner].name, "number") for owner in further)]
+
     @cached_property
     def has_missing(self) -> Flags:
-        """For each feature, whether any row lacks it."""
+        """For each raw column, whether any row lacks it."""
         has_missing: Flags = np.isnan(self.matrix.sum(axis=0))
         return has_missing
 
     def weights_of(self, rows: Ints) -> Floats | None:
         return None if self.weights is None else self.weights[rows]
 
+    def subsampled(self, max_rows: int) -> "Data":
+        """A random sample of the training rows, in their folds, and all the test rows."""
+        if len(self.training_rows) <= max_rows:
+            return self
+        kept = some_of(self.training_rows, max_rows, self.request.seed)
+        rows = np.concatenate([kept, self.test_rows])
+        old = self.folds.labels[0, kept]
+        present = np.unique(old[old >= 0])
+        labels = np.where(old >= 0, np.searchsorted(present, old), -1)
+        return replace(
+            self,
+            matrix=self.matrix[rows],
+            target=self.target[rows],
+            weights=self.weights_of(rows),
+            row_numbers=self.row_numbers[rows],
+            folds=Folds(labels[None], len(present), self.folds.method),
+        )
 
-def some_of(rows: Ints, most: int, seed: int = 0) -> Ints:
-    """All of `rows`, or a seeded sample of `most` of them, in their order."""
-    if len(rows) <= most:
+
+def some_of(rows: Ints, count: float, seed: int = 0) -> Ints:
+    """All of `rows`, or a seeded sample of `count` of them, in their order."""
+    if len(rows) <= count:
         return rows
-    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), most, replace=False))]
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), int(count), replace=False))]

@@ -1,71 +1,24 @@
 """Things in the data that would spoil a fit or flatter its score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted
-from fitline.inference.compiled import Flags, Floats
+from fitline.inference.compiled import Floats
 from fitline.inference.hashing import row_hashes
 from fitline.learning.data.arrays import Data, some_of
-from fitline.learning.preprocessing.categories import slots_of
-from fitline.learning.preprocessing.options import EncodingOptions
-from fitline.learning.request import TransformName
-from fitline.tables.columns import QUANTITIES
 
-_OUTSIDE_DOMAIN: dict[TransformName, tuple[Callable[[Floats], Flags], str]] = {
-    "log": (lambda values: values <= 0, "not positive"),
-    "box_cox": (lambda values: values <= 0, "not positive"),
-    "log1p": (lambda values: values <= -1, "-1 or less"),
-    "sqrt": (lambda values: values < 0, "negative"),
-    "reciprocal": (lambda values: values == 0, "zero"),
-}
 _LEAK_SAMPLE_ROWS = 1000
 _MIN_ROWS_TO_JUDGE = 20
-_TOO_UNLIKE_R2, _GIVEAWAY_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
+_TOO_UNLIKE_R2, _LEAK_R2, _SAME_ORDER_R2 = 0.05, 0.99, 0.998
 # Two measurements of one thing may well agree.
 _FLATTERING_SHARE_OF_REPEATS, _MIN_REPEATS = 0.02, 3
 
 
-def check_domains(data: Data, encoding: EncodingOptions, regressor: str) -> None:
-    """Refuse a transform, the user's or the regressor's own, that some value cannot take."""
-    transforms, target = data.request.transforms, data.request.target
-    if encoding.target_transform and transforms.get(target) not in (
-        None,
-        encoding.target_transform,
-    ):
-        raise BadInput(
-            "bad_transform",
-            f"'{regressor}' fits the {encoding.target_transform} of the target, "
-            f"so leave {quoted(target)} out of transforms.",
-        )
-    columns = [(target, data.target, encoding.target_transform)] + [
-        (feature.name, data.matrix[:, index], encoding.feature_transform)
-        for index, feature in enumerate(data.schema.features)
-        if feature.type in QUANTITIES
-    ]
-    for name, values, own in columns:
-        if (transform := transforms.get(name, own)) not in _OUTSIDE_DOMAIN:
-            continue
-        is_outside, what = _OUTSIDE_DOMAIN[transform]
-        if len(rows := np.flatnonzero(is_outside(values))):
-            asker = "transforms" if name in transforms else f"'{regressor}'"
-            counted = "1 row that is" if len(rows) == 1 else f"{len(rows)} rows that are"
-            way_out = (
-                "The transform yeo_johnson takes any number."
-                if name in transforms
-                else "Choose another regressor, such as polynomial."
-            )
-            raise BadInput(
-                "transform_out_of_domain",
-                f"{asker} takes the {transform} of {quoted(name)}, which has {counted} {what}, "
-                f"first row {data.row_numbers[rows[0]]}. {way_out}",
-            )
-
-
 def data_notices(data: Data) -> list[Notice]:
-    return [*_zero_targets(data), *_repeated_rows(data), *_giveaways(data)]
+    return [*_zero_targets(data), *_repeated_rows(data), *_target_leaks(data)]
 
 
 def _zero_targets(data: Data) -> Iterator[Notice]:
@@ -90,20 +43,20 @@ def _repeated_rows(data: Data) -> Iterator[Notice]:
         )
 
 
-def _giveaways(data: Data) -> Iterator[Notice]:
+def _target_leaks(data: Data) -> Iterator[Notice]:
     """Features that alone all but fix the target. A lone feature is meant to."""
     rows = some_of(data.training_rows, _LEAK_SAMPLE_ROWS)
     if len(data.schema.features) < 2:
         return
     columns, target = data.matrix[rows].T.copy(), data.target[rows]
-    for feature, values in zip(data.schema.features, columns, strict=True):
+    for feature, values in zip(data.raw_features, columns, strict=True):
         known = ~np.isnan(values)
         if feature.type == "datetime" or known.sum() < max(_MIN_ROWS_TO_JUDGE, len(rows) / 2):
             continue
         explained = _explained_by_levels if feature.has_levels else _explained_by_size
         with np.errstate(all="ignore"):
             r2 = explained(values[known], target[known])
-        if r2 >= _GIVEAWAY_R2:
+        if r2 >= _LEAK_R2:
             yield Notice(
                 code="target_leak",
                 detail=f"{quoted(feature.name)} alone explains {r2:.1%} of the target. If it is "
@@ -115,7 +68,7 @@ def _giveaways(data: Data) -> Iterator[Notice]:
 def _explained_by_size(values: Floats, target: Floats) -> float:
     """By a straight line, or by any curve where the two are in all but the same order."""
     r2 = _squared_correlation(values, target)
-    if _TOO_UNLIKE_R2 < r2 < _GIVEAWAY_R2:
+    if _TOO_UNLIKE_R2 < r2 < _LEAK_R2:
         in_order = _squared_correlation(*(pl.Series(v).rank().to_numpy() for v in (values, target)))
         return in_order if in_order >= _SAME_ORDER_R2 else r2
     return r2
@@ -127,7 +80,7 @@ def _squared_correlation(first: Floats, second: Floats) -> float:
 
 
 def _explained_by_levels(codes: Floats, target: Floats) -> float:
-    _, slots, counts = np.unique(slots_of(codes), return_inverse=True, return_counts=True)
+    _, slots, counts = np.unique(codes, return_inverse=True, return_counts=True)
     if len(counts) > len(codes) / 2:
         return 0.0
     means = np.bincount(slots, target) / counts

@@ -14,7 +14,7 @@ from fitline.learning.data.integer_codes import (
     is_named_like_a_code,
 )
 from fitline.learning.data.level_effects import Residuals, labels_of
-from fitline.learning.data.rows import Selection
+from fitline.learning.data.rows import SelectedRows
 from fitline.learning.request import TrainingRequest
 from fitline.tables.columns import Column
 
@@ -36,7 +36,7 @@ class _Candidate:
 
 
 def find_entities(
-    request: TrainingRequest, columns: list[Column], features: list[Column], training: Selection
+    request: TrainingRequest, columns: list[Column], features: list[Column], training: SelectedRows
 ) -> tuple[Entity, ...]:
     """Those that matter most to the target. Group folds have already answered the question."""
     if request.cv.method == "group":
@@ -77,14 +77,14 @@ def _by_label(
     name: str, frame: pl.DataFrame, features: list[str], residuals: Residuals
 ) -> _Candidate | None:
     """None where a model could not tell the levels apart, or has nothing to gain from it."""
-    is_named, encoded = is_named_like_a_code(name), residuals.sample
+    is_named, sample = is_named_like_a_code(name), residuals.sample
     if not _repeats(frame[name], _MIN_NAMED_LEVELS if is_named else _MIN_LEVELS):
         return None
-    attributes, share = _attributes(name, features, encoded), residuals.effects(name).share()
+    attributes, share = _attributes(name, features, sample), residuals.effects(name).share()
     if name in features:
         keys, counts = [name], is_named or share >= _MIN_EFFECT_SHARE or bool(attributes)
     else:
-        keys, counts = attributes, 2 * _distinct(attributes, encoded) >= _distinct([name], encoded)
+        keys, counts = attributes, 2 * _distinct(attributes, sample) >= _distinct([name], sample)
     return _Candidate(name, attributes, keys, (True, is_named, share)) if counts else None
 
 

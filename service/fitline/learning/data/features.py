@@ -91,7 +91,7 @@ def _why_unusable(column: Column, cells: pl.Series) -> str | None:
     present = len(cells) - cells.null_count()
     if not present:
         return "it is empty"
-    # One category and gaps, as in a column of ticks, still tells rows apart.
+    # One category and missing values, as in a column of ticks, still tells rows apart.
     if cells.min() == cells.max() and (present == len(cells) or column.type in ORDERED):
         return "it is constant"
     if _is_named_like_an_id(column.name) and _is_a_label_a_row(cells.drop_nulls()):

@@ -16,7 +16,7 @@ from fitline.learning.data.folds import held_out_rows, make_folds
 from fitline.learning.data.integer_codes import as_category, as_labels, code_notice, find_codes
 from fitline.learning.data.rounding import without_rounding_noise
 from fitline.learning.data.rows import (
-    Selection,
+    SelectedRows,
     complete_rows,
     rows_with_a_target,
     rows_with_weight,
@@ -30,8 +30,8 @@ from fitline.tables.types.conform import conform_table
 LARGEST_NUMBER = 1e150
 
 
-def gather(
-    request: TrainingRequest, table: Table, test: Table | None
+def data_from_tables(
+    request: TrainingRequest, table: Table, test: Table | None, is_least_squares: bool
 ) -> tuple[Data, Table, list[Notice]]:
     """A job's data, its test rows with all their columns, and what the user should know."""
     table = replace(table, frame=without_rounding_noise(table.frame))
@@ -41,11 +41,11 @@ def gather(
         training = rows_with_weight(training, training.frame[request.weights])
     _check_target_varies(training.frame[target.name])
     columns, left_out = choose_features(request, table.columns, training.frame)
-    training = complete_rows(training, columns, request)
+    training = complete_rows(training, columns, request, is_least_squares)
     keys = _fold_keys(request, table, training.frame)
     notices = [*training.notices, *left_out]
 
-    held_out = Selection(training.frame.clear(), training.numbers[:0])
+    held_out = SelectedRows(training.frame.clear(), training.numbers[:0])
     if test is not None:
         held_out = _test_rows(test, target, request.weights)
         notices += held_out.notices
@@ -90,13 +90,13 @@ def gather(
     return replace(data, bounds=bounds), test_table, [*notices, *map(code_notice, codes), *outside]
 
 
-def _cross_validation(request: TrainingRequest, training: Selection) -> CrossValidation:
+def _cross_validation(request: TrainingRequest, training: SelectedRows) -> CrossValidation:
     is_tiny_auto = request.is_auto and len(training.frame) < MIN_ROWS_TO_BLEND
     is_default = request.cv == CrossValidation()
     return CrossValidation(method="loo") if is_tiny_auto and is_default else request.cv
 
 
-def _test_rows(test: Table, target: Column, weights: str | None) -> Selection:
+def _test_rows(test: Table, target: Column, weights: str | None) -> SelectedRows:
     cells = _conformed_test(test, [target]).to_series().alias(target.name)
     rows = rows_with_a_target(test.frame, cells, " test")
     if weights not in test.frame.columns:
@@ -127,7 +127,7 @@ def _check_sizes(columns: list[pl.Series]) -> None:
             raise BadInput(
                 "number_too_large",
                 f"{quoted(cells.name)} has values beyond {LARGEST_NUMBER:g}, which cannot be "
-                "squared. Empty those cells if they stand for gaps, or use a larger unit.",
+                "squared. Empty those cells if they mean missing, or use a larger unit.",
             )
 
 

@@ -1,8 +1,9 @@
-"""Splits that hold out what shuffled folds do not: later dates, and whole entities."""
+"""Splits beside the folds: later dates, whole entities, and rows to explain a model on."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fitline.learning.data.arrays import Data, Entity, some_of
 from fitline.learning.data.folds import latest_rows, shuffled_labels
 
 FORWARD_SHARE = 0.2
+_MAX_SCORED_ROWS = 50_000
+_MIN_ROWS_FOR_A_FIFTH = 10
 _GROUP_FOLDS = 5
 _ENOUGH_GROUPS = 100
 # An entity's splits together cost about one fit on the table, within these rows each.
@@ -19,19 +22,28 @@ _MIN_GROUP_ROWS, _MAX_GROUP_ROWS = 1000, 50_000
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    kind: Literal["forward", "groups", "fold"]
     rows: Ints
     held_rows: Ints
     entity: Entity | None = None
-    """None where the held rows are the latest."""
 
 
 @dataclass(frozen=True, eq=False)
 class SplitPredictions:
-    """For some or all of a split's held rows, from a fit on its others."""
-
-    entity: Entity | None
-    rows: Ints
+    split: Split
     values: Floats
+    """For its held-out rows, from a fit on its others."""
+
+
+def fold_splits(data: Data) -> list[Split]:
+    """For the fold model that explanations use where there are no test rows, the best first."""
+    if len(data.test_rows):
+        return []
+    splits, rows = [Split("fold", *data.folds.split(len(data.folds) - 1))], len(data.training_rows)
+    if data.folds.method == "loo" and rows > _MIN_ROWS_FOR_A_FIFTH:
+        is_held = shuffled_labels(rows, 5, 1, data.request.seed)[0] == 0
+        splits.insert(0, Split("fold", np.flatnonzero(~is_held), np.flatnonzero(is_held)))
+    return splits
 
 
 def extra_splits(data: Data) -> list[Split]:
@@ -48,7 +60,8 @@ def _forward_split(data: Data) -> Iterator[Split]:
         if (known := ~np.isnan(times)).any():
             is_late = latest_rows(times, math.ceil(FORWARD_SHARE * known.sum()))
             if is_late.any() and np.count_nonzero(known & ~is_late) >= 2:
-                yield Split(np.flatnonzero(known & ~is_late), np.flatnonzero(is_late))
+                held_rows = some_of(np.flatnonzero(is_late), _MAX_SCORED_ROWS)
+                yield Split("forward", np.flatnonzero(known & ~is_late), held_rows)
                 return
 
 
@@ -67,4 +80,5 @@ def _group_splits(entity: Entity, data: Data) -> Iterator[Split]:
     row_folds = shuffled_labels(count, _GROUP_FOLDS, 1, seed)[0, groups]
     for fold in range(folds):
         kept = some_of(np.flatnonzero(is_sampled & (row_folds != fold)), max_rows, seed)
-        yield Split(kept, some_of(np.flatnonzero(row_folds == fold), max_rows, seed), entity)
+        held_rows = some_of(np.flatnonzero(row_folds == fold), max_rows, seed)
+        yield Split("groups", kept, held_rows, entity)

@@ -8,7 +8,7 @@ import polars as pl
 
 from fitline.inference.compiled import Floats, Ints
 from fitline.learning.data.arrays import some_of
-from fitline.learning.preprocessing import categories
+from fitline.learning.data.level_means import shrunk_means
 from fitline.tables.columns import Column
 
 _MAX_ROWS, _MAX_TERMS, _MIN_ROWS_A_TERM = 30_000, 50, 5
@@ -42,7 +42,7 @@ class Residuals:
     def remove(self, name: str) -> None:
         """Take out a category's effect, so that no column gets the credit for it again."""
         slots, left = labels_of(self.sample[name]) + 1, self._fit[0] - self._removed
-        means = categories.level_means(slots, left, np.ones(len(left)), slots.max() + 1)
+        means = shrunk_means(slots, left, np.ones(len(left)), slots.max() + 1)
         self._removed += means[slots]
 
     @cached_property

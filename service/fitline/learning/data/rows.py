@@ -8,14 +8,12 @@ import polars as pl
 
 from fitline.errors import BadInput, Notice, listed, quoted
 from fitline.inference.compiled import Flags, Ints
-from fitline.learning.regressors import REGRESSORS
-from fitline.learning.regressors.linear.least_squares import LinearRegression
 from fitline.learning.request import RegressorSpec, TrainingRequest
 from fitline.tables.columns import Column
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectedRows:
     frame: pl.DataFrame
     numbers: Ints
     """Each row's index in its dataset."""
@@ -28,16 +26,16 @@ class Selection:
         return type(self)(self.frame.filter(is_kept), self.numbers[is_kept], self.notices + why)
 
 
-def rows_with_a_target(frame: pl.DataFrame, target: pl.Series, which: str = "") -> Selection:
+def rows_with_a_target(frame: pl.DataFrame, target: pl.Series, which: str = "") -> SelectedRows:
     name, missing = quoted(target.name), target.null_count()
     if missing == len(target):
         raise BadInput("target_empty", f"target: no{which} row has a value for {name}.")
     detail = f"{missing}{which} rows are left out because they have no value for {name}."
     notice = Notice(code="rows_without_target", detail=detail, column=target.name)
-    return Selection(frame, np.arange(len(frame))).filter(_is_present(target), notice)
+    return SelectedRows(frame, np.arange(len(frame))).filter(_is_present(target), notice)
 
 
-def rows_with_weight(rows: Selection, cells: pl.Series, which: str = "") -> Selection:
+def rows_with_weight(rows: SelectedRows, cells: pl.Series, which: str = "") -> SelectedRows:
     """A row of weight 0 must not show in anything: an interval, a median or a range."""
     weights, name = cells.alias("").cast(pl.Float64).to_numpy(), quoted(cells.name)
     if len(bad := np.flatnonzero(~(weights >= 0))):
@@ -54,10 +52,12 @@ def rows_with_weight(rows: Selection, cells: pl.Series, which: str = "") -> Sele
     )
 
 
-def complete_rows(rows: Selection, features: list[Column], request: TrainingRequest) -> Selection:
+def complete_rows(
+    rows: SelectedRows, features: list[Column], request: TrainingRequest, is_least_squares: bool
+) -> SelectedRows:
     """Without the rows that lack a number, date or boolean, where least squares drops them."""
-    is_asked = any(map(_asks_to_drop, _contenders(request)))
-    is_default = issubclass(REGRESSORS.get(request.regressor, object), LinearRegression) and (
+    is_asked = any(map(_asks_to_drop, _specs(request)))
+    is_default = is_least_squares and (
         (request.params or {}).get("missing") is None and "missing" not in (request.search or {})
     )
     incomplete = [
@@ -82,7 +82,7 @@ def complete_rows(rows: Selection, features: list[Column], request: TrainingRequ
     return rows.filter(is_complete, Notice(code="rows_with_missing_values", detail=detail))
 
 
-def _contenders(request: TrainingRequest) -> list[RegressorSpec]:
+def _specs(request: TrainingRequest) -> list[RegressorSpec]:
     return request.compare if isinstance(request.compare, list) else [request]
 
 

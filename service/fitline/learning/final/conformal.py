@@ -11,8 +11,8 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import Component, weighted_sum
 from fitline.inference.intervals import Conformal, Exact
 from fitline.inference.schema import Feature, Schema
-from fitline.inference.transforms import TargetTransform, Transform
 from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.objectives import GAMMA
 from fitline.learning.preprocessing.encoding import encode
 from fitline.learning.preprocessing.options import TREES
 from fitline.learning.request import TrainingRequest
@@ -25,6 +25,8 @@ _MAX_ERRORS = 20_000
 _NEGLIGIBLE_WEIGHT = 1e-3
 _MAX_SPREAD_ROWS = 4000
 _MAX_SPREAD_FEATURES = 12
+# In log-likelihood a row, over one constant size.
+_MIN_SPREAD_GAIN = 0.003
 _ERRORS_A_BAND = 400
 _MAX_BANDS = 10
 _SHARE_BETWEEN_FOLDS = 0.05
@@ -71,15 +73,15 @@ def _has_floor(data: Data) -> bool:
 def _narrowing(metrics: Metrics, data: Data) -> float:
     """A factor a few per cent under 1 at most, since the stored model saw more rows than a fold.
 
-    About half of the gap between held-out and training error is the kind that falls in proportion
+    About half of the excess of held-out over training error is the kind that falls in proportion
     to the rows. Less than that is counted on, to err on the wide side.
     """
     rows, train, cv = len(data.training_rows), metrics.train, metrics.cv
     if not data.folds.is_shuffled or rows < _MIN_ROWS_TO_NARROW or not (train and cv and cv.mse):
         return 1.0
-    gap = max(1 - (train.mse or 0) / cv.mse, 0)
+    overfit = max(1 - (train.mse or 0) / cv.mse, 0)
     added = min(1 - data.folds.min_training_rows / rows, _MAX_ADDED_SHARE)
-    return math.sqrt(1 - _CURABLE_SHARE * gap * added)
+    return math.sqrt(1 - _CURABLE_SHARE * overfit * added)
 
 
 def exact_coverage(
@@ -150,7 +152,7 @@ def _fit_spread(
 
     None, where it foretells the sizes no better than one constant does.
     """
-    from fitline.learning.regressors.trees.lightgbm_trees import fit_small_gamma_booster
+    from fitline.learning.regressors.trees.lightgbm_trees import fit_small_booster
 
     unit = sizes.mean()
     sizes = np.clip(sizes / unit, 0.01, None)
@@ -158,25 +160,23 @@ def _fit_spread(
     errors = replace(
         data,
         request=TrainingRequest(target="", seed=data.request.seed),
-        schema=Schema((*data.schema.features, Feature("prediction", "number"))),
+        schema=Schema((*data.raw_features, Feature("prediction", "number"))),
         matrix=matrix,
         target=np.minimum(sizes, max(np.quantile(sizes, 0.995), 1)),
         weights=None,
     )
-    encoding = replace(TREES, target="own", only=_telling_features(errors))
+    encoding = replace(TREES, target="own", only=_informative_features(errors))
     spreads = np.empty(len(rows))
     for own, other in (halves[::-1], halves):
         encoded = encode(errors, some_of(own, _MAX_SPREAD_ROWS), encoding)
-        component = Component(
-            encoded.encoder, fit_small_gamma_booster(encoded), TargetTransform(int(Transform.LOG))
-        )
+        component = fit_small_booster(encoded, GAMMA)
         spreads[other] = weighted_sum([component], matrix[other])
-    # The mean negative log-likelihood of Laplace errors, against that with one constant size.
-    gain = np.log(errors.target.mean()) + 1 - np.mean(np.log(spreads) + errors.target / spreads)
-    return (component, spreads) if gain > 0.003 else (None, np.ones(len(rows)))
+    constant = np.full(len(rows), errors.target.mean())
+    gain = np.mean(GAMMA.loss(errors.target, constant) - GAMMA.loss(errors.target, spreads))
+    return (component, spreads) if gain > _MIN_SPREAD_GAIN else (None, np.ones(len(rows)))
 
 
-def _telling_features(errors: Data) -> tuple[int, ...] | None:
+def _informative_features(errors: Data) -> tuple[int, ...] | None:
     """The prediction, and the features that go most with the errors' size."""
     width = errors.matrix.shape[1]
     if width <= _MAX_SPREAD_FEATURES:

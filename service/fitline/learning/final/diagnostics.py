@@ -8,20 +8,20 @@ from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.transforms import TargetTransform
 from fitline.learning.data.arrays import Data
+from fitline.learning.objectives import ABSOLUTE_ERROR
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.results import Metrics, Scores
-from fitline.learning.selection.metrics import ABSOLUTE_METRICS
 
 _MIN_ROWS_FOR_OUTLIERS = 10
 # In median errors. It is six standard deviations of normal ones.
-_FAR = 9
+_OUTLYING = 9
 _RULING_SHARE = 2 / 3
 _MISSED_SHARE = 0.05
 # Kelly's skewness, from the first and ninth deciles. It is 0.57 for a standard log-normal.
 _LONG_TAIL_LEAN = 0.2
 
 
-def doubts(
+def diagnose(
     regressor: str, metrics: Metrics, predictions: Floats, scale: TargetTransform, data: Data
 ) -> Iterator[Notice]:
     """`predictions` are out of fold. Outliers are judged on the `scale` that was fitted."""
@@ -63,13 +63,13 @@ def doubts(
             column=data.request.target,
         )
     # A row that is far off only when it is held out is an extrapolation, and no outlier.
-    if has_far_errors(train) and cv.rmse > rounding:
+    if has_outliers(train) and cv.rmse > rounding:
         yield from _outliers(regressor, predictions, scale, data)
 
 
-def has_far_errors(scores: Scores, far: float = _FAR) -> bool:
+def has_outliers(scores: Scores, threshold: float = _OUTLYING) -> bool:
     is_judged = scores.rows >= _MIN_ROWS_FOR_OUTLIERS
-    return is_judged and (scores.max_error or 0) > far * (scores.median_ae or 0)
+    return is_judged and (scores.max_error or 0) > threshold * (scores.median_ae or 0)
 
 
 def missed_share(metrics: Metrics, data: Data) -> float | None:
@@ -86,9 +86,9 @@ def missed_share(metrics: Metrics, data: Data) -> float | None:
 
 
 def has_long_tail(errors: Floats, data: Data) -> bool:
-    """Whether the far errors continue a skew that the others have too. Mistakes stand apart."""
+    """Whether the outliers continue a skew that the others have too. Mistakes stand apart."""
     rows = data.folds.held_out_rows
-    near = np.setdiff1d(rows, _far_rows(errors, data)[0])
+    near = np.setdiff1d(rows, _outlying_rows(errors, data)[0])
     low, middle, high = np.quantile(errors[near], [0.1, 0.5, 0.9])
     lean = max(_LONG_TAIL_LEAN, 2.5 / len(near) ** 0.5) * (high - low)
     return bool(np.mean(data.target[rows] == 0) > 0.5 or abs(high + low - 2 * middle) > lean)
@@ -100,12 +100,13 @@ def _outliers(
     family, request = REGRESSORS[regressor].family, data.request
     if family == "linear":
         advice = "They pull the fit towards them. If they are mistakes, mend them or use ransac."
-    elif family == "robust" and (request.is_auto or request.metric not in ABSOLUTE_METRICS):
-        advice = "The fit is not drawn to them, so judge and rank it by the metric mae."
+    elif family == "robust" and (request.is_auto or data.objective.predicts == "mean"):
+        metric = ABSOLUTE_ERROR.default_metric
+        advice = f"The fit is not drawn to them, so judge and rank it by the metric {metric}."
     else:
         return
     errors = scale.apply(data.target[data.training_rows]) - scale.apply(predictions)
-    rows, share = _far_rows(errors, data)
+    rows, share = _outlying_rows(errors, data)
     if share >= _RULING_SHARE:
         if has_long_tail(errors, data):
             advice = "They are the target's long tail and count towards its total, so keep them."
@@ -115,10 +116,10 @@ def _outliers(
         yield Notice(code="outliers", detail=detail, column=request.target)
 
 
-def _far_rows(errors: Floats, data: Data) -> tuple[Ints, float]:
+def _outlying_rows(errors: Floats, data: Data) -> tuple[Ints, float]:
     """The rows with far larger errors than most, and their share of the squared error."""
     rows = data.folds.held_out_rows
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     squares = weights * np.square(errors[rows])
-    is_far = squares > _FAR**2 * np.median(squares[weights > 0])
-    return rows[is_far], float(squares[is_far].sum() / squares.sum())
+    is_outlier = squares > _OUTLYING**2 * np.median(squares[weights > 0])
+    return rows[is_outlier], float(squares[is_outlier].sum() / squares.sum())

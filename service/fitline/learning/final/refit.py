@@ -1,152 +1,227 @@
-"""Refit the winners of a search, with the other fits that their reports need."""
+"""The one refit: from selected candidates to the fits that a stored model and its report need."""
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fitline.errors import Notice, Problem, listed
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.component import Component, weighted_sum
-from fitline.learning.data.arrays import Data, some_of
-from fitline.learning.data.folds import shuffled_labels
-from fitline.learning.data.holdouts import Split, SplitPredictions, extra_splits
+from fitline.inference.component import weighted_sum
+from fitline.inference.predictor import within
+from fitline.learning.data.arrays import Data
+from fitline.learning.data.holdouts import Split, SplitPredictions, extra_splits, fold_splits
 from fitline.learning.events import Trained
 from fitline.learning.final.conformal import Calibration, calibrate
-from fitline.learning.final.report import Finding, report, train_scores
+from fitline.learning.final.report import FitResult, report
 from fitline.learning.plan import Plan
-from fitline.learning.preprocessing.encoding import encode
-from fitline.learning.regressors.base import Description, Regressor
-from fitline.learning.results import Failure, Metrics, Scores
-from fitline.learning.selection.cross_validation import Batch, Scored
-from fitline.learning.selection.fitting import Fitted, failure_of, fit_sample
-from fitline.learning.selection.parallel import Task, run_tasks
+from fitline.learning.preprocessing.encoding import Components, EncodedData, encode
+from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.regressors.base import Description, Estimator, Regressor
+from fitline.learning.results import Failure, Member, Metrics
+from fitline.learning.selection.candidates import CVResult
+from fitline.learning.selection.parallel import Task, run_tasks, run_uneven_tasks
 
-_MAX_SCORED_ROWS = 50_000
-
-
-def finish(winners: list[Scored], plan: Plan, cores: int) -> Iterator[Trained | Failure]:
-    """Each winner's model, or why it could not be made."""
-    data = plan.data
-    sizes = {search_space.kind.name: search_space.size for search_space in plan.search_spaces}
-    costs = {winner: winner.regressor.cost(sizes[winner.regressor.name]) for winner in winners}
-    splits = extra_splits(data)
-    needs = {winner: _needed_tasks(winner, splits, data) for winner in winners}
-    order = [(w, name) for w in sorted(winners, key=lambda w: -costs[w]) for name in needs[w]]
-    tasks = [partial(_or_failure, w.regressor.name, needs[w][name]) for w, name in order]
-    seconds = sum(costs[winner] for winner, _ in order)
-    width = max(size.width for size in sizes.values())
-    results = dict(zip(order, run_tasks(tasks, data, cores, seconds, width), strict=True))
-    for winner in winners:
-        made = {name: results[winner, name] for name in needs[winner]}
-        failure = next((each for each in made.values() if isinstance(each, Failure)), None)
-        yield failure or report(_finding(winner, made, data), plan)
+Purpose = Literal["train", "all"] | Split
+"""The model of the training rows, the one with the test rows too, or one that is only scored."""
 
 
-def _needed_tasks(winner: Scored, splits: list[Split], data: Data) -> dict[str | Split, Task[Any]]:
-    regressor, test = winner.regressor, data.request.test
-    needed: dict[str | Split, Task[Any]] = {"main": partial(_main_fit, regressor)}
-    if test is not None and test.refit:
-        needed["refit"] = partial(_described_fit, regressor, np.arange(len(data.target)))
-    if test is None and (winner.last_fold is None or data.folds.method == "loo"):
-        needed["witness"] = partial(_witness, regressor)
-    for split in splits:
-        needed[split] = partial(_split_predictions, regressor, split)
-    if winner.predictions is None:
-        needed["predictions"] = partial(_predictions_again, regressor)
-    elif winner.regressor.family == "linear":
+@dataclass(frozen=True, eq=False)
+class Fit:
+    member: CVResult
+    regressor: Regressor
+    """The member's, perhaps with more or less effort."""
+    purpose: Purpose
+    rows: Ints
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """What model selection ends with: one candidate, or several with their weights."""
+
+    weights: dict[CVResult, float]
+    metrics: Metrics
+    predictions: Floats
+    """Out of fold, for each training row."""
+    fits: list[Fit]
+    """Of its members' `needed_fits`, those to make. Folds' models stand in for a missing one."""
+    members: list[Member] | None = None
+    """For an ensemble."""
+    averaged: set[CVResult] = field(default_factory=set)
+    """The members whose fit on the training rows is averaged with their folds' models."""
+
+    @classmethod
+    def alone(cls, winner: CVResult, data: Data) -> "Selected":
+        splits = [*fold_splits(data), *extra_splits(data)]
+        fits = needed_fits(winner, winner.regressor.cost(winner.size), splits, data)
+        return cls({winner: 1.0}, winner.candidate.metrics, winner.out_of_fold, fits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    model: Components = ()
+    description: Description = field(default_factory=Description)
+    predictions: Floats | None = None
+    """For a split's held-out rows."""
+
+
+_ByPurpose = dict[tuple[CVResult, Purpose], _Fitted]
+
+
+def needed_fits(member: CVResult, seconds: float, splits: Sequence[Split], data: Data) -> list[Fit]:
+    rows: dict[Purpose, Ints] = {"train": data.training_rows}
+    if data.fitted_count > len(data.training_rows):
+        rows["all"] = np.arange(len(data.target))
+    has_fold_model = member.fold_models and data.folds.method != "loo"
+    rows |= {split: split.rows for split in splits if not (split.kind == "fold" and has_fold_model)}
+    return [Fit(member, member.regressor, purpose, own, seconds) for purpose, own in rows.items()]
+
+
+def refit(
+    selections: Sequence[Selected], plan: Plan, cores: int, until: float = math.inf
+) -> Iterator[Trained | Failure]:
+    """Each one's model, or why it could not be made. Fits that can be cut short end by `until`."""
+    data, tasks = plan.data, dict[Fit | Selected, Task[Any]]()
+    for selected in selections:
+        for fit in selected.fits:
+            job = fit.regressor, fit.member.encoding, fit.purpose, fit.rows
+            tasks[fit] = partial(_fit, *job, selected.members is None, until)
         # Beside a costly fit, this short task would only hold a core that the fit could use.
-        needed["calibration"] = partial(_calibration, winner.predictions, winner.candidate.metrics)
-    return needed
+        if all(member.regressor.family == "linear" for member in selected.weights):
+            tasks[selected] = partial(_calibrate, selected.predictions, selected.metrics)
+    seconds = {key: key.seconds if isinstance(key, Fit) else 0 for key in tasks}
+    order = sorted(tasks, key=lambda key: -seconds[key])
+    ordered = [tasks[key] for key in order]
+    width = max((member.size.width for each in selections for member in each.weights), default=0)
+    if any(selected.members for selected in selections):
+        results = run_uneven_tasks(ordered, data, cores, width)
+    else:
+        results = run_tasks(ordered, data, cores, sum(seconds.values()), width)
+    made = dict(zip(order, results, strict=True))
+    for selected in selections:
+        if failures := [made[fit] for fit in selected.fits if isinstance(made[fit], Failure)]:
+            yield failures[0]
+            continue
+        fitted = {(fit.member, fit.purpose): made[fit] for fit in selected.fits if made[fit]}
+        yield report(_fit_result(selected, fitted, data), made.get(selected), plan)
 
 
-def _finding(winner: Scored, made: dict[str | Split, Any], data: Data) -> Finding:
-    tested, description, train = made["main"]
-    kept, description = made.get("refit", (tested, description))
-    fold_model = made.get("witness")
-    if fold_model is None and winner.last_fold is not None:
-        fold_model = (winner.last_fold,), data.folds.split(len(data.folds) - 1)[1]
-    return Finding(
-        regressor=winner.regressor.name,
-        params=description.params | winner.regressor.given,
-        fits=[kept],
-        tested=(tested.component,),
-        description=description,
-        metrics=winner.candidate.metrics.model_copy(update={"train": train}),
-        calibration=made.get("calibration"),
-        predictions=made["predictions"] if winner.predictions is None else winner.predictions,
-        fold_model=fold_model,
-        splits=[each for each in made.values() if isinstance(each, SplitPredictions)],
-    )
-
-
-def _or_failure(regressor: str, task: Task[Any], data: Data, threads: int) -> Any:
+@np.errstate(all="ignore")
+def _fit(
+    regressor: Regressor,
+    encoding: EncodingOptions,
+    purpose: Purpose,
+    rows: Ints,
+    is_alone: bool,
+    until: float,
+    data: Data,
+    threads: int,
+) -> _Fitted | Failure | None:
+    """None for a split that leaves too few rows to fit on."""
+    split = purpose if isinstance(purpose, Split) else None
     try:
-        with np.errstate(all="ignore"):
-            return task(data, threads)
+        encoded = encode(data, rows, encoding, threads, served=split is None)
+        encoded = replace(encoded, is_served=is_alone and split is None, until=until)
+        estimator = regressor.fit(encoded)
+        model = encoded.model(regressor.form(estimator))
+        if split is not None and split.kind != "fold":
+            return _Fitted(predictions=weighted_sum(model, data.matrix[split.held_rows]))
+        if not encoded.is_served:
+            return _Fitted(model)
+        return _Fitted(model, _described(regressor, estimator, encoded, len(rows)))
     except Exception as error:
-        return failure_of(error, regressor)
+        if split is not None and isinstance(error, Problem | ValueError):
+            return None
+        return Failure.of(error, regressor.name)
 
 
-def _main_fit(regressor: Regressor, data: Data, threads: int) -> tuple[Fitted, Description, Scores]:
-    fitted, description = _described_fit(regressor, data.training_rows, data, threads)
-    return fitted, description, train_scores((fitted.component,), data)
-
-
-def _described_fit(
-    regressor: Regressor, rows: Ints, data: Data, threads: int
-) -> tuple[Fitted, Description]:
-    encoded = encode(data, rows, regressor.encoding(), threads)
-    fitted = fit_sample(regressor, encoded)
-    description = regressor.describe(fitted.estimator, encoded)
+def _described(
+    regressor: Regressor, estimator: Estimator, encoded: EncodedData, rows: int
+) -> Description:
+    description = regressor.describe(estimator, encoded)
+    description.params |= regressor.given
     if encoded.dropped_terms:
         detail = f"drop_collinear left out {listed(encoded.dropped_terms)}."
         description.warnings.append(Notice(code="collinear_dropped", detail=detail))
-    if outliers := len(rows) - len(encoded.rows):
+    if outliers := rows - len(encoded.rows):
         detail = (
             f"drop_outliers left {outliers} training rows out of the fit. All are still scored."
         )
         description.warnings.append(Notice(code="outliers_dropped", detail=detail))
         description.exact_interval = None
-    return fitted, description
+    return description
 
 
-def _unserved_part(regressor: Regressor, rows: Ints, data: Data, threads: int) -> Component:
-    return fit_sample(
-        regressor, encode(data, rows, regressor.encoding(), threads, served=False)
-    ).component
+def _calibrate(predictions: Floats, metrics: Metrics, data: Data, threads: int) -> Calibration:
+    return calibrate(within(data.bounds, predictions), metrics, data)
 
 
-def _witness(regressor: Regressor, data: Data, threads: int) -> tuple[tuple[Component], Ints]:
-    """One fold's model, with the rows that it held out."""
-    rows, held_rows = data.folds.split(len(data.folds) - 1)
-    if data.folds.method == "loo" and len(rows) >= 10:
-        is_held = shuffled_labels(len(rows) + 1, 5, 1, data.request.seed)[0] == 0
-        try:
-            component = _unserved_part(regressor, np.flatnonzero(~is_held), data, threads)
-            return (component,), np.flatnonzero(is_held)
-        except (Problem, ValueError):
-            pass  # It needs more rows than a fifth leaves, so one held-out row must do.
-    return (_unserved_part(regressor, rows, data, threads),), held_rows
+def _fit_result(selected: Selected, fitted: _ByPurpose, data: Data) -> FitResult:
+    first = next(iter(selected.weights))
+    final: Purpose = "all" if (first, "all") in fitted else "train"
+    return FitResult(
+        regressor=first.regressor.name if selected.members is None else "auto",
+        model=_ensemble(selected, final, fitted, data),
+        tested=_ensemble(selected, "train", fitted, data),
+        description=fitted.get((first, final), _Fitted()).description,
+        metrics=selected.metrics,
+        predictions=within(data.bounds, selected.predictions),
+        fold_model=_fold_model(selected, fitted, data),
+        splits=list(_split_predictions(selected, fitted)),
+        members=selected.members,
+    )
 
 
-def _split_predictions(
-    regressor: Regressor, split: Split, data: Data, threads: int
-) -> SplitPredictions | None:
-    try:
-        component = _unserved_part(regressor, split.rows, data, threads)
-    except (Problem, ValueError):
+def _ensemble(selected: Selected, purpose: Purpose, fitted: _ByPurpose, data: Data) -> Components:
+    components: Components = ()
+    for member, weight in selected.weights.items():
+        # Earlier time folds have seen too little.
+        folds = member.fold_models[-1:] if data.folds.method == "time" else member.fold_models
+        if (own := fitted.get((member, purpose))) is None:
+            groups = [folds]
+        elif purpose == "train" and member in selected.averaged:
+            groups = [[own.model], folds]
+        else:
+            groups = [[own.model]]
+        for models in groups:
+            for model in models:
+                components += _weighted(model, member.scale * weight / len(groups) / len(models))
+    return components
+
+
+def _fold_model(
+    selected: Selected, fitted: _ByPurpose, data: Data
+) -> tuple[Components, Ints] | None:
+    if len(data.test_rows):
         return None
-    rows = some_of(split.held_rows, _MAX_SCORED_ROWS)
-    return SplitPredictions(split.entity, rows, weighted_sum([component], data.matrix[rows]))
+    components: Components = ()
+    held_rows = data.folds.split(len(data.folds) - 1)[1]
+    for member, weight in selected.weights.items():
+        refits = [
+            (own.model, split.held_rows)
+            for (whose, split), own in fitted.items()
+            if whose is member and isinstance(split, Split) and split.kind == "fold"
+        ]
+        model, held_rows = refits[0] if refits else (member.fold_models[-1], held_rows)
+        components += _weighted(model, member.scale * weight)
+    return components, held_rows
 
 
-def _calibration(predictions: Floats, metrics: Metrics, data: Data, threads: int) -> Calibration:
-    return calibrate(predictions, metrics, data)
+def _split_predictions(selected: Selected, fitted: _ByPurpose) -> Iterator[SplitPredictions]:
+    """Each from the members that were fitted for it."""
+    by_split: dict[Split, list[tuple[Floats, float]]] = defaultdict(list)
+    for (member, split), own in fitted.items():
+        if isinstance(split, Split) and own.predictions is not None:
+            by_split[split].append((member.scale * own.predictions, selected.weights[member]))
+    for split, pairs in by_split.items():
+        predictions, weights = zip(*pairs, strict=True)
+        yield SplitPredictions(split, np.average(predictions, axis=0, weights=weights))
 
 
-def _predictions_again(regressor: Regressor, data: Data, threads: int) -> Floats | None:
-    """A winner that was scored before the job was interrupted has only its scores saved."""
-    batch = Batch([regressor])
-    return next(batch.scored(data, [task(data, threads) for task in batch.tasks(data)])).predictions
+def _weighted(model: Components, weight: float) -> Components:
+    return tuple(replace(component, weight=weight) for component in model)

@@ -1,32 +1,32 @@
-"""From fitted parts to the model that is stored: its scores, intervals, evidence and warnings."""
+"""From fits to the model that is stored: its scores, intervals, reference rows and warnings."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.component import Component, weighted_sum
+from fitline.inference.component import weighted_sum
 from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.hashing import row_hashes
-from fitline.inference.intervals import Conformal, Exact, NewGroupErrors
+from fitline.inference.intervals import Exact, NewGroupErrors
 from fitline.inference.predictor import Predictor, within
 from fitline.inference.reference_rows import ReferenceRows, Rows, max_reference_rows
 from fitline.inference.schema import Schema
 from fitline.learning.data.arrays import Data, Entity, some_of
+from fitline.learning.data.baseline import example_hashes
 from fitline.learning.data.holdouts import SplitPredictions
 from fitline.learning.events import Trained
-from fitline.learning.final.baseline import example_hashes
 from fitline.learning.final.conformal import (
     MIN_ROWS_FOR_A_SPREAD,
     Calibration,
     calibrate,
     exact_coverage,
 )
-from fitline.learning.final.diagnostics import doubts
+from fitline.learning.final.diagnostics import diagnose
 from fitline.learning.plan import Plan
+from fitline.learning.preprocessing.encoding import Components
 from fitline.learning.regressors.base import Description
 from fitline.learning.regressors.linear.equations import finite
-from fitline.learning.request import Params
 from fitline.learning.results import (
     FeatureSummary,
     Member,
@@ -35,89 +35,85 @@ from fitline.learning.results import (
     NewGroupScores,
     Scores,
 )
-from fitline.learning.selection.cross_validation import scorer_for
-from fitline.learning.selection.fitting import Fitted
-from fitline.learning.selection.metrics import Scorer
+from fitline.learning.selection.metrics import Scorer, scorer_for
 
 # The most rows that the train score is taken on.
-_MAX_QUICK_ROWS, _MAX_COSTLY_ROWS, _MAX_BLEND_ROWS = 200_000, 5000, 500
+_MAX_QUICK_ROWS, _MAX_COSTLY_ROWS, _MAX_ENSEMBLE_ROWS = 200_000, 5000, 500
 WORST_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
-    """What a search or a blend ends with."""
-
+class FitResult:
     regressor: str
-    params: Params
-    fits: list[Fitted]
-    tested: tuple[Component, ...]
+    model: Components
+    tested: Components
     """The model before any refit with the test rows."""
     description: Description
     metrics: Metrics
     predictions: Floats
     """Out of fold, for each training row."""
-    fold_model: tuple[tuple[Component, ...], Ints] | None
-    """One fold's model and the rows it held out. Not needed where there are test rows."""
+    fold_model: tuple[Components, Ints] | None
+    """One fold's model and the rows that it held out. Not needed where there are test rows."""
     splits: list[SplitPredictions]
-    members: list[Member] | None = None
-    calibration: Calibration | None = None
-    """Where it has been worked out already."""
+    members: list[Member] | None
 
 
-def report(finding: Finding, plan: Plan) -> Trained:
-    data = plan.data
+def report(result: FitResult, calibration: Calibration | None, plan: Plan) -> Trained:
+    """The `calibration` is worked out here unless it has been already."""
+    data, description = plan.data, result.description
     schema = _as_seen(data, data.fitted_count)
-    intervals, coverage = _intervals(finding, data)
-    metrics = finding.metrics.model_copy(update={"coverage": coverage or None})
+    metrics = result.metrics.model_copy(update={"train": _train_scores(result.tested, data)})
+    intervals, coverage = (
+        _exact_intervals(result, data)
+        or calibration
+        or calibrate(result.predictions, metrics, data)
+    )
+    metrics.coverage = coverage or None
 
-    if len(test_rows := data.test_rows):
-        predicted = within(data.bounds, weighted_sum(finding.tested, data.matrix[test_rows]))
+    if result.fold_model is None:
+        held_rows = data.test_rows
+        predicted = within(data.bounds, weighted_sum(result.tested, data.matrix[held_rows]))
         metrics.test, metrics.baseline = _test_scores(predicted, plan)
-        is_refitted = data.fitted_count == len(data.target)
-        fold_model, held_rows = finding.tested if is_refitted else (), test_rows
+        fold_model = result.tested if data.fitted_count == len(data.target) else ()
     else:
-        assert finding.fold_model is not None
-        fold_model, held_rows = finding.fold_model
-        predicted = finding.predictions[held_rows]
+        fold_model, held_rows = result.fold_model
+        predicted = result.predictions[held_rows]
     forward_errors = None
-    if forward := _pooled(finding.splits, None, data):
+    if forward := _pooled(result.splits, None, data):
         _, metrics.forward, forward_errors = forward
-    metrics.new_groups, new_group_errors = _new_groups(finding.splits, data)
+    metrics.new_groups, new_group_errors = _new_groups(result.splits, data)
 
-    components = tuple(fit.component for fit in finding.fits)
-    description = finding.description
+    fitted_scale = result.model[0].target
     summary = ModelSummary(
-        regressor=finding.regressor,
-        params=finding.params,
+        regressor=result.regressor,
+        params=description.params,
         target=data.request.target,
         features=[FeatureSummary(name=each.name, type=each.type) for each in schema.features],
         metrics=metrics,
         bounds=list(map(finite, data.bounds)),
         equation=description.equation,
         coefficients=description.coefficients,
-        members=finding.members,
+        members=result.members,
         details=description.details,
         warnings=[
             *plan.warnings,
             *description.warnings,
-            *doubts(finding.regressor, metrics, finding.predictions, components[0].target, data),
+            *diagnose(result.regressor, metrics, result.predictions, fitted_scale, data),
         ],
     )
     return Trained(
         summary,
-        Predictor(schema, components, intervals, forward_errors, data.bounds, new_group_errors),
-        _reference_rows(data, finding.predictions, held_rows, predicted, fold_model),
+        Predictor(schema, result.model, intervals, forward_errors, data.bounds, new_group_errors),
+        _reference_rows(data, result.predictions, held_rows, predicted, fold_model),
     )
 
 
-def train_scores(components: tuple[Component, ...], data: Data) -> Scores:
+def _train_scores(model: Components, data: Data) -> Scores:
     """On the training rows, or on a sample of them where each prediction is costly."""
-    most = (
-        _MAX_QUICK_ROWS if isinstance(components[0].form, Linear | Polynomial) else _MAX_COSTLY_ROWS
-    )
-    rows = some_of(data.training_rows, most if len(components) == 1 else _MAX_BLEND_ROWS)
-    return scorer_for(data, rows)(weighted_sum(components, data.matrix[rows]))
+    is_quick = isinstance(model[0].form, Linear | Polynomial)
+    count = _MAX_QUICK_ROWS if is_quick else _MAX_COSTLY_ROWS
+    rows = some_of(data.training_rows, count if len(model) == 1 else _MAX_ENSEMBLE_ROWS)
+    return scorer_for(data, rows)(weighted_sum(model, data.matrix[rows]))
 
 
 def _test_scores(predicted: Floats, plan: Plan) -> tuple[Scores, Scores | None]:
@@ -134,10 +130,10 @@ def _pooled(
     splits: list[SplitPredictions], entity: Entity | None, data: Data
 ) -> tuple[Ints, Scores, Floats] | None:
     """The rows that one kind of split held out, their scores, and a sample of their errors."""
-    if not (own := [split for split in splits if split.entity is entity]):
+    if not (own := [each for each in splits if each.split.entity is entity]):
         return None
-    rows = np.concatenate([split.rows for split in own])
-    values = within(data.bounds, np.concatenate([split.values for split in own]))
+    rows = np.concatenate([each.split.held_rows for each in own])
+    values = within(data.bounds, np.concatenate([each.values for each in own]))
     errors = (data.target[rows] - values)[_few(data, np.arange(len(rows)))]
     return rows, scorer_for(data, rows)(values), errors
 
@@ -159,7 +155,7 @@ def _new_groups(
 
 def _as_seen(data: Data, rows: int) -> Schema:
     """The schema with the levels and ranges of the first `rows` rows."""
-    seen = data.matrix[:rows]
+    seen = data.matrix[:rows, : len(data.schema.features)]
     lows, highs = np.fmin.reduce(seen).tolist(), np.fmax.reduce(seen).tolist()
     features = []
     for feature, low, high in zip(data.schema.features, lows, highs, strict=True):
@@ -173,12 +169,13 @@ def _as_seen(data: Data, rows: int) -> Schema:
     return Schema(tuple(features))
 
 
-def _intervals(finding: Finding, data: Data) -> tuple[Conformal | Exact, dict[str, float]]:
-    exact = finding.description.exact_interval
+def _exact_intervals(result: FitResult, data: Data) -> tuple[Exact, dict[str, float]] | None:
+    """Those of least-squares theory, where the rows are too few to judge by their errors."""
+    exact = result.description.exact_interval
     is_few = len(data.training_rows) < MIN_ROWS_FOR_A_SPREAD
-    if exact is not None and is_few and data.folds.is_shuffled and data.weights is None:
-        return exact, exact_coverage(exact, finding.fits[0].component, finding.predictions, data)
-    return finding.calibration or calibrate(finding.predictions, finding.metrics, data)
+    if exact is None or not (is_few and data.folds.is_shuffled and data.weights is None):
+        return None
+    return exact, exact_coverage(exact, result.model[0], result.predictions, data)
 
 
 def _few(data: Data, rows: Ints) -> Ints:
@@ -190,7 +187,7 @@ def _reference_rows(
     predictions: Floats,
     held_rows: Ints,
     predicted: Floats,
-    fold_model: tuple[Component, ...],
+    fold_model: Components,
 ) -> ReferenceRows:
     def rows_of(rows: Ints, values: Floats) -> Rows:
         numbers = data.row_numbers[rows]

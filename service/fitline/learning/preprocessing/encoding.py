@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.errors import BadInput
-from fitline.inference.compiled import MATRIX, Floats, Ints, compiled
+from fitline.inference.compiled import Floats, Ints
+from fitline.inference.component import Component, weighted_sum
 from fitline.inference.encoder import Encoder, Op
+from fitline.inference.forms import Form, Linear
 from fitline.inference.transforms import TargetTransform
+from fitline.learning.data import level_means
 from fitline.learning.data.arrays import Data
-from fitline.learning.data.rounding import RELATIVE_ROUNDING, is_rounding_noise
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.fixed_effects import partial_residuals
 from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.preprocessing.scaling import scale_columns
 from fitline.learning.preprocessing.terms import (
     Term,
     learn_transform,
@@ -22,13 +25,13 @@ from fitline.learning.preprocessing.terms import (
     number_terms,
     transformed_name,
 )
-from fitline.learning.request import Scale
 from fitline.tables.columns import QUANTITIES
 
-_UNSCALED_KINDS = ("flag", "level")
-_WIDEST_SOFTENED_RANGE = 6
 # With fewer rows a level, a term for each would mostly fit noise.
 _MAX_FIXED_EFFECTS, _MIN_ROWS_A_LEVEL = 2000, 3
+
+Components = tuple[Component, ...]
+"""A model: its prediction is their weighted sum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,9 @@ class EncodedData:
     dropped_terms: list[str]
     threads: int = 1
     is_served: bool = True
-    """False for a fit that is only scored."""
+    """False for a fit that is only scored, or is one member of an ensemble."""
+    trend: Components = ()
+    """What was fitted first. `y` is its residuals."""
     until: float = math.inf
     """When, on the wall clock, a fit that can be cut short should end."""
 
@@ -62,14 +67,23 @@ class EncodedData:
         """With a mean of 1, for libraries that do not split rows whose weights are all tiny."""
         return None if self.weights is None else self.weights / self.weights.mean()
 
+    def model(self, form: Form) -> Components:
+        """The whole model, from raw values to the target, of a form fitted on these rows."""
+        return (*self.trend, Component(self.encoder, form, self.target))
+
 
 def encode(
     data: Data, rows: Ints, encoding: EncodingOptions, threads: int = 1, served: bool = True
 ) -> EncodedData:
     """Encode these rows, learning from them alone.
 
-    An encoder that is not `served` meets no gap in a column that has none, so it skips the median.
+    An encoder that is not `served` learns no median for a column that is never missing.
     """
+    if encoding.trend is not None:
+        trend = fit_trend(data, rows, encoding.trend)
+        residuals = replace(data, target=data.target - weighted_sum(trend, data.matrix))
+        encoded = encode(residuals, rows, replace(encoding, trend=None), threads, served)
+        return replace(encoded, trend=trend)
     request = data.request
     if request.drop_outliers is not None:
         rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
@@ -83,9 +97,9 @@ def encode(
 
     terms = list(_terms(data, raw, y, shares, encoding, served))
     x = _encoder(terms).apply(raw)
-    if not (_holds_levels_fixed(data, encoding) and _absorbed(x, terms, raw, y, shares)):
+    if not (_holds_levels_fixed(data, encoding) and _absorbed(x, terms, raw, y, shares, data)):
         _cross_fit(x, terms, raw, y, shares, request.seed)
-    _scale(x, terms, request.scale, encoding)
+    scale_columns(x, terms, request.scale, encoding)
 
     dropped = []
     if request.drop_collinear is not None:
@@ -98,16 +112,25 @@ def encode(
     )
 
 
+def fit_trend(data: Data, rows: Ints, encoding: EncodingOptions) -> Components:
+    """Ridge, with the penalty of one row of average weight."""
+    from sklearn.linear_model import Ridge
+
+    encoded = encode(data, rows, encoding)
+    ridge = Ridge(alpha=1).fit(encoded.x, encoded.y, encoded.unit_weights)
+    return encoded.model(Linear(ridge.coef_, float(ridge.intercept_)))
+
+
 def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     """About how many columns `encode` makes, without encoding anything."""
     width = sum(indicator_counts(data, encoding)) + encoding.add_missing_indicator * int(
         data.has_missing.sum()
     )
-    for feature in data.schema.features:
+    for feature in data.raw_features:
         if feature.has_levels:
             width += not _has_separate_levels(data, len(feature.levels), encoding)
         elif feature.type != "boolean":
-            width += encoding.pieces + 3 * (
+            width += encoding.spline_segments + 3 * (
                 feature.type == "datetime" and encoding.calendar != "none"
             )
             width += 2 * (feature.type == "time" and not encoding.is_for_trees)
@@ -128,14 +151,14 @@ def _terms(
     data: Data, raw: Floats, y: Floats, shares: Floats, encoding: EncodingOptions, served: bool
 ) -> Iterator[Term]:
     for source in encoding.only or range(raw.shape[1]):
-        feature, values = data.schema.features[source], raw[:, source]
+        feature, values = data.raw_features[source], raw[:, source]
         if feature.has_levels:
             slots, size = categories.slots_of(values), len(feature.levels) + 2
             if _has_separate_levels(data, len(feature.levels), encoding):
                 counts = np.bincount(slots, shares, size).astype(np.float64)
                 yield from level_terms(feature, source, counts, encoding.categories == "reference")
             else:
-                table = categories.level_means(slots, y, shares, size)
+                table = level_means.shrunk_means(slots, y, shares, size)
                 if encoding.is_for_trees and not _needs_cross_fitting(table):
                     table = categories.with_typical_unseen(table, slots)
                 yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
@@ -145,7 +168,7 @@ def _terms(
             transform = transform or encoding.feature_transform
         has_missing = data.has_missing[source]
         is_bare = not (
-            transform or encoding.softens_tails or encoding.pieces > 1 or encoding.periods
+            transform or encoding.softens_tails or encoding.spline_segments > 1 or encoding.periods
         )
         if feature.type in QUANTITIES and is_bare and not (served or has_missing):
             yield Term(feature.name, source, "number")
@@ -182,10 +205,12 @@ def _cross_fit(
     for index, term in enumerate(terms):
         if term.table is not None and term.kind == "mean" and _needs_cross_fitting(term.table):
             slots = categories.slots_of(raw[:, term.source])
-            x[:, index] = categories.cross_fitted_means(slots, y, shares, len(term.table), seed)
+            x[:, index] = level_means.cross_fitted_means(slots, y, shares, len(term.table), seed)
 
 
-def _absorbed(x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats) -> bool:
+def _absorbed(
+    x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floats, data: Data
+) -> bool:
     """Turn a lone target-encoded column into its levels' fixed effects, where that can be done.
 
     New rows get the effects shrunk, since a level of few rows is mostly noise.
@@ -200,8 +225,8 @@ def _absorbed(x: Floats, terms: list[Term], raw: Floats, y: Floats, shares: Floa
         return False
     totals = np.bincount(slots, shares)
     x[:, encoded[0]] = np.bincount(slots, shares * residuals)[slots] / totals[slots]
-    term.table = categories.level_means(slots, residuals, shares, len(term.table))
-    term.name, term.kind = term.name.replace("mean", "effect", 1), "effect"
+    term.table = level_means.shrunk_means(slots, residuals, shares, len(term.table))
+    term.name, term.kind = f"effect({data.raw_features[term.source].name})", "effect"
     return True
 
 
@@ -234,63 +259,6 @@ def _fit_target(
     )
 
 
-def _scale(x: Floats, terms: list[Term], scale: Scale, encoding: EncodingOptions) -> None:
-    """Centre and scale `x` in place, and note how in its terms. 0/1 columns stay as they are."""
-    if encoding.is_for_trees:
-        middles, widths = _medians(x)
-    elif scale == "standard" or encoding.ignores_scale:
-        middles, widths = _moments(x)
-        if encoding.softens_tails:
-            # A column that is nearly always the same has a tiny deviation, and its rare values
-            # would stand out by dozens of it.
-            widths = np.maximum(widths, np.ptp(x, axis=0) / _WIDEST_SOFTENED_RANGE)
-    elif scale == "minmax":
-        middles, widths = x.min(axis=0), np.ptp(x, axis=0)
-    elif scale == "robust":
-        lower, middles, upper = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
-        widths = upper - lower
-    else:
-        return
-    is_scaled = np.array([term.kind not in _UNSCALED_KINDS for term in terms])
-    is_rounding = widths <= RELATIVE_ROUNDING * np.abs(middles)
-    # A column can be constant in one fold alone, and no fit may learn from its last digits.
-    for index in np.flatnonzero(is_rounding):
-        if is_rounding_noise(x[:, index]):
-            x[:, index] = middles[index]
-    widths = np.where(is_scaled & ~is_rounding, widths, 1.0)
-    middles = np.where(is_scaled & encoding.centres, middles, 0.0)
-    x -= middles
-    x /= widths
-    for term, middle, width in zip(terms, middles.tolist(), widths.tolist(), strict=True):
-        term.centre, term.scale = middle, width
-
-
-def _medians(x: Floats) -> tuple[Floats, Floats]:
-    """Each column's middle value, and the median distance from it of the values that differ."""
-    sample = np.sort(x[:: 1 + len(x) // 500], axis=0)
-    middles = sample[len(sample) // 2]
-    distances = np.sort(np.abs(sample - middles), axis=0)
-    indices = (len(sample) + np.count_nonzero(distances == 0, axis=0)) // 2
-    widths = distances[np.minimum(indices, len(sample) - 1), np.arange(x.shape[1])]
-    if not widths.all():
-        widths = np.where(widths > 0, widths, np.ptp(x, axis=0))
-    return middles, widths
-
-
-@compiled(MATRIX)
-def _moments(x: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation, with no temporary the size of `x`."""
-    means, squares = np.zeros(x.shape[1]), np.zeros(x.shape[1])
-    for row in range(len(x)):
-        for index in range(len(means)):
-            means[index] += x[row, index] - x[0, index]
-    means = x[0] + means / len(x)
-    for row in range(len(x)):
-        for index in range(len(means)):
-            squares[index] += (x[row, index] - means[index]) ** 2
-    return means, np.sqrt(squares / len(x))
-
-
 def _without_outliers(rows: Ints, target: Floats, max_z: float) -> Ints:
     kept: Ints = rows[np.abs(target - target.mean()) <= max_z * target.std()]
     if len(kept) < 2:
@@ -302,7 +270,7 @@ def _without_outliers(rows: Ints, target: Floats, max_z: float) -> Ints:
 
 
 def _uncorrelated(x: Floats, terms: list[Term], threshold: float) -> list[int]:
-    """The places of the columns that no earlier kept column, of another feature, repeats."""
+    """The indices of the columns that no earlier kept column, of another feature, repeats."""
     with np.errstate(invalid="ignore", divide="ignore"):
         is_close = np.abs(np.atleast_2d(np.corrcoef(x, rowvar=False))) >= threshold - 1e-12
     sources = np.array([term.source for term in terms])

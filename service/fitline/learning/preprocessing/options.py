@@ -34,23 +34,26 @@ class EncodingOptions:
 
     add_missing_indicator: bool = False
     softens_tails: bool = False
-    """Pull in far values, which would swamp a distance or send a smooth fit far astray."""
+    """Pull in outliers, which would swamp a distance or send a smooth fit far astray."""
 
-    pieces: int = 1
-    """Cut each number into this many ranges, so that a linear fit can bend between them."""
+    spline_segments: int = 1
+    """Give each number as a linear spline, so that a linear fit can bend at its knots."""
 
     harmonics: int = 1
     """How many sines and cosines a cycle gets, each a whole number of times as fast."""
 
     periods: tuple[tuple[int, float], ...] = ()
-    """(feature's place, period) of cycles found in the data, beyond the calendar's."""
+    """(feature's index, period) of cycles found in the data, beyond the calendar's."""
 
-    held: tuple[int, ...] = ()
-    """The indices of times along which another fit carries the trend. This one stays as it was at
-    their last training value, since a kernel or a network would drift off beyond it."""
+    trend: "EncodingOptions | None" = None
+    """Fit ridge on this encoding of the times first, and leave the regressor its residuals."""
+
+    clipped_times: tuple[int, ...] = ()
+    """The indices of times that are clipped at their last training value. The trend carries on
+    beyond it, where a kernel or a network would drift off."""
 
     only: tuple[int, ...] | None = None
-    """The places of the features to use, where not all are wanted."""
+    """The indices of the features to use, where not all are wanted."""
 
 
 TREES = EncodingOptions(

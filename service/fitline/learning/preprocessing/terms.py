@@ -1,4 +1,4 @@
-"""The encoder's steps for each kind of feature, learnt from training rows."""
+"""The encoded columns for each kind of feature, learnt from training rows."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from fitline.learning.request import TransformName
 CALENDAR = {"time_of_day": 1.0, "day_of_week": 7.0, "day_of_year": 365.2425}
 _DAYS_FROM_MONDAY_TO_EPOCH = 3
 _SECONDS_A_DAY = 86_400
-_PIECED_HARMONICS = 4
+_SPLINE_HARMONICS = 4
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
 _BELL_RANGE = 7
@@ -50,14 +50,14 @@ def transformed_name(name: str, transform: TransformName | None) -> str:
 
 
 def learn_transform(transform: TransformName | None, values: Floats) -> tuple[Transform, float]:
-    """The warp for a transform, with the power that makes these values most nearly normal."""
+    """The named transform, with the power that makes these values most nearly normal."""
     code = Transform[transform.upper()] if transform else Transform.NONE
     if code not in (Transform.BOX_COX, Transform.YEO_JOHNSON) or np.ptp(values) == 0:
         return code, 1.0
     from scipy import optimize, stats
 
     likelihood = stats.boxcox_llf if code == Transform.BOX_COX else stats.yeojohnson_llf
-    sample = _thinned(values)
+    sample = _every_nth(values)
     # A steep power squeezes large values into the last digits of a float, so bound it by them.
     steepest = min(5.0, 20 / max(np.log1p(np.abs(sample).max()), 1.0))
     best = optimize.minimize_scalar(
@@ -76,33 +76,33 @@ def number_terms(
     transform: TransformName | None,
     encoding: EncodingOptions,
 ) -> Iterator[Term]:
-    """Terms for a number, boolean or date, whose training values without gaps are `known`."""
+    """Terms for a number, boolean or date, whose training values, less the missing, are `known`."""
     name = feature.name
     if feature.type == "boolean":
         yield Term(name, source, "flag", fill=float(known.mean()))
         return
-    fill = float(np.median(_thinned(known)))
+    fill = float(np.median(_every_nth(known)))
     if transform:
         code, power = learn_transform(transform, known)
         yield Term(
             transformed_name(name, transform), source, "number", Op.TRANSFORM, fill, code, power
         )
-    elif encoding.pieces > 1:
+    elif encoding.spline_segments > 1:
         knots = np.unique(
-            np.quantile(known, np.linspace(0, 1, encoding.pieces + 1), method="nearest")
+            np.quantile(known, np.linspace(0, 1, encoding.spline_segments + 1), method="nearest")
         )
         ranges = list(pairwise(knots)) or [(fill, fill)]
         is_time = feature.type == "datetime" or source in dict(encoding.periods)
-        if is_time and source not in encoding.held:
+        if is_time and source not in encoding.clipped_times:
             # A trend goes on past the training dates, at the slope of its last stretch.
             ranges[-1] = ranges[-1][0], np.inf
         for low, high in ranges:
             yield Term(
                 f"clip({name}, {low:g}, {high:g})", source, "derived", Op.CLIP, fill, low, high
             )
-    elif source in encoding.held:
+    elif source in encoding.clipped_times:
         yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, -np.inf, known.max())
-    elif encoding.softens_tails and (width := _tail_width(_thinned(known), fill)):
+    elif encoding.softens_tails and (width := _tail_width(_every_nth(known), fill)):
         yield Term(f"soften({name})", source, "derived", Op.SOFTEN, fill, fill, width)
     elif encoding.softens_tails and np.ptp(known) > _BELL_RANGE * known.std():
         # Evenly spread columns, such as time, are left free to go past their ends.
@@ -112,14 +112,14 @@ def number_terms(
         yield Term(name, source, "number", fill=fill)
     if feature.type == "time":
         # A tree can cut the clock anywhere. Any other fit needs to be told that it goes round.
-        if not encoding.is_for_trees and len(np.unique(_thinned(known))) > 2:
+        if not encoding.is_for_trees and len(np.unique(_every_nth(known))) > 2:
             yield from _waves(f"time_of_day({name})", source, fill, _SECONDS_A_DAY, encoding)
     elif encoding.calendar != "none":
         yield from _cycle_terms(feature, source, known, fill, encoding)
 
 
 def level_terms(feature: Feature, source: int, counts: Floats, skip_first: bool) -> Iterator[Term]:
-    """A 0/1 term for each level that these rows have, and for a gap where they have one."""
+    """A 0/1 term for each level that these rows have, and for a missing value if they have one."""
     first = categories.FIRST_LEVEL_SLOT
     seen = [slot for slot in (*range(first, len(counts)), categories.MISSING_SLOT) if counts[slot]]
     for slot in seen[skip_first and len(seen) > 1 :]:
@@ -135,7 +135,7 @@ def _cycle_terms(
         f"cycle_{period:.6g}": period for index, period in encoding.periods if index == source
     }
     if feature.type == "datetime":
-        sample = _thinned(known)
+        sample = _every_nth(known)
         cycles |= {name: period for name, period in CALENDAR.items() if _repeats(sample, period)}
     for cycle, period in cycles.items():
         name = f"{cycle}({feature.name})"
@@ -150,7 +150,7 @@ def _waves(
     name: str, source: int, fill: float, period: float, encoding: EncodingOptions
 ) -> Iterator[Term]:
     for harmonic in range(
-        1, 1 + (_PIECED_HARMONICS if encoding.pieces > 1 else encoding.harmonics)
+        1, 1 + (_SPLINE_HARMONICS if encoding.spline_segments > 1 else encoding.harmonics)
     ):
         for wave, phase in (("sin", 0.0), ("cos", math.pi / 2)):
             label = f"{wave}{harmonic if harmonic > 1 else ''}_{name}"
@@ -173,5 +173,5 @@ def _tail_width(values: Floats, median: float) -> float:
     return float(np.median(np.abs(values - median)) * 1.5 or std)
 
 
-def _thinned(values: Floats) -> Floats:
+def _every_nth(values: Floats) -> Floats:
     return values[:: 1 + len(values) // _SAMPLE_ROWS]

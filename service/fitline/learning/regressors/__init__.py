@@ -21,6 +21,7 @@ from fitline.learning.regressors.trees.adaboost import AdaBoost
 from fitline.learning.regressors.trees.forests import DecisionTree, ExtraTrees, RandomForest
 from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
 from fitline.learning.regressors.trees.xgboost import XGBoost
+from fitline.learning.request import Params
 
 _CLASSES: tuple[type[Regressor], ...] = (
     ElasticNet,
@@ -49,3 +50,9 @@ _CLASSES: tuple[type[Regressor], ...] = (
     NeuralNetwork,
 )
 REGRESSORS = {each.name: each for each in _CLASSES}
+
+
+def stored_regressor(name: str, params: Params) -> Regressor:
+    """From a stored model's or candidate's parameters, which may also describe its encoding."""
+    kind = REGRESSORS[name]
+    return kind.model_validate({key: params[key] for key in params if key in kind.model_fields})

@@ -6,7 +6,8 @@ scikit-learn and the like inside the methods that fit.
 """
 
 import inspect
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
@@ -15,16 +16,18 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 from fitline.errors import Notice
 from fitline.inference.compiled import Floats
+from fitline.inference.component import weighted_sum
 from fitline.inference.forms import Form
 from fitline.inference.intervals import Exact
-from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.encoding import Components, EncodedData
+from fitline.learning.preprocessing.folds import EncodedFolds, Predicted
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.request import Params, Space
 from fitline.learning.results import Coefficient
 
 Family = Literal["linear", "robust", "trees", "kernels", "other"]
 Estimator = Any
-"""A scikit-learn regressor."""
+"""Whatever a regressor's `fit` gives, which is most often a scikit-learn regressor."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,18 @@ class Description:
     exact_interval: Exact | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class FoldFits:
+    """Some candidates, fitted on some folds."""
+
+    candidates: Sequence["Regressor"]
+    folds: list[Predicted]
+    fit_seconds: Sequence[float]
+    """Of each candidate's fit on the last fold."""
+    models: Callable[[int], list[Components]]
+    """A candidate's models on the folds that keep theirs. A sweep makes none."""
+
+
 class Regressor(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
 
@@ -62,6 +77,8 @@ class Regressor(BaseModel):
     family: ClassVar[Family]
     swept: ClassVar[frozenset[str]] = frozenset()
     """The parameters whose values `sweep` scores in one pass."""
+    tunes_on_folds: ClassVar[bool] = False
+    """Whether `fit_folds` takes all the folds at once, and gives candidates to choose among."""
 
     @classmethod
     def summary(cls) -> str:
@@ -95,7 +112,7 @@ class Regressor(BaseModel):
         return {"start": 1e-3, "solving": 2e-10 * size.rows * size.width * (size.width + 50)}
 
     def build(self, encoded: EncodedData) -> Estimator:
-        """The unfitted estimator, with every left-out parameter set to suit the sample."""
+        """The unfitted estimator, with every left-out parameter set to suit the rows."""
         raise NotImplementedError
 
     def fit(self, encoded: EncodedData) -> Estimator:
@@ -109,8 +126,24 @@ class Regressor(BaseModel):
         return Description()
 
     @classmethod
+    def fit_folds(cls, candidates: Sequence[Self], folds: EncodedFolds) -> FoldFits:
+        """Fit a lone candidate on each fold in turn, or sweep over several."""
+        predicted, models, first = [], [], candidates[0]
+        for fold in folds:
+            if len(candidates) > 1:
+                values = fold.in_target_units(cls.sweep(candidates, fold.train, fold.X_test))
+                seconds = time.time() - fold.started
+            else:
+                model = fold.train.model(first.form(first.fit(fold.train)))
+                seconds = time.time() - fold.started
+                values = weighted_sum(model, fold.raw_test)[None]
+                models += [model] if fold.keeps_model else []
+            predicted.append(fold.predicted(values))
+        return FoldFits(candidates, predicted, [seconds] * len(candidates), lambda _: models)
+
+    @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
-        """Predictions for the encoded `probes`, a row for each candidate.
+        """Predictions for the encoded rows `X_test`, a row for each candidate.
 
         The candidates differ only in `swept` parameters. This plain loop is every sweep's oracle.
         """

@@ -1,171 +1,68 @@
-"""Cross-validate a batch of candidates that one sweep can score."""
+"""The one cross-validation, for a named regressor, a search, `auto` and a learning curve."""
 
-import hashlib
+import math
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from fitline.inference.compiled import Floats, Ints
-from fitline.inference.component import Component, weighted_sum
-from fitline.inference.predictor import within
-from fitline.learning.data.arrays import Data, some_of
+from fitline.inference.compiled import Floats
+from fitline.learning.data.arrays import Data
 from fitline.learning.preprocessing.categories import max_one_hot_levels
-from fitline.learning.preprocessing.encoding import EncodedData, encode
+from fitline.learning.preprocessing.encoding import Components, encode
+from fitline.learning.preprocessing.folds import EncodedFolds, OutOfTime
 from fitline.learning.regressors.base import Regressor
-from fitline.learning.results import Candidate, Failure, Metrics
-from fitline.learning.selection.fitting import failure_of, fit_sample
-from fitline.learning.selection.metrics import Scorer, loss_of
-from fitline.learning.selection.parallel import Task
+from fitline.learning.results import Candidate, Failure
+from fitline.learning.selection.candidates import Batch, CVResult, FoldPredictions, to_checkpoint
+from fitline.learning.selection.metrics import FoldScorer, loss_of
+from fitline.learning.selection.nested import nested_choice
+from fitline.learning.selection.parallel import Task, run_tasks, run_uneven_tasks
 
-# A candidate's train error comes from at most this many rows, over all its folds.
-TRAIN_ERROR_ROWS = 5000
+# Enough to share out evenly, and few enough that thousands of tiny folds are not a task each.
 _MAX_TASKS_A_BATCH = 32
 _LEARNT_TRANSFORMS = {"box_cox", "yeo_johnson"}
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class _Fits:
+    """One candidate on the folds of one task."""
+
     regressor: Regressor
-    candidate: Candidate
-    loss: float
-    """Infinite for a failure. Unlike the candidate's, it is also set in halving's early rounds."""
-    predictions: Floats | None = None
-    """Out of fold, for each training row."""
-    last_fold: Component | None = None
+    held_out: FoldPredictions
+    train: FoldPredictions
+    models: Sequence[Components] = ()
+    fit_seconds: float = 0.0
 
 
-@dataclass
-class FoldResults:
-    """Predictions over some folds, in the target's units, with a row for each candidate."""
-
-    held_rows: list[Ints] = field(default_factory=list)
-    held: list[Floats] = field(default_factory=list)
-    train_rows: list[Ints] = field(default_factory=list)
-    train: list[Floats] = field(default_factory=list)
-    failures: dict[int, Failure] = field(default_factory=dict)
-    last_fold: Component | None = None
-
-    def add(self, held_rows: Ints, train_rows: Ints, predictions: Floats) -> None:
-        self.held_rows.append(held_rows)
-        self.train_rows.append(train_rows)
-        self.held.append(predictions[:, : len(held_rows)])
-        self.train.append(predictions[:, len(held_rows) :])
+# For each candidate of a batch. None where its time ran out.
+_TaskResult = Sequence[_Fits | Failure | None]
 
 
-@dataclass(frozen=True)
-class Batch:
-    regressors: Sequence[Regressor]
-    share: float = 1.0
-    """Of each fold's training rows."""
+def cross_validate(
+    batches: Sequence[Batch], data: Data, cores: int
+) -> Iterator[tuple[int, list[CVResult]]]:
+    """As the work goes on: how many more fits are done, and the results of a batch that is.
 
-    def tasks(self, data: Data) -> list[Task[FoldResults]]:
-        if self.share == 1 and has_one_fit_shortcut(self.regressors[0], data):
-            return [self._leave_one_out]
-        pieces = np.array_split(
-            np.arange(len(data.folds)), min(len(data.folds), _MAX_TASKS_A_BATCH)
-        )
-        return [partial(self._fit_folds, folds.tolist()) for folds in pieces]
-
-    def scored(self, data: Data, results: list[FoldResults]) -> Iterator[Scored]:
-        """The candidates' scores, from the results of all the batch's tasks."""
-        fold_rows = [rows for result in results for rows in result.held_rows]
-        held_rows = np.concatenate(fold_rows)
-        train_rows = np.concatenate([rows for result in results for rows in result.train_rows])
-        held = np.hstack([each for result in results for each in result.held])
-        train = np.hstack([each for result in results for each in result.train])
-        score_held, score_train = scorer_for(data, held_rows), scorer_for(data, train_rows)
-        listed_folds = [] if data.folds.method == "loo" else fold_rows
-        fold_scorers = [scorer_for(data, rows) for rows in listed_folds]
-        fold_ends = np.cumsum([len(rows) for rows in listed_folds], dtype=np.int64)
-        failures = {index: why for result in results for index, why in result.failures.items()}
-
-        for index, regressor in enumerate(self.regressors):
-            candidate = unscored(regressor)
-            cv = score_held(held[index])
-            loss = loss_of(cv, data.request.metric)
-            if loss is None or cv.mse is None:
-                candidate.error = failures.get(index, _not_finite(regressor))
-                yield Scored(regressor, candidate, np.inf)
-                continue
-            by_fold = zip(fold_scorers, np.split(held[index], fold_ends), strict=False)
-            folds = [score(predicted) for score, predicted in by_fold]
-            candidate.metrics = Metrics(train=score_train(train[index]), cv=cv, folds=folds)
-            candidate.loss = loss if self.share == 1 else None
-            predictions = np.full(len(data.training_rows), np.nan)
-            predictions[held_rows] = within(data.bounds, held[index])
-            yield Scored(regressor, candidate, loss, predictions, results[-1].last_fold)
-
-    @np.errstate(all="ignore")
-    def _fit_folds(self, folds: list[int], data: Data, threads: int) -> FoldResults:
-        results = FoldResults()
-        for fold in folds:
-            rows, held_rows = data.folds.split(fold)
-            rows = some_of(rows, round(self.share * len(rows)), data.request.seed)
-            probed = some_of(rows, max(TRAIN_ERROR_ROWS // len(data.folds), 1), fold)
-            raw = data.matrix.take(np.concatenate([held_rows, probed]), axis=0)
-            predictions = np.full((len(self.regressors), len(raw)), np.nan)
-            results.add(held_rows, probed, predictions)
-            if len(results.failures) == len(self.regressors):
-                continue
-            try:
-                encoded = encode(data, rows, self.regressors[0].encoding(), threads, served=False)
-            except Exception as error:
-                failure = failure_of(error, self.regressors[0].name)
-                results.failures = dict.fromkeys(range(len(self.regressors)), failure)
-                continue
-            component = self._predict(encoded, raw, predictions, results.failures)
-            results.last_fold = component if fold == len(data.folds) - 1 else None
-        return results
-
-    def _predict(
-        self, encoded: EncodedData, raw: Floats, predictions: Floats, failures: dict[int, Failure]
-    ) -> Component | None:
-        """Fill in `predictions`, or else `failures`. Returns a lone candidate's model."""
-        if len(self.regressors) > 1:
-            try:
-                swept = self.regressors[0].sweep(
-                    self.regressors, encoded, encoded.encoder.apply(raw)
-                )
-                predictions[:] = encoded.target.inverse(swept)
-                return None
-            except MemoryError:
-                raise
-            except Exception:
-                pass  # One bad candidate fails a whole sweep. The loop below finds out which.
-        component = None
-        for index, regressor in enumerate(self.regressors):
-            try:
-                component = fit_sample(regressor, encoded).component
-                predictions[index] = weighted_sum([component], raw)
-            except Exception as error:
-                failures[index] = failure_of(error, regressor.name)
-        return component if len(self.regressors) == 1 else None
-
-    @np.errstate(all="ignore")
-    def _leave_one_out(self, data: Data, threads: int) -> FoldResults:
-        rows = data.training_rows
-        encoded = encode(data, rows, self.regressors[0].encoding(), threads, served=False)
-        predictions = np.full((len(self.regressors), 2 * len(rows)), np.nan)
-        results = FoldResults()
-        results.add(rows, rows, predictions)
-        for index, regressor in enumerate(self.regressors):
-            try:
-                shortcut = regressor.leave_one_out(encoded)
-            except Exception as error:
-                results.failures[index] = failure_of(error, regressor.name)
-                continue
-            if shortcut is None:
-                fitted = fit_sample(regressor, encoded).component.form.predict(encoded.x)
-                shortcut = fitted, np.full(len(rows), np.nan)
-            predictions[index] = encoded.target.inverse(np.concatenate(shortcut[::-1]))
-            if len(unsolved := np.flatnonzero(np.isnan(shortcut[1]))):
-                refits = Batch([regressor])._fit_folds(unsolved.tolist(), data, threads)
-                predictions[index, unsolved] = np.hstack(refits.held)[0]
-                if refits.failures:
-                    results.failures[index] = refits.failures[0]
-        return results
+    A candidate whose time ran out has no result. No fit is running when the last are handed over.
+    """
+    tasks = [_tasks(batch, data) for batch in batches]
+    every = [task for own in tasks for _, task in own]
+    seconds = sum(batch.seconds for batch in batches)
+    width = max((batch.size.width for batch in batches), default=0)
+    if any(batch.time_limit for batch in batches):
+        stream = run_uneven_tasks(every, data, cores, width)
+    else:
+        stream = run_tasks(every, data, cores, seconds, width)
+    for batch, own in zip(batches, tasks, strict=True):
+        done: list[_TaskResult] = []
+        for folds, _ in own:
+            done.append(next(stream))
+            is_last = len(done) == len(own)
+            if is_last and batch is batches[-1]:
+                next(stream, None)
+            yield folds * len(batch.regressors), _results(batch, done, data) if is_last else []
 
 
 def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
@@ -180,27 +77,144 @@ def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
         and _LEARNT_TRANSFORMS.isdisjoint(request.transforms.values())
         and all(
             len(feature.levels) <= max_levels if feature.has_levels else not has_missing
-            for feature, has_missing in zip(data.schema.features, data.has_missing, strict=True)
+            for feature, has_missing in zip(data.raw_features, data.has_missing, strict=True)
         )
     )
 
 
-def scorer_for(data: Data, rows: Ints) -> Scorer:
-    return Scorer(data.target[rows], data.weights_of(rows), data.bounds)
+def _tasks(batch: Batch, data: Data) -> list[tuple[int, Task[_TaskResult]]]:
+    """Each with its number of folds."""
+    folds, first = batch.folds or range(len(data.folds)), batch.regressors[0]
+    if batch.folds is None and batch.limits.share == 1 and has_one_fit_shortcut(first, data):
+        return [(len(folds), partial(_leave_one_out, batch))]
+    count = 1 if batch.time_limit or first.tunes_on_folds else min(len(folds), _MAX_TASKS_A_BATCH)
+    groups = np.array_split(folds, count)
+    return [(len(group), partial(_fit_folds, batch, group.tolist())) for group in groups]
 
 
-def candidate_key(identity: str) -> str:
-    return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+@np.errstate(all="ignore")
+def _fit_folds(batch: Batch, indices: list[int], data: Data, threads: int) -> _TaskResult:
+    folds = EncodedFolds(
+        data, indices, batch.encoding, batch.limits, threads, batch.is_for_ensemble
+    )
+    if limit := batch.time_limit:
+        until = time.time() + limit.share * (limit.deadline - time.time())
+        folds = replace(folds, until=until, deadline=limit.deadline)
+    try:
+        return _fit_together(batch.regressors, folds)
+    except OutOfTime:
+        return [None] * len(batch.regressors)
+    except Exception as error:
+        failure = Failure.of(error, batch.regressors[0].name)
+        if len(batch.regressors) == 1:
+            return [failure]
+        # One bad candidate fails a whole sweep. If each works alone, the sweep itself is at fault.
+        alone = [
+            _fit_folds(replace(batch, regressors=[each]), indices, data, threads)[0]
+            for each in batch.regressors
+        ]
+        if not any(isinstance(each, Failure) for each in alone):
+            raise
+        return alone
 
 
-def unscored(regressor: Regressor) -> Candidate:
-    key = candidate_key(regressor.name + regressor.model_dump_json())
-    return Candidate(key=key, regressor=regressor.name, params=regressor.given)
+def _fit_together(regressors: Sequence[Regressor], folds: EncodedFolds) -> list[_Fits]:
+    fits = regressors[0].fit_folds(regressors, folds)
+    held_rows = [fold.held_rows for fold in fits.folds]
+    train_rows = [fold.train_rows for fold in fits.folds]
+    held = np.hstack([fold.values[:, : len(fold.held_rows)] for fold in fits.folds])
+    train = np.hstack([fold.values[:, len(fold.held_rows) :] for fold in fits.folds])
+
+    def of(index: int, held_out: Floats) -> _Fits:
+        return _Fits(
+            fits.candidates[index],
+            FoldPredictions(held_rows, held_out),
+            FoldPredictions(train_rows, train[index]),
+            fits.models(index),
+            fits.fit_seconds[index],
+        )
+
+    if regressors[0].tunes_on_folds:
+        return [of(*nested_choice(held, np.concatenate(held_rows), folds.data))]
+    return [of(index, values) for index, values in enumerate(held)]
 
 
-def _not_finite(regressor: Regressor) -> Failure:
-    return Failure(
-        code="prediction_not_finite",
-        detail=f"'{regressor.name}' with {regressor.given} made held-out predictions that are not "
-        "finite. Try milder parameters, or another transform of the target.",
+@np.errstate(all="ignore")
+def _leave_one_out(batch: Batch, data: Data, threads: int) -> _TaskResult:
+    rows = data.training_rows
+    encoded = encode(data, rows, batch.encoding, threads, served=False)
+
+    def of(regressor: Regressor) -> _Fits | Failure | None:
+        try:
+            shortcut = regressor.leave_one_out(encoded)
+            if shortcut is None:
+                fitted = regressor.form(regressor.fit(encoded)).predict(encoded.x)
+                shortcut = fitted, np.full(len(rows), np.nan)
+        except Exception as error:
+            return Failure.of(error, regressor.name)
+        train, held = map(encoded.target.inverse, shortcut)
+        if len(unsolved := np.flatnonzero(np.isnan(shortcut[1]))):
+            alone = replace(batch, regressors=[regressor])
+            (refits,) = _fit_folds(alone, unsolved.tolist(), data, threads)
+            if not isinstance(refits, _Fits):
+                return refits
+            held[unsolved] = refits.held_out.values
+        return _Fits(regressor, FoldPredictions([rows], held), FoldPredictions([rows], train))
+
+    return [of(regressor) for regressor in batch.regressors]
+
+
+def _results(batch: Batch, tasks: list[_TaskResult], data: Data) -> list[CVResult]:
+    results, scorer = [], None
+    for regressor, *outcomes in zip(batch.regressors, *tasks, strict=True):
+        if None in outcomes:
+            continue
+        candidate = Candidate(
+            key=batch.key(regressor), regressor=regressor.name, params=regressor.given
+        )
+        result = CVResult(regressor, batch.encoding, batch.size, candidate, math.inf)
+        candidate.error = next((each for each in outcomes if isinstance(each, Failure)), None)
+        if candidate.error is None:
+            fits = _joined(outcomes)
+            scorer = scorer or FoldScorer(data, fits.held_out.rows, fits.train.rows)
+            result = _scored(result, fits, scorer, batch, data)
+        results.append(result)
+    return results
+
+
+def _joined(tasks: list[_Fits]) -> _Fits:
+    def join(predictions: list[FoldPredictions]) -> FoldPredictions:
+        rows = [rows for each in predictions for rows in each.rows]
+        return FoldPredictions(rows, np.concatenate([each.values for each in predictions]))
+
+    held_out, train = join([each.held_out for each in tasks]), join([each.train for each in tasks])
+    return replace(tasks[-1], held_out=held_out, train=train)
+
+
+def _scored(
+    result: CVResult, fits: _Fits, scorer: FoldScorer, batch: Batch, data: Data
+) -> CVResult:
+    candidate, metrics = result.candidate, scorer(fits.held_out.values, fits.train.values)
+    if (loss := loss_of(metrics, data.request.metric)) is None:
+        candidate.error = Failure(
+            code="prediction_not_finite",
+            detail=f"'{candidate.regressor}' with {candidate.params} made held-out predictions "
+            "that are not finite. Try milder parameters, or another transform of the target.",
+        )
+        return result
+    predictions = np.full(len(data.training_rows), np.nan)
+    predictions[scorer.rows] = fits.held_out.values
+    candidate.params, candidate.metrics = fits.regressor.given, metrics
+    candidate.loss = loss if batch.limits.share == 1 else None
+    if batch.is_for_ensemble:
+        candidate.checkpoint = to_checkpoint(predictions, fits.fit_seconds)
+    return replace(
+        result,
+        regressor=fits.regressor,
+        loss=loss,
+        predictions=predictions,
+        held_out=fits.held_out,
+        train=fits.train,
+        fold_models=fits.models,
+        fit_seconds=fits.fit_seconds,
     )

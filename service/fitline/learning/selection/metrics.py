@@ -1,15 +1,16 @@
 """Errors of predictions, and how they rank."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.inference.compiled import VECTOR, Floats, compiled
+from fitline.inference.compiled import VECTOR, Floats, Ints, compiled
 from fitline.inference.predictor import UNBOUNDED, Bounds, within
+from fitline.learning.data.arrays import Data
 from fitline.learning.request import Metric
-from fitline.learning.results import Scores
+from fitline.learning.results import Metrics, Scores
 
-ABSOLUTE_METRICS = ("mae", "median_ae", "mape")
 _HIGHER_IS_BETTER = ("r2", "explained_variance")
 
 
@@ -57,9 +58,36 @@ class Scorer:
         return float(sizes[order[ends]].mean())
 
 
-def loss_of(scores: Scores, metric: Metric) -> float | None:
-    """The metric, turned so that lower is better."""
-    value: float | None = getattr(scores, metric)
+def scorer_for(data: Data, rows: Ints) -> Scorer:
+    return Scorer(data.target[rows], data.weights_of(rows), data.bounds)
+
+
+class FoldScorer:
+    """Scores predictions for each fold's held-out rows, and for some of its training rows."""
+
+    def __init__(self, data: Data, held: Sequence[Ints], train: Sequence[Ints] = ()) -> None:
+        self.rows = np.concatenate(held)
+        self._overall = scorer_for(data, self.rows)
+        self._train = scorer_for(data, np.concatenate(train)) if sum(map(len, train)) else None
+        listed = () if data.folds.method == "loo" else held
+        self._folds = [scorer_for(data, rows) for rows in listed]
+        self._ends = np.cumsum([len(rows) for rows in listed], dtype=np.int64)
+
+    def __call__(self, held: Floats, train: Floats | None = None) -> Metrics:
+        """The predictions of all folds, end to end."""
+        by_fold = zip(self._folds, np.split(held, self._ends), strict=False)
+        return Metrics(
+            train=self._train(train) if self._train and train is not None else None,
+            cv=self._overall(held),
+            folds=[score(predicted) for score, predicted in by_fold],
+        )
+
+
+def loss_of(metrics: Metrics, metric: Metric) -> float | None:
+    """The cross-validated metric, turned so that lower is better. None where it is not finite."""
+    if metrics.cv is None or metrics.cv.mse is None:
+        return None
+    value: float | None = getattr(metrics.cv, metric)
     return -value if value is not None and metric in _HIGHER_IS_BETTER else value
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fitline.errors import BadInput, quoted, suggest
 from fitline.inference.transforms import TargetTransform
 from fitline.learning.data.arrays import Data
-from fitline.learning.data.checks import check_domains
+from fitline.learning.preprocessing.domains import check_domains
 from fitline.learning.preprocessing.encoding import encoded_width, indicator_counts
 from fitline.learning.preprocessing.terms import learn_transform
 from fitline.learning.regressors import REGRESSORS
@@ -27,7 +27,7 @@ class SearchSpace:
 
     kind: type[Regressor]
     fixed: Params
-    space: Space
+    axes: Space
     strategy: Strategy
     trials: int
     size: Size
@@ -37,8 +37,8 @@ class SearchSpace:
 
     def grid(self) -> Iterator[Params]:
         """Every combination of the lists, with each range's two ends."""
-        axes = [self._ends(name) for name in self.space]
-        return (dict(zip(self.space, values, strict=True)) for values in itertools.product(*axes))
+        axes = [self._ends(name) for name in self.axes]
+        return (dict(zip(self.axes, values, strict=True)) for values in itertools.product(*axes))
 
     def is_whole(self, name: str, span: Range) -> bool:
         """Whether a range is of whole numbers. From 0 to 1 is a fraction where both are taken."""
@@ -57,7 +57,7 @@ class SearchSpace:
         return sum(costs.values()) * self.trials / len(points)
 
     def _ends(self, name: str) -> list[Any]:
-        axis = self.space[name]
+        axis = self.axes[name]
         if not isinstance(axis, Range):
             return axis
         if not self.is_whole(name, axis):
@@ -94,7 +94,7 @@ def make_search_space(spec: RegressorSpec, data: Data) -> SearchSpace:
     size = _size(data, search_space.candidate(next(search_space.grid())))
     if spec.params is None and spec.search is None:
         space = _workable(kind, kind.default_search(size), size)
-    search_space = _with_strategy(replace(search_space, space=space, size=size), data)
+    search_space = _with_strategy(replace(search_space, axes=space, size=size), data)
     for point in itertools.islice(search_space.grid(), MAX_CANDIDATES):
         search_space.candidate(point).check(size)
     return search_space
@@ -138,7 +138,7 @@ def _workable(kind: type[Regressor], space: Space, size: Size) -> Space:
 
 def _with_strategy(search_space: SearchSpace, data: Data) -> SearchSpace:
     request = data.request
-    ranges = [name for name, axis in search_space.space.items() if isinstance(axis, Range)]
+    ranges = [name for name, axis in search_space.axes.items() if isinstance(axis, Range)]
     strategy = request.strategy or ("bayes" if ranges else "grid")
     if ranges and strategy == "grid":
         raise BadInput(
@@ -146,7 +146,7 @@ def _with_strategy(search_space: SearchSpace, data: Data) -> SearchSpace:
             f"search.{ranges[0]} is a range, and a grid needs lists. "
             "List the values, or use the strategy bayes, random or halving.",
         )
-    points = math.prod(len(axis) for axis in search_space.space.values() if isinstance(axis, list))
+    points = math.prod(len(axis) for axis in search_space.axes.values() if isinstance(axis, list))
     is_exhaustive = strategy == "grid" or (
         strategy == "halving" and not ranges and not request.trials
     )

@@ -30,45 +30,45 @@ class Round:
 Rounds = Generator[Round, list[float], None]
 
 
-def planned_trials(search_space: SearchSpace) -> int:
+def planned_trials(space: SearchSpace) -> int:
     """How many times candidates will be scored."""
-    if search_space.strategy == "halving":
-        return sum(count for count, _ in _halving_schedule(search_space))
-    return search_space.trials
+    if space.strategy == "halving":
+        return sum(count for count, _ in _halving_schedule(space))
+    return space.trials
 
 
-def _all_at_once(search_space: SearchSpace, seed: int) -> Rounds:
-    yield Round(_points(search_space, seed))
+def _all_at_once(space: SearchSpace, seed: int) -> Rounds:
+    yield Round(_points(space, seed))
 
 
-def _halving(search_space: SearchSpace, seed: int) -> Rounds:
-    points = _points(search_space, seed)
-    for count, share in _halving_schedule(search_space):
+def _halving(space: SearchSpace, seed: int) -> Rounds:
+    points = _points(space, seed)
+    for count, share in _halving_schedule(space):
         points = points[:count]
         losses = yield Round(points, share)
         points = [points[index] for index in np.argsort(losses, kind="stable")]
 
 
-def _halving_schedule(search_space: SearchSpace) -> list[tuple[int, float]]:
+def _halving_schedule(space: SearchSpace) -> list[tuple[int, float]]:
     """(candidates, share of the rows) for each round."""
-    room = min(search_space.trials / 2, search_space.size.rows / _MIN_HALVING_ROWS)
+    room = min(space.trials / 2, space.size.rows / _MIN_HALVING_ROWS)
     cuts = int(math.log(max(room, 1), HALVING_FACTOR) + 1e-9)
     return [
-        (math.ceil(search_space.trials / HALVING_FACTOR**cut), HALVING_FACTOR ** float(cut - cuts))
+        (math.ceil(space.trials / HALVING_FACTOR**cut), HALVING_FACTOR ** float(cut - cuts))
         for cut in range(cuts + 1)
     ]
 
 
-def _bayes(search_space: SearchSpace, seed: int) -> Rounds:
+def _bayes(space: SearchSpace, seed: int) -> Rounds:
     import optuna
     from optuna import distributions
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     axes: dict[str, distributions.BaseDistribution] = {}
-    for name, axis in search_space.space.items():
+    for name, axis in space.axes.items():
         if not isinstance(axis, Range):
             axes[name] = distributions.CategoricalDistribution(range(len(axis)))
-        elif search_space.is_whole(name, axis):
+        elif space.is_whole(name, axis):
             axes[name] = distributions.IntDistribution(
                 math.ceil(axis.low), int(axis.high), log=axis.log
             )
@@ -78,12 +78,12 @@ def _bayes(search_space: SearchSpace, seed: int) -> Rounds:
     study = optuna.create_study(sampler=sampler)
 
     def point(drawn: dict[str, int]) -> Params:
-        lists = {name: axis for name, axis in search_space.space.items() if isinstance(axis, list)}
+        lists = {name: axis for name, axis in space.axes.items() if isinstance(axis, list)}
         return {
             name: lists[name][value] if name in lists else value for name, value in drawn.items()
         }
 
-    left, count = search_space.trials, _RANDOM_BAYES_TRIALS
+    left, count = space.trials, _RANDOM_BAYES_TRIALS
     while left:
         trials = [study.ask(axes) for _ in range(min(count, left))]
         losses = yield Round([point(trial.params) for trial in trials])
@@ -92,28 +92,26 @@ def _bayes(search_space: SearchSpace, seed: int) -> Rounds:
         left, count = left - len(trials), _BAYES_TRIALS_A_ROUND
 
 
-def _points(search_space: SearchSpace, seed: int) -> list[Params]:
+def _points(space: SearchSpace, seed: int) -> list[Params]:
     """The whole grid, or as many different random points as there are trials."""
-    sizes = [
-        len(axis) if isinstance(axis, list) else math.inf for axis in search_space.space.values()
-    ]
-    if search_space.trials >= math.prod(sizes):
-        return list(search_space.grid())
+    sizes = [len(axis) if isinstance(axis, list) else math.inf for axis in space.axes.values()]
+    if space.trials >= math.prod(sizes):
+        return list(space.grid())
     random = np.random.default_rng(seed)
     points: dict[str, Params] = {}
-    for _ in range(20 * search_space.trials):
-        point = {name: _draw(search_space, name, random) for name in search_space.space}
+    for _ in range(20 * space.trials):
+        point = {name: _draw(space, name, random) for name in space.axes}
         points[repr(point)] = point
-        if len(points) == search_space.trials:
+        if len(points) == space.trials:
             break
     return list(points.values())
 
 
-def _draw(search_space: SearchSpace, name: str, random: np.random.Generator) -> Value:
-    axis = search_space.space[name]
+def _draw(space: SearchSpace, name: str, random: np.random.Generator) -> Value:
+    axis = space.axes[name]
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
-    is_whole = search_space.is_whole(name, axis)
+    is_whole = space.is_whole(name, axis)
     low, high = (math.ceil(axis.low), int(axis.high) + 1) if is_whole else (axis.low, axis.high)
     share = random.random()
     value = low ** (1 - share) * high**share if axis.log else low * (1 - share) + high * share

@@ -51,7 +51,7 @@ def warm_up() -> None:
 def run(task: Task) -> Iterator[Step | Result]:
     store, job = task.store, task.job
     plan, provenance = _plan(task)
-    saved = jobs.candidates(store, job.id) if job.attempt > 1 else []
+    saved = jobs.saved_candidates(store, job.id) if job.attempt > 1 else []
     stored: dict[Trained, NewModel] = {}
     with _spread(task, plan) as cores:
         for event in training.train(plan, saved=saved, deadline=task.deadline, cores=cores):

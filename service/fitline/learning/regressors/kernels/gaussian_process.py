@@ -1,21 +1,33 @@
 """The Gaussian process."""
 
-from typing import Literal
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator
 
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.forms import KernelSum, LocalKernel
+from fitline.learning.data.arrays import some_of
+from fitline.learning.data.folds import Folds
 from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.folds import EncodedFolds
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.preprocessing.terms import CALENDAR
-from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.base import Description, Estimator, FoldFits, Regressor, Size
 from fitline.learning.regressors.kernels.kernel_parser import parse_kernel
 
 MAX_EXACT_ROWS = 3000
 INDUCING_POINTS = 800
 TUNING_ROWS = 1000
 MAX_COLUMNS = 500
+# With fewer rows, those that several folds have in common are too few to tune on.
+_MIN_ROWS_TO_SHARE = 1500
+_MAX_SHARED_ROWS = 100_000
+_TUNING_SHARE_OF_TIME = 0.6
 
 
 class GaussianProcess(Regressor):
@@ -38,14 +50,14 @@ class GaussianProcess(Regressor):
     )
     normalize_y: bool = Field(True, description="Centre and scale the target for the fit.")
     optimizer: Literal["fmin_l_bfgs_b"] | None = Field(
-        "fmin_l_bfgs_b", description="Null keeps the kernel's numbers as they are written."
+        "fmin_l_bfgs_b", description="Null keeps the kernel's hyperparameters as written."
     )
     max_iter: int = Field(60, ge=3, le=1000, description="The most steps of the optimizer.")
     tuning_rows: int = Field(
         TUNING_ROWS,
         ge=20,
         le=5000,
-        description="The most rows that the kernel's numbers are fitted on.",
+        description="The most rows that the kernel's hyperparameters are fitted on.",
     )
     inducing_points: int | None = Field(
         None,
@@ -102,15 +114,22 @@ class GaussianProcess(Regressor):
                         "bad_parameter", f"kernel: {quoted(name)} is not a feature. {hint}"
                     )
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
         if self.n_neighbors is not None:
-            return 3.5e-5 * steps * tuned + 1e-6 * size.rows * size.width
+            return {"local_steps": 3.5e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
         names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
         steps *= sum(not each <= {"constant", "white", "linear"} for each in names) or 1
         points = min(self._points(size.rows) or size.rows, size.rows)
-        solving = size.rows * points * (2e-8 + 3e-10 * size.width + 5e-11 * points)
-        return 0.01 + steps * (5e-4 + tuned**2 * (4e-8 + 3e-11 * tuned)) + solving
+        return {
+            "start": 0.01,
+            "steps": 5e-4 * steps,
+            "step_kernels": 4e-8 * steps * tuned**2,
+            "step_factoring": 3e-11 * steps * tuned**3,
+            "kernel": 2e-8 * size.rows * points,
+            "distances": 3e-10 * size.rows * points * size.width,
+            "solving": 5e-11 * size.rows * points**2,
+        }
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.kernels.gaussian_process_solver import (
@@ -172,3 +191,40 @@ class GaussianProcess(Regressor):
 
     def _points(self, rows: int) -> int | None:
         return self.inducing_points or (INDUCING_POINTS if rows > MAX_EXACT_ROWS else None)
+
+
+class SharedKernelProcess(GaussianProcess):
+    """A Gaussian process whose hyperparameters, which cost most, are fitted once for several folds.
+
+    They are never fitted on a row that those folds hold out, which would flatter the score.
+    """
+
+    tunes_on_folds = True
+
+    @classmethod
+    def fit_folds(cls, candidates: Sequence[Self], folds: EncodedFolds) -> FoldFits:
+        (process,), groups, fits = candidates, tuning_groups(folds.data.folds), []
+        # Only its kernel is wanted, so it solves on next to no points.
+        tuner = process.model_copy(update={"inducing_points": 10})
+        for done, group in enumerate(groups):
+            rows = reduce(np.intersect1d, (folds.data.folds.split(fold)[0] for fold in group))
+            seconds = _TUNING_SHARE_OF_TIME * (folds.until - time.time()) / (len(groups) - done)
+            shared = folds.encode(some_of(rows, _MAX_SHARED_ROWS), time.time() + seconds)
+            fixed = {"kernel": tuner.fit(shared).kernel_, "optimizer": None}
+            tuned = GaussianProcess.model_validate(process.given | fixed)
+            fits.append(GaussianProcess.fit_folds([tuned], replace(folds, indices=group)))
+        return replace(
+            fits[-1],
+            folds=[fold for each in fits for fold in each.folds],
+            models=lambda index: [model for each in fits for model in each.models(index)],
+        )
+
+
+def tuning_groups(folds: Folds) -> list[list[int]]:
+    """The folds that share a kernel's hyperparameters."""
+    indices = list(range(len(folds)))
+    if folds.method == "time" or folds.labels.shape[1] < _MIN_ROWS_TO_SHARE:
+        return [[index] for index in indices]
+    if np.mean(folds.labels < 0) > 0.3:
+        return [indices]
+    return [indices[: len(indices) // 2], indices[len(indices) // 2 :]]

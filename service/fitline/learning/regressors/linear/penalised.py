@@ -8,7 +8,8 @@ from pydantic import Field
 
 from fitline.inference.compiled import Floats
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.preprocessing.folds import EncodedFolds
+from fitline.learning.regressors.base import Description, Estimator, FoldFits, Size
 from fitline.learning.regressors.linear.weighted_sum import WeightedSum
 from fitline.learning.regressors.parameters import (
     Count,
@@ -22,6 +23,8 @@ from fitline.learning.request import Space
 
 # A last step smaller than this share of the target's spread changes no score.
 _SETTLED_STEP = 1e-4
+# In rows of average weight.
+_CV_ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 
 
 class Ridge(WeightedSum):
@@ -61,6 +64,19 @@ class Ridge(WeightedSum):
         return design.predict(ridge_path(design, alphas), X_test)
 
 
+class RidgeCV(Ridge):
+    """Ridge whose penalty is chosen on the folds."""
+
+    tunes_on_folds = True
+
+    @classmethod
+    def fit_folds(cls, candidates: Sequence[Self], folds: EncodedFolds) -> FoldFits:
+        weight = 1.0 if folds.data.weights is None else float(folds.data.weights.mean())
+        given = candidates[0].given
+        ridges = [Ridge.model_validate(given | {"alpha": each * weight}) for each in _CV_ALPHAS]
+        return Ridge.fit_folds(ridges, folds)
+
+
 class Lasso(WeightedSum):
     """Least squares that sets the coefficients of unhelpful features to zero."""
 
@@ -85,8 +101,8 @@ class Lasso(WeightedSum):
     def default_search(cls, size: Size) -> Space:
         return {"alpha": [rounded(size.target_std * share) for share in _penalty_shares(size)]}
 
-    def cost(self, size: Size) -> float:
-        return super().cost(size) + min(5e-7 * size.width**2, 0.2)
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        return super().cost_terms(size) | {"coordinate_descent": min(5e-7 * size.width**2, 0.2)}
 
     def penalty(self, encoded: EncodedData) -> tuple[float, float]:
         """`alpha` and `l1_ratio`."""

@@ -1,5 +1,7 @@
 """Gradient boosting, by LightGBM."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -9,12 +11,17 @@ from pydantic import Field
 
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
-from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.preprocessing.encoding import Components, EncodedData
+from fitline.learning.preprocessing.folds import EncodedFold, EncodedFolds
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
-from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.base import Description, Estimator, FoldFits, Regressor, Size
 from fitline.learning.request import Space
 
 _WIDE = 300
+# A round counts as better only where it cuts the loss by this share.
+_MIN_GAIN = 2e-4
+# Turning the trees into arrays takes about this share of the time that growing them did.
+_STORING_SHARE = 0.1
 
 
 def fewer_bins(size: Size) -> Space:
@@ -64,12 +71,17 @@ class GradientBoosting(Regressor):
     def encoding(self) -> EncodingOptions:
         return TREES
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         leaves = min(self.num_leaves, 1 + size.rows / 5)
-        cells = size.width * self.colsample_bytree
-        bins = leaves * (cells + 4) * (0.1 + 0.9 * min(self.max_bin / 255, 1))
-        a_round = 4e-5 + 1e-9 * size.rows * (cells + 8) * np.log2(leaves) + 1.5e-6 * bins
-        return float(5e-3 + 1e-7 * size.rows * size.width + self.n_estimators * a_round)
+        columns, rounds = size.width * self.colsample_bytree, self.n_estimators
+        bins = leaves * (columns + 4) * (0.1 + 0.9 * min(self.max_bin / 255, 1))
+        return {
+            "start": 5e-3,
+            "binning": 1e-7 * size.rows * size.width,
+            "rounds": 4e-5 * rounds,
+            "histograms": 1e-9 * rounds * size.rows * (columns + 8) * math.log2(leaves),
+            "splits": 1.5e-6 * rounds * bins,
+        }
 
     def settings(self, encoded: EncodedData) -> dict[str, Any]:
         """LightGBM's parameters, but for the number of rounds."""
@@ -80,7 +92,7 @@ class GradientBoosting(Regressor):
             | self.model_dump(exclude={"n_estimators", "colsample_bynode"})
             | {
                 "max_depth": self.max_depth or -1,
-                "min_child_samples": self._min_in_a_leaf(encoded),
+                "min_child_samples": self._min_child_samples(encoded),
                 "subsample_freq": int(self.subsample < 1),
                 "feature_fraction_bynode": self.colsample_bynode,
                 "reg_alpha": self.reg_alpha / encoded.target.scale,
@@ -90,21 +102,21 @@ class GradientBoosting(Regressor):
             }
         )
 
-    def build(self, encoded: EncodedData) -> Estimator:
-        from lightgbm import LGBMRegressor
-
-        return LGBMRegressor(n_estimators=self.n_estimators, **self.settings(encoded))
-
     def fit(self, encoded: EncodedData) -> Estimator:
-        return self.build(encoded).fit(encoded.x, encoded.y, sample_weight=encoded.unit_weights)
+        from fitline.learning.regressors.trees.lightgbm_trees import GrowingBooster
+
+        booster = GrowingBooster(self.settings(encoded), encoded)
+        booster.grow(1)
+        while booster.rounds < self.n_estimators and time.time() < encoded.until:
+            booster.grow(1)
+        return booster
 
     def form(self, estimator: Estimator) -> Trees:
-        from fitline.learning.regressors.trees.lightgbm_trees import booster_trees
-
-        return booster_trees(estimator.booster_)
+        trees: Trees = estimator.trees()
+        return trees
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        return Description(params={"min_child_samples": self._min_in_a_leaf(encoded)})
+        return Description(params={"min_child_samples": self._min_child_samples(encoded)})
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
@@ -117,5 +129,54 @@ class GradientBoosting(Regressor):
             totals[rounds], done = totals[done] + further.predict(X_test), rounds
         return np.array([totals[each.n_estimators] for each in candidates])
 
-    def _min_in_a_leaf(self, encoded: EncodedData) -> int:
+    def _min_child_samples(self, encoded: EncodedData) -> int:
         return self.min_child_samples or int(np.clip(len(encoded.y) // 25, 1, 20))
+
+
+class EarlyStoppingBoosting(GradientBoosting):
+    """Boosting for at most `n_estimators` rounds, which stops when the held-out loss does."""
+
+    tunes_on_folds = True
+
+    @classmethod
+    def fit_folds(cls, candidates: Sequence[Self], folds: EncodedFolds) -> FoldFits:
+        """All folds grow in step, so that they stop together, by their pooled loss."""
+        from fitline.learning.regressors.trees.lightgbm_trees import GrowingBooster
+
+        (longest,), data, start = candidates, folds.data, time.time()
+        boosters = {
+            fold: GrowingBooster(longest.settings(fold.train), fold.train, fold.X_test)
+            for fold in folds
+        }
+        stages: dict[EncodedFold, list[Floats]] = {fold: [] for fold in boosters}
+        rows = np.concatenate([fold.held_rows for fold in boosters])
+        stops: list[int] = []
+        least, best, rounds, a_round = math.inf, 0, 0, 0.0
+        while rounds < min(longest.n_estimators, 1.25 * best + 3 / longest.learning_rate):
+            now = time.time()
+            left = folds.until - now - _STORING_SHARE * (now - start)
+            if (step := int(min(max(8, rounds // 16), left / a_round if a_round else 3))) < 1:
+                break
+            for fold, booster in boosters.items():
+                booster.grow(step)
+                stages[fold].append(fold.in_target_units(booster.predict_test()))
+            stops.append(rounds := rounds + step)
+            a_round = (time.time() - now) / step
+            held = np.concatenate([own[-1][: len(fold.held_rows)] for fold, own in stages.items()])
+            losses = data.objective.loss(data.target[rows], held)
+            if (loss := np.average(losses, weights=data.weights_of(rows))) < least * (
+                1 - _MIN_GAIN
+            ):
+                least, best = loss, rounds
+
+        def models(index: int) -> list[Components]:
+            kept = [(fold, booster) for fold, booster in boosters.items() if fold.keeps_model]
+            return [fold.train.model(booster.trees(stops[index])) for fold, booster in kept]
+
+        seconds = (1 + _STORING_SHARE) * (time.time() - start) / len(boosters)
+        return FoldFits(
+            [GradientBoosting.model_validate(longest.given | {"n_estimators": n}) for n in stops],
+            [fold.predicted(np.array(own)) for fold, own in stages.items()],
+            [seconds * stop / rounds for stop in stops],
+            models,
+        )

@@ -1,7 +1,6 @@
 """LightGBM's boosters as plain trees."""
 
 import re
-from functools import cached_property
 from typing import Any
 
 import lightgbm
@@ -10,12 +9,13 @@ import numpy as np
 from fitline.inference.compiled import Floats
 from fitline.inference.component import Component
 from fitline.inference.forms.trees import Tree, Trees
+from fitline.inference.transforms import TargetTransform
+from fitline.learning.objectives import Objective
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.selection.fitting import Fitted
 
 
 def booster_settings(encoded: EncodedData) -> dict[str, Any]:
-    """What every booster of ours is given. Gaps are filled by the encoder, before it sees them."""
+    """What every booster of ours is given. The encoder has filled the missing values."""
     return {
         "seed": encoded.seed,
         "num_threads": encoded.threads,
@@ -26,65 +26,45 @@ def booster_settings(encoded: EncodedData) -> dict[str, Any]:
     }
 
 
-def booster_trees(booster: lightgbm.Booster) -> Trees:
-    return _parse(booster.model_to_string())
-
-
 class GrowingBooster:
-    """A booster grown some rounds at a time, which predicts the `watched` raw rows as it goes."""
+    """A booster grown some rounds at a time, which predicts `X_test` as it goes."""
 
     def __init__(
-        self, settings: dict[str, Any], sample: EncodedData, watched: Floats | None = None
-    ):
+        self, settings: dict[str, Any], encoded: EncodedData, X_test: Floats | None = None
+    ) -> None:
         self.rounds = 0
-        self._encoder, self._target = sample.encoder, sample.target
-        rows = lightgbm.Dataset(sample.x, sample.y, weight=sample.unit_weights, params=settings)
+        rows = lightgbm.Dataset(encoded.x, encoded.y, weight=encoded.unit_weights, params=settings)
         self._booster = lightgbm.Booster(settings | {"metric": "None"}, rows)
-        if watched is not None:
-            encoded = sample.encoder.apply(watched)
-            self._booster.add_valid(
-                rows.create_valid(encoded, np.zeros(len(encoded)), params=settings), "watched"
-            )
+        if X_test is not None:
+            test = rows.create_valid(X_test, np.zeros(len(X_test)), params=settings)
+            self._booster.add_valid(test, "test")
 
-    def grow(self, rounds: int) -> Floats:
-        """The watched rows' predictions, which LightGBM has already summed for its own scores."""
+    def grow(self, rounds: int) -> None:
         for _ in range(rounds):
             self._booster.update()
         self.rounds += rounds
-        seen = [np.zeros(0)]
+
+    def predict_test(self) -> Floats:
+        """LightGBM has already summed these, and shows them to a metric."""
+        seen = []
 
         def keep(scores: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
             seen.append(scores.copy())
             return "none", 0.0, False
 
         self._booster.eval_valid(keep)
-        return self._target.inverse(seen[-1])
+        return seen[0]
 
-    def fitted(self, rounds: int) -> Fitted:
-        """The first `rounds` rounds, without the rows and buffers that growing needs."""
-        text = self._booster.model_to_string(num_iteration=rounds)
-        return Fitted(Component(self._encoder, _parse(text), self._target), SavedBooster(text))
-
-
-class SavedBooster:
-    """A booster in LightGBM's text form, which is read when it first predicts."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    @cached_property
-    def booster_(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.text)
-
-    def predict(self, X: Floats) -> Floats:
-        return np.asarray(self.booster_.predict(X))
+    def trees(self, rounds: int | None = None) -> Trees:
+        """Of the first `rounds` rounds, or of all."""
+        return _parse(self._booster.model_to_string(num_iteration=rounds))
 
 
-def fit_small_gamma_booster(encoded: EncodedData) -> Trees:
-    """Quick, shallow trees whose sum is the log of a positive target's mean."""
+def fit_small_booster(encoded: EncodedData, objective: Objective) -> Component:
+    """Quick, shallow trees for a target that the encoding has left as it is."""
     rows = len(encoded.y)
     settings = booster_settings(encoded) | {
-        "objective": "gamma",
+        "objective": objective.lightgbm_name,
         "learning_rate": 0.2,
         "num_leaves": 4 if rows < 1500 else 7,
         "min_data_in_leaf": int(np.clip(rows // 8, 12, 80)),
@@ -92,8 +72,9 @@ def fit_small_gamma_booster(encoded: EncodedData) -> Trees:
         "max_bin": 31,
         "feature_pre_filter": False,
     }
-    rounds = int(np.clip(rows // 60, 10, 30))
-    return booster_trees(lightgbm.train(settings, lightgbm.Dataset(encoded.x, encoded.y), rounds))
+    booster = GrowingBooster(settings, encoded)
+    booster.grow(int(np.clip(rows // 60, 10, 30)))
+    return Component(encoded.encoder, booster.trees(), TargetTransform(int(objective.link)))
 
 
 def _parse(model: str) -> Trees:

@@ -1,0 +1,112 @@
+"""Candidates before and after they are cross-validated, and how a job resumes from saved ones."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fitline.inference.compiled import Floats, Ints
+from fitline.learning.preprocessing.encoding import Components
+from fitline.learning.preprocessing.folds import RowLimits
+from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.regressors import stored_regressor
+from fitline.learning.regressors.base import Regressor, Size
+from fitline.learning.results import Candidate
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    deadline: float
+    """On the wall clock."""
+    share: float
+    """Of the time that is left when the batch starts, the part that it aims to end in."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Candidates that one sweep can score, on rows that are encoded alike."""
+
+    regressors: Sequence[Regressor]
+    encoding: EncodingOptions
+    seconds: float
+    """The core-seconds that it is expected to take over all folds."""
+    size: Size
+    limits: RowLimits = field(default_factory=RowLimits)
+    folds: Sequence[int] | None = None
+    """By default all."""
+    is_for_ensemble: bool = False
+    """Keep every fold's model, and save the predictions with the candidate."""
+    time_limit: TimeLimit | None = None
+
+    def key(self, regressor: Regressor) -> str:
+        return candidate_key(regressor, self.encoding if self.is_for_ensemble else None)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldPredictions:
+    rows: list[Ints]
+    """Some of each fold's."""
+    values: Floats
+    """For all of those, end to end."""
+
+
+@dataclass(frozen=True, eq=False)
+class CVResult:
+    regressor: Regressor
+    """With any hyperparameters that it chose on the folds."""
+    encoding: EncodingOptions
+    size: Size
+    candidate: Candidate
+    loss: float
+    """Infinite for a failure. Unlike the candidate's, it is also set in halving's early rounds."""
+    predictions: Floats | None = None
+    """Out of fold and not yet bounded, for each training row. NaN where no fold holds one out."""
+    held_out: FoldPredictions | None = None
+    train: FoldPredictions | None = None
+    fold_models: Sequence[Components] = ()
+    """Of every fold, of the last alone, or of none."""
+    fit_seconds: float = 0.0
+    """Of one fit on the last fold's rows."""
+    scale: float = 1.0
+    """A factor on its models' predictions, which `predictions` already has."""
+
+    @property
+    def out_of_fold(self) -> Floats:
+        assert self.predictions is not None
+        return self.predictions
+
+
+def candidate_key(regressor: Regressor, encoding: EncodingOptions | None = None) -> str:
+    identity = regressor.name + regressor.model_dump_json() + (repr(encoding) if encoding else "")
+    return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+
+
+def to_checkpoint(predictions: Floats, fit_seconds: float) -> bytes:
+    rows = np.flatnonzero(~np.isnan(predictions))
+    return np.concatenate([[fit_seconds, len(predictions)], rows, predictions[rows]]).tobytes()
+
+
+def _from_checkpoint(checkpoint: bytes) -> tuple[Floats, float]:
+    numbers = np.frombuffer(checkpoint)
+    predictions, (rows, values) = np.full(int(numbers[1]), np.nan), np.split(numbers[2:], 2)
+    predictions[rows.astype(np.int64)] = values
+    return predictions, float(numbers[0])
+
+
+def resume(batch: Batch, saved: Mapping[str, Candidate]) -> tuple[list[CVResult], list[Batch]]:
+    """The results that an earlier attempt at the job saved, and what is left of the batch."""
+    results, left = [], []
+    for regressor in batch.regressors:
+        if (candidate := saved.get(batch.key(regressor))) is None:
+            left.append(regressor)
+            continue
+        loss = math.inf if candidate.loss is None else candidate.loss
+        result = CVResult(regressor, batch.encoding, batch.size, candidate, loss)
+        if candidate.checkpoint is not None:
+            predictions, seconds = _from_checkpoint(candidate.checkpoint)
+            tuned = stored_regressor(candidate.regressor, candidate.params)
+            result = replace(result, regressor=tuned, predictions=predictions, fit_seconds=seconds)
+        results.append(result)
+    return results, [replace(batch, regressors=left)] if left else []
