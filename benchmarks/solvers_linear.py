@@ -138,7 +138,9 @@ def huber(case: Case) -> Peer:
 def ransac(case: Case) -> Peer:
     threshold, trials = case.candidates[0].residual_threshold, case.fitted.max_trials
     return case.fitting(
-        linear_model.RANSACRegressor(residual_threshold=threshold, max_trials=trials, random_state=0)
+        linear_model.RANSACRegressor(
+            residual_threshold=threshold, max_trials=trials, random_state=0
+        )
     )
 
 
@@ -210,7 +212,9 @@ def measure(work: Peer, truth: np.ndarray) -> tuple[float, float]:
 def compare(row: Row, shape: tuple[int, int]) -> str:
     case, truth = make_case(row, *shape)
     ours = case.ours if row.params is None else case.single_fit
-    (seconds, rmse), (peer_s, peer_rmse) = map(partial(measure, truth=truth), (ours, row.peer(case)))
+    (seconds, rmse), (peer_s, peer_rmse) = map(
+        partial(measure, truth=truth), (ours, row.peer(case))
+    )
     return f"{seconds * 1e3:.3g} ms, {peer_s / seconds:.1f}×, {rmse / peer_rmse:.2f}"
 
 

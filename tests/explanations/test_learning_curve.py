@@ -2,7 +2,7 @@ import numpy as np
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_validate
 
-from fitline.explanations.learning_curve import learning_curve, recipe_of
+from fitline.explanations.learning_curve import learning_curve
 from fitline.learning.plan import plan_training
 from fitline.learning.request import TrainingRequest
 
@@ -10,7 +10,7 @@ from fitline.learning.request import TrainingRequest
 def test_the_learning_curve_ends_at_the_cross_validated_error(trained, table_of, mixed):
     frame = mixed.select("size", "noise", "price")
     data = plan_training(TrainingRequest(target="price", regressor="linear"), table_of(frame)).data
-    *_, curve = learning_curve(recipe_of(trained(frame, "linear").summary, data), data, cores=1)
+    *_, curve = learning_curve(trained(frame, "linear").summary, data, cores=1)
     expected = cross_validate(
         LinearRegression(),
         frame.drop("price").to_numpy(),

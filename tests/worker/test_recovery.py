@@ -133,6 +133,25 @@ def test_sigterm_hands_a_job_back_and_a_paused_worker_changes_nothing(
     assert len(list(api.home.glob(f"files/*/{job['id']}/*"))) == 2
 
 
+@pytest.mark.database
+def test_auto_resumes_from_its_checkpoints_and_then_drops_them(api, worker, dataset):
+    store, job = store_of(api), api.submit(dataset, "y", time_budget_s=8)
+
+    def members():
+        return [each for each in jobs.saved_candidates(store, job["id"]) if each.checkpoint]
+
+    wait_until(lambda: len(members()) >= 2)
+    worker.stop()
+    before = {each.key: each.metrics for each in members()}
+    listed = api.get(f"/jobs/{job['id']}/candidates", limit=100)["items"]
+    assert before and not any("checkpoint" in each for each in listed)
+    worker.start()
+    assert api.finish(job)["status"] == "succeeded"
+    after = {each.key: each.metrics for each in jobs.saved_candidates(store, job["id"])}
+    assert before.items() <= after.items() and not members()
+    store.close()
+
+
 def pause_between_writes(worker, api):
     """SQLite has one writer, so a process that is paused while it writes stops all the others."""
     store = store_of(api)

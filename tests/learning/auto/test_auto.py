@@ -217,3 +217,26 @@ def test_opening_hours_keep_their_edges_after_the_training_dates():
     y = truth + np.random.default_rng(5).normal(size=1150)
     model = auto({"at": dates[:984], "y": y[:984]})
     assert rmse(predict(model, {"at": dates[984:]}) - truth[984:]) < 0.8
+
+
+def test_a_resumed_job_scores_no_saved_candidate_again_and_weighs_them_alike():
+    x, y = make_friedman1(1300, 6, noise=1, random_state=0)
+    columns = {f"x{index}": x[:300, index] for index in range(6)} | {"y": np.exp(y[:300] / 5)}
+    planned = plan(columns, time_budget_s=3)
+    *events, whole = train(planned, deadline=time.monotonic() + 60, cores=2)
+    saved = [each for event in events for each in getattr(event, "candidates", ())]
+    *events, resumed = train(planned, saved=saved, deadline=time.monotonic() + 60, cores=2)
+    again = [each.regressor for event in events for each in getattr(event, "candidates", ())]
+    assert again == ["auto"]
+
+    first, second = whole.models[0], resumed.models[0]
+    assert any("bias_factor" in member.params for member in first.summary.members)
+    for one, other in zip(first.summary.members, second.summary.members, strict=True):
+        assert one.params == other.params and one.weight == pytest.approx(other.weight)
+    errors = [
+        rmse(each.predictor.predict(x[300:]) - np.exp(y[300:] / 5)) for each in (first, second)
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=0.1)
+    held_out = second.reference.held_out
+    fold_model = second.reference.fold_model(second.predictor)
+    assert rmse(fold_model.predict(held_out.matrix) - held_out.predicted) < 0.3 * errors[1]

@@ -10,8 +10,9 @@ from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, train
 from sklearn.pipeline import make_pipeline
 from tests.learning.jobs import matrix_of, numbers, plan, predict, run, table_of, warnings_of
 
+from fitline.learning.data.level_means import shrunk_means
 from fitline.learning.plan import plan_training
-from fitline.learning.preprocessing.categories import level_means, slots_of
+from fitline.learning.preprocessing.categories import slots_of
 from fitline.learning.request import TrainingRequest
 from fitline.learning.selection.metrics import Scorer
 from fitline.learning.training import train
@@ -160,7 +161,7 @@ def test_a_category_of_many_levels_does_not_leak_the_target():
 
 def test_a_whole_number_target_gives_one_mean_a_level():
     target = np.array([10.0, 11, 12, 13, 20, 21, 22, 23, 60, 61, 62, 63])
-    means = level_means(slots_of(np.repeat([0.0, 1, 2], 4)), target, np.ones(12), 5)
+    means = shrunk_means(slots_of(np.repeat([0.0, 1, 2], 4)), target, np.ones(12), 5)
     # The variances of a random-effects model, by hand, and the share of each offset that it keeps.
     within, between = 15 / 9, (5600 - 2 * 15 / 9) / 8
     kept = 4 / (4 + within / between)
