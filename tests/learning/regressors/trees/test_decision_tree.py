@@ -44,3 +44,20 @@ def test_a_large_tree_s_rules_are_cut_short():
     rules = run(numbers(2000, 2), regressor="decision_tree", params={}).summary.details["rules"]
     assert "split further" in rules
     assert len(rules.splitlines()) < 400
+
+
+@pytest.mark.parametrize(
+    ("transform", "conditions"),
+    [
+        (None, ["if x <= 2.5 or missing:", "if x > 2.5:"]),
+        ("log", ["if x <= 2 or missing:", "if x > 2:"]),
+        ("reciprocal", ["if 1/x <= 0.625:", "if 1/x > 0.625:"]),
+    ],
+)
+def test_a_rule_undoes_an_increasing_transform_and_says_where_missing_values_go(
+    transform, conditions
+):
+    columns = {"x": [1.0] * 12 + [None] * 2 + [4.0] * 6, "y": np.repeat([10, 50], [14, 6])}
+    transforms = {"x": transform} if transform else {}
+    model = run(columns, regressor="decision_tree", params={}, transforms=transforms)
+    assert model.summary.details["rules"].splitlines()[::2] == conditions

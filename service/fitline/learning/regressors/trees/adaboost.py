@@ -14,7 +14,7 @@ from fitline.learning.preprocessing.options import TREES, EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.parameters import Count, columns_tried
 from fitline.learning.regressors.subsampled import Subsampled
-from fitline.learning.regressors.trees.forests import growing_cost, usual_columns
+from fitline.learning.regressors.trees.forests import growing_terms, usual_columns
 from fitline.learning.request import Space
 
 
@@ -54,12 +54,12 @@ class AdaBoost(Subsampled):
     def usual_rows(self, width: int) -> int:
         return 50_000
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        """Each round sorts its resample and predicts every row, which doubles a tree's cost."""
         rows = self.rows_taken(size.rows, size.width)
         tried = columns_tried(self.max_features, size.width)
-        return self.n_estimators * (
-            1e-3 + 2 * growing_cost(rows, size.width, tried, self.max_depth)
-        )
+        terms = growing_terms(2 * self.n_estimators, rows, size.width, tried, self.max_depth)
+        return terms | {"trees": 1.8e-3 * self.n_estimators}
 
     def build(self, encoded: EncodedData) -> Estimator:
         from sklearn.ensemble import AdaBoostRegressor
@@ -75,10 +75,8 @@ class AdaBoost(Subsampled):
         )
 
     def form(self, estimator: Estimator) -> Trees:
-        from fitline.learning.regressors.trees.sklearn_trees import plain_tree
-
         votes = estimator.estimator_weights_[: len(estimator)].copy()
-        return Trees.of(map(plain_tree, estimator), votes=votes)
+        return Trees.of((each.tree_ for each in estimator), votes=votes)
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         return replace(super().describe(estimator, encoded), details={"trees": len(estimator)})

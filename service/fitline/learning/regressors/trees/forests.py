@@ -18,16 +18,25 @@ from fitline.learning.request import Space
 # A tree's memory is bounded by giving it larger leaves for every so many rows.
 _ROWS_FOR_SINGLE_LEAVES = 50_000
 _USUAL_ROWS_A_TREE = 100_000
+# What a single tree's default search may spend on each fold.
+_SECONDS_FOR_A_SEARCH = 2
 _ANY_DEPTH = 2**31
 
-Several = Annotated[int, Field(ge=2, le=10_000_000)]
-Component = Annotated[float, Field(gt=0, lt=1)]
+AtLeastTwo = Annotated[int, Field(ge=2, le=10_000_000)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
-def growing_cost(rows: int, ordered: int, tried: int, depth: int | None = None) -> float:
-    """Of one tree that keeps so many columns in order, and tries so many at each split."""
-    levels = min(depth or _ANY_DEPTH, math.log2(rows + 1))
-    return 4e-4 + rows * (3e-7 + levels * (1.5e-9 * ordered + 4e-9 * tried))
+def growing_terms(
+    trees: float, rows: int, presorted: int, tried: int, depth: int | None = None
+) -> dict[str, float]:
+    """The cost of trees that keep `presorted` columns in order, and try some at each split."""
+    visits = trees * rows * min(depth or _ANY_DEPTH, math.log2(rows + 1))
+    return {
+        "trees": 4e-4 * trees,
+        "rows": 3e-7 * trees * rows,
+        "partitioning": 1.5e-9 * visits * presorted,
+        "splitting": 4e-9 * visits * tried,
+    }
 
 
 def usual_columns(width: int, share: float) -> int:
@@ -35,15 +44,15 @@ def usual_columns(width: int, share: float) -> int:
     return min(math.ceil(width * share), 16 + width // 6)
 
 
-class Grown(Regressor):
+class BaseTree(Regressor):
     max_depth: Count | None = Field(
-        default=None, description="The most questions on the way to a leaf. By default no limit."
+        default=None, description="The most splits on the way to a leaf. By default no limit."
     )
-    min_samples_leaf: Count | Component | None = Field(
+    min_samples_leaf: Count | Fraction | None = Field(
         default=None,
         description="The fewest rows, or share of them, in a leaf. By default 1 in 50,000.",
     )
-    min_samples_split: Several | Component = Field(
+    min_samples_split: AtLeastTwo | Fraction = Field(
         default=2, description="The fewest rows, or share of them, that may be split."
     )
     max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
@@ -53,21 +62,25 @@ class Grown(Regressor):
     def encoding(self) -> EncodingOptions:
         return TREES
 
-    def settings(self, encoded: EncodedData, rows_a_tree: int) -> dict[str, Any]:
-        leaf = self.min_samples_leaf or math.ceil(rows_a_tree / _ROWS_FOR_SINGLE_LEAVES)
+    def rows_a_tree(self, rows: int) -> int:
+        return rows
+
+    def settings(self, encoded: EncodedData) -> dict[str, Any]:
+        usual_leaf = math.ceil(self.rows_a_tree(len(encoded.y)) / _ROWS_FOR_SINGLE_LEAVES)
+        leaf = self.min_samples_leaf or usual_leaf
         return self.model_dump() | {"min_samples_leaf": leaf, "random_state": encoded.seed}
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        return Description(params={"min_samples_leaf": estimator.min_samples_leaf})
+        return Description(params={"min_samples_leaf": self.settings(encoded)["min_samples_leaf"]})
 
 
-class DecisionTree(Grown):
+class DecisionTree(BaseTree):
     """One tree of yes-or-no questions, which can be read as rules."""
 
     name = "decision_tree"
     family = "trees"
 
-    max_leaf_nodes: Several | None = Field(
+    max_leaf_nodes: AtLeastTwo | None = Field(
         default=None, description="Grow only this many leaves, the most useful first."
     )
     ccp_alpha: Penalty = Field(
@@ -78,37 +91,42 @@ class DecisionTree(Grown):
     def default_search(cls, size: Size) -> Space:
         leaves = [1, 3, 8, 20, 50, 120, 300]
         usable = [leaf for leaf in leaves if size.rows / 20_000 < leaf <= max(size.rows / 8, 1)]
-        affordable = max(int(2 / growing_cost(size.rows, size.width, size.width)), 1)
+        a_tree = sum(growing_terms(1, size.rows, size.width, size.width).values())
+        affordable = max(int(_SECONDS_FOR_A_SEARCH / a_tree), 1)
         return {"min_samples_leaf": [*usable[:5][-affordable:]] or [size.rows // 20_000]}
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        """Sorting the columns costs half as much again as growing."""
         tried = columns_tried(self.max_features, size.width)
-        return 1.5 * growing_cost(size.rows, size.width, tried, self.max_depth)
+        return growing_terms(1.5, size.rows, size.width, tried, self.max_depth)
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.trees.growing import PresortedTree
+        from sklearn.tree import DecisionTreeRegressor
 
-        settings = self.settings(encoded, len(encoded.y))
+        settings = self.settings(encoded)
         settings["ccp_alpha"] /= encoded.target.scale**2
         # Rounding can make rows with equal targets look worth splitting.
-        return PresortedTree(**settings, min_impurity_decrease=1e-14)
+        return DecisionTreeRegressor(**settings, min_impurity_decrease=1e-14)
+
+    def fit(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.trees.growing import grow_tree
+
+        return grow_tree(self.build(encoded), encoded.x, encoded.y, encoded.weights)
 
     def form(self, estimator: Estimator) -> Trees:
-        from fitline.learning.regressors.trees.sklearn_trees import plain_tree
-
-        return Trees.of([plain_tree(estimator)])
+        return Trees.of([estimator.served()])
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
         description.details = {
-            "depth": int(estimator.get_depth()),
-            "leaves": int(estimator.get_n_leaves()),
-            "rules": tree_rules(estimator.tree_, encoded),
+            "depth": estimator.depth,
+            "leaves": int((estimator.left < 0).sum()),
+            "rules": tree_rules(estimator, encoded),
         }
         return description
 
 
-class RandomForest(Grown):
+class RandomForest(BaseTree):
     """The average of many deep trees, each grown on a resample of the rows."""
 
     name = "random_forest"
@@ -116,7 +134,7 @@ class RandomForest(Grown):
     swept = frozenset({"n_estimators", "max_depth"})
     estimator_name: ClassVar[str] = "RandomForestRegressor"
     usual_share_of_columns: ClassVar[float] = 0.5
-    orders_columns: ClassVar[bool] = True
+    presorts: ClassVar[bool] = True
 
     n_estimators: Count = Field(default=100, description="The number of trees.")
     bootstrap: bool = Field(default=True, description="Grow each tree on a resample of the rows.")
@@ -147,20 +165,23 @@ class RandomForest(Grown):
             return space | {"bootstrap": [True], "max_samples": [_USUAL_ROWS_A_TREE]}
         return space
 
-    def cost(self, size: Size) -> float:
-        rows = count_of(self.max_samples or 1.0, size.rows)
+    def rows_a_tree(self, rows: int) -> int:
+        return count_of(self.max_samples or 1.0, rows)
+
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        rows = self.rows_a_tree(size.rows)
         # A resample holds about two thirds of the rows that it might.
         rows = 2 * rows // 3 if self.bootstrap else rows
-        ordered = size.width * self.orders_columns
+        presorted = size.width * self.presorts
         tried = columns_tried(self.max_features, size.width)
-        tree = growing_cost(rows, ordered, tried, self.max_depth)
-        return self.n_estimators * (tree + size.rows * (1e-8 + 5e-10 * ordered))
+        terms = growing_terms(self.n_estimators, rows, presorted, tried, self.max_depth)
+        return terms | {"resampling": 1e-8 * self.n_estimators * size.rows * (1 + presorted / 20)}
 
     def build(self, encoded: EncodedData) -> Estimator:
         from sklearn import ensemble
 
-        rows = count_of(self.max_samples or 1.0, len(encoded.y))
-        settings = self.settings(encoded, rows) | {"max_samples": self.max_samples and rows}
+        rows = self.rows_a_tree(len(encoded.y))
+        settings = self.settings(encoded) | {"max_samples": self.max_samples and rows}
         return getattr(ensemble, self.estimator_name)(**settings)
 
     def fit(self, encoded: EncodedData) -> Estimator:
@@ -171,19 +192,18 @@ class RandomForest(Grown):
         return grow_forest(self.build(encoded), encoded.x, encoded.y, encoded.unit_weights, threads)
 
     def form(self, estimator: Estimator) -> Trees:
-        from fitline.learning.regressors.trees.sklearn_trees import plain_tree
-
-        return Trees.of(plain_tree(tree, 1 / len(estimator)) for tree in estimator)
+        return Trees.of(tree.served(1 / len(estimator)) for tree in estimator)
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
         """Grow the largest forest once, and cut it down to each candidate."""
-        from fitline.learning.regressors.trees.sklearn_trees import cut_forests
+        from fitline.learning.regressors.trees.fitted_tree import truncated_predictions
 
         shapes = [(each.n_estimators, each.max_depth or _ANY_DEPTH) for each in candidates]
         trees, depth = map(max, zip(*shapes, strict=True))
         largest = {"n_estimators": trees, "max_depth": None if depth == _ANY_DEPTH else depth}
-        return cut_forests(candidates[0].model_copy(update=largest).fit(encoded), shapes, X_test)
+        forest = candidates[0].model_copy(update=largest).fit(encoded)
+        return truncated_predictions(forest, shapes, X_test)
 
 
 class ExtraTrees(RandomForest):
@@ -192,6 +212,6 @@ class ExtraTrees(RandomForest):
     name = "extra_trees"
     estimator_name = "ExtraTreesRegressor"
     usual_share_of_columns = 0.8
-    orders_columns = False
+    presorts = False
 
     bootstrap: bool = Field(default=False, description="Grow each tree on a resample of the rows.")

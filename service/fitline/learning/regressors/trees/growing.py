@@ -1,108 +1,118 @@
-"""scikit-learn's trees and forests, grown on columns that are sorted once and not at every node.
+"""Trees and forests by scikit-learn's rules, grown on columns that are sorted only once.
 
-What comes out is the library's own kind of tree, so a downloaded model can be drawn and inspected.
+Each function takes the library's unfitted estimator for its parameters, and lets the library grow
+what our loops cannot, or would grow no faster.
 """
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fitline.inference.compiled import Floats, Ints, Singles
+from fitline.inference.compiled import Floats, Singles
+from fitline.inference.forms import Trees
 from fitline.learning.regressors.parameters import LARGEST_SINGLE, columns_tried
 from fitline.learning.regressors.trees import splits
+from fitline.learning.regressors.trees.fitted_tree import FittedTree
 
 # Past this, keeping every column in order costs more than sorting the few that a split tries.
 _MAX_COLUMNS_FOR_EACH_TRIED = 12
 
 
-class PresortedTree(DecisionTreeRegressor):
-    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
-        if self.ccp_alpha or self.max_leaf_nodes or not _gains_by_order(self, X.shape[1]):
-            super().fit(X, y, sample_weight)
-        else:
-            weights = np.ones(len(y)) if sample_weight is None else sample_weight
-            _Rows(X, y, is_random=False).grow(self, weights)
-        return self
+def grow_tree(tree: Any, x: Floats, y: Floats, weights: Floats | None = None) -> FittedTree:
+    if tree.ccp_alpha or tree.max_leaf_nodes or not _gains_by_presorting(tree, x.shape[1]):
+        return FittedTree.from_sklearn(tree.fit(x, y, weights))
+    return _Grower(tree, x, y).grow(weights, tree.random_state)
 
 
-def grow_forest(forest: Any, x: Floats, y: Floats, weights: Floats | None, threads: int) -> Any:
-    """Fit a random forest or extra trees. A smaller forest is the first trees of a larger."""
-    template = forest.estimator
-    if template.splitter == "best" and not _gains_by_order(forest, x.shape[1]):
-        return forest.set_params(n_jobs=threads).fit(x, y, weights).set_params(n_jobs=None)
-    settings = {name: getattr(forest, name) for name in forest.estimator_params}
-    rows = _Rows(x, y, is_random=template.splitter == "random")
+def grow_forest(
+    forest: Any, x: Floats, y: Floats, weights: Floats | None, threads: int
+) -> list[FittedTree]:
+    """A random forest or extra trees. A smaller forest is the first trees of a larger."""
+    is_random = isinstance(forest, ExtraTreesRegressor)
+    if not is_random and not _gains_by_presorting(forest, x.shape[1]):
+        forest.set_params(n_jobs=threads).fit(x, y, weights)
+        return [FittedTree.from_sklearn(tree) for tree in forest]
+    grower = _Grower(forest, x, y, is_random)
     chances = None if weights is None else weights / weights.sum()
 
-    def grown(number: int) -> Any:
+    def grow(number: int) -> FittedTree:
         random = np.random.default_rng([forest.random_state, number])
-        tree = type(template)(**settings | {"random_state": int(random.integers(2**31))})
+        seed = int(random.integers(2**31))
         if not forest.bootstrap:
-            return rows.grow(tree, np.ones(len(y)) if weights is None else weights)
+            return grower.grow(weights, seed)
         drawn = random.choice(len(y), forest.max_samples or len(y), p=chances)
-        return rows.grow(tree, np.bincount(drawn, minlength=len(y)).astype(np.float64))
+        return grower.grow(np.bincount(drawn, minlength=len(y)).astype(np.float64), seed)
 
     with ThreadPoolExecutor(threads) as pool:
-        forest.estimators_ = list(pool.map(grown, range(forest.n_estimators)))
-    forest.estimator_, forest.n_features_in_, forest.n_outputs_ = template, x.shape[1], 1
-    return forest
+        return list(pool.map(grow, range(forest.n_estimators)))
 
 
-def _gains_by_order(tree: Any, width: int) -> bool:
-    return width <= _MAX_COLUMNS_FOR_EACH_TRIED * columns_tried(tree.max_features, width)
+@dataclass(eq=False, repr=False)
+class PresortedTree(RegressorMixin, BaseEstimator):
+    """`grow_tree` as an estimator, for scikit-learn's AdaBoost to call."""
+
+    max_depth: int | None = None
+    max_features: int | None = None
+    random_state: int = 0
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        self.tree_ = grow_tree(DecisionTreeRegressor(**self.get_params()), X, y).served()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        return Trees.of([self.tree_]).predict(X)
 
 
-class _Rows:
-    def __init__(self, x: Floats, y: Floats, is_random: bool) -> None:
-        # No threshold lies between a number and infinity, so one past single precision is held in.
-        self._cells: Singles = np.empty(x.T.shape, np.float32)
-        np.clip(x.T, -LARGEST_SINGLE, LARGEST_SINGLE, out=self._cells)
-        self._target, self._is_random = np.ascontiguousarray(y, dtype=np.float64), is_random
-        lines = [np.arange(len(y))] if is_random else map(np.argsort, self._cells)
-        self._lines = np.array([line.astype(np.uint32) for line in lines])
+def _gains_by_presorting(params: Any, width: int) -> bool:
+    return width <= _MAX_COLUMNS_FOR_EACH_TRIED * columns_tried(params.max_features, width)
 
-    def grow(self, tree: Any, weights: Floats) -> Any:
-        """Fit `tree` by its own parameters, on the rows that have a weight."""
-        (width, rows), is_kept = self._cells.shape, weights > 0
+
+class _Grower:
+    """The rows, laid out once for all the trees that are grown on them."""
+
+    def __init__(self, params: Any, x: Floats, y: Floats, is_random: bool = False) -> None:
+        self._params, self._is_random = params, is_random
+        # No threshold lies between a number and infinity, so one past single precision is clipped.
+        self._columns: Singles = np.empty(x.T.shape, np.float32)
+        np.clip(x.T, -LARGEST_SINGLE, LARGEST_SINGLE, out=self._columns)
+        self._y = np.ascontiguousarray(y, dtype=np.float64)
+        orders = [np.arange(len(y))] if is_random else map(np.argsort, self._columns)
+        self._orders = np.array([order.astype(np.uint32) for order in orders])
+
+    def grow(self, weights: Floats | None, seed: int) -> FittedTree:
+        """A tree on the rows that have a weight."""
+        params, (width, rows) = self._params, self._columns.shape
+        weights = np.ones(rows) if weights is None else weights
+        is_kept = weights > 0
         if not is_kept.any():
             raise ValueError("every training row of a fold has a weight of zero")
-        split, leaf = (
+        min_samples_split, min_samples_leaf = (
             each if isinstance(each, int) else math.ceil(each * rows)
-            for each in (tree.min_samples_split, tree.min_samples_leaf)
+            for each in (params.min_samples_split, params.min_samples_leaf)
         )
-        tree.max_features_ = columns_tried(tree.max_features, width)
-        links, numbers = splits.grow(
-            self._cells if is_kept.all() else self._cells.compress(is_kept, axis=1),
-            splits.lines_among(self._lines, is_kept),
-            self._target[is_kept],
+        nodes, thresholds, means = splits.grow(
+            self._columns if is_kept.all() else self._columns.compress(is_kept, axis=1),
+            splits.orders_among(self._orders, is_kept),
+            self._y[is_kept],
             weights[is_kept] / weights.max(),
-            tree.max_depth or rows,
-            split,
-            leaf,
-            tree.max_features_,
+            params.max_depth or rows,
+            min_samples_split,
+            min_samples_leaf,
+            columns_tried(params.max_features, width),
             self._is_random,
-            tree.random_state,
+            seed,
         )
-        numbers[:, splits.WEIGHT] *= weights.max()
-        tree.tree_, tree.n_features_in_, tree.n_outputs_ = _as_tree(links, numbers, width), width, 1
-        return tree
-
-
-def _as_tree(links: Ints, numbers: Floats, width: int) -> Any:
-    left, feature, start, stop, depth = links.T
-    threshold, weight, mean, variance = numbers.T
-    nodes, is_split = np.zeros(len(links), NODE_DTYPE), left >= 0
-    nodes["left_child"] = np.where(is_split, left, TREE_LEAF)
-    nodes["right_child"] = np.where(is_split, left + 1, TREE_LEAF)
-    nodes["feature"] = np.where(is_split, feature, TREE_UNDEFINED)
-    nodes["threshold"] = np.where(is_split, threshold, TREE_UNDEFINED)
-    nodes["impurity"], nodes["weighted_n_node_samples"] = variance, weight
-    nodes["n_node_samples"] = stop - start
-    state = {"nodes": nodes, "node_count": len(nodes), "max_depth": depth.max()}
-    tree = Tree(width, np.ones(1, np.intp), 1)
-    tree.__setstate__(state | {"values": mean.reshape(-1, 1, 1).copy()})
-    return tree
+        left, feature, start, stop, depth = nodes.T
+        return FittedTree(
+            left.copy(), left + 1, feature.copy(), thresholds, means, stop - start, int(depth.max())
+        )

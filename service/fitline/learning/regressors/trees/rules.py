@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,27 +15,31 @@ from fitline.learning.preprocessing.categories import FIRST_LEVEL_SLOT, MISSING_
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.terms import Term
 
-MAX_QUESTIONS = 127
+if TYPE_CHECKING:
+    from fitline.learning.regressors.trees.fitted_tree import FittedTree
+
+# Seven full levels, which is about 400 lines of text.
+MAX_SPLITS = 127
 _INDENT = "    "
 Reaching = dict[int, Flags]
-"""For each category that has been asked about, which of its slots come this way."""
+"""For each category that has been split on, which of its slots come this way."""
 
 
-def tree_rules(tree: Any, encoded: EncodedData) -> str:
-    """Nested `if` lines. Of a large tree, only the questions that most rows meet are written."""
+def tree_rules(tree: "FittedTree", encoded: EncodedData) -> str:
+    """Nested `if` lines. Of a large tree, only the splits that most rows meet are written."""
     written = _busiest_splits(tree)
-    values = encoded.target.inverse(np.ascontiguousarray(tree.value[:, 0, 0]))
+    values = encoded.target.inverse(np.ascontiguousarray(tree.value))
     spread = float(np.ptp(values))
 
     def lines(node: int, reaching: Reaching) -> Iterator[str]:
         if node not in written:
-            rows = int(tree.n_node_samples[node])
-            rest = ", split further" if tree.children_left[node] >= 0 else ""
+            rows = int(tree.n_samples[node])
+            rest = ", split further" if tree.left[node] >= 0 else ""
             value = _number(values[node], spread)
             yield f"{encoded.data.request.target} = {value} ({rows:,} row{'s' * (rows != 1)}{rest})"
             return
         sides = _sides(encoded, encoded.terms[tree.feature[node]], tree.threshold[node], reaching)
-        children = tree.children_left[node], tree.children_right[node]
+        children = tree.left[node], tree.right[node]
         for (condition, narrowed), child in zip(sides, children, strict=True):
             yield f"if {condition}:"
             yield from (_INDENT + line for line in lines(child, narrowed))
@@ -43,15 +47,15 @@ def tree_rules(tree: Any, encoded: EncodedData) -> str:
     return "\n".join(lines(0, {}))
 
 
-def _busiest_splits(tree: Any) -> set[int]:
+def _busiest_splits(tree: "FittedTree") -> set[int]:
     chosen: set[int] = set()
-    waiting = [(0, 0)]
-    while waiting and len(chosen) < MAX_QUESTIONS:
-        _, node = heapq.heappop(waiting)
-        if tree.children_left[node] >= 0:
+    heap = [(0, 0)]
+    while heap and len(chosen) < MAX_SPLITS:
+        _, node = heapq.heappop(heap)
+        if tree.left[node] >= 0:
             chosen.add(node)
-            for child in (tree.children_left[node], tree.children_right[node]):
-                heapq.heappush(waiting, (-tree.n_node_samples[child], child))
+            for child in (tree.left[node], tree.right[node]):
+                heapq.heappush(heap, (-tree.n_samples[child], child))
     return chosen
 
 
@@ -73,18 +77,20 @@ def _sides(
             )
             for side in (slots & (term.table <= cut), slots & (term.table > cut))
         ]
-    name = term.name
-    if term.op == Op.TRANSFORM and term.a != Transform.RECIPROCAL:
+    # An increasing transform can be undone, so that the rule speaks of the feature itself.
+    is_undone = term.op == Op.TRANSFORM and term.a != Transform.RECIPROCAL
+    name, is_own_value = term.name, is_undone or term.op == Op.COPY
+    if is_undone:
         name, cut = feature.name, TargetTransform(int(term.a), term.b).inverse(np.array([cut]))[0]
     if term.op == Op.IS_MISSING:
         conditions = [f"{feature.name} is present", f"{feature.name} is missing"]
     elif feature.type == "boolean":
         conditions = [f"{name} is false", f"{name} is true"]
     else:
-        is_moment = feature.type in ("datetime", "time") and name == feature.name
+        is_moment = feature.type in ("datetime", "time") and is_own_value
         shown = feature.value(cut) if is_moment else _number(cut, term.scale)
         conditions = [f"{name} <= {shown}", f"{name} > {shown}"]
-    if has_missing and name == feature.name:
+    if has_missing and is_own_value:
         conditions[bool(term.fill > cut)] += " or missing"
     return [(condition, reaching) for condition in conditions]
 

@@ -1,7 +1,7 @@
 """Boosted trees from XGBoost."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,7 @@ from fitline.learning.regressors.parameters import (
     mean_weight,
 )
 from fitline.learning.regressors.trees.gradient_boosting import fewer_bins
+from fitline.learning.regressors.trees.xgboost_trees import staged_predictions, xgboost_trees
 from fitline.learning.request import Space
 
 
@@ -44,8 +45,8 @@ class XGBoost(Regressor):
     )
     reg_alpha: Penalty = Field(default=0.0, description="The penalty on absolute leaf values.")
     gamma: Penalty = Field(default=0.0, description="The least that a split must cut the loss by.")
-    max_bin: Annotated[int, Field(ge=2, le=65_536)] = Field(
-        default=256, description="The most thresholds that are tried on a column."
+    max_bin: int = Field(
+        default=256, ge=2, le=65_536, description="The most thresholds that are tried on a column."
     )
 
     @classmethod
@@ -64,12 +65,14 @@ class XGBoost(Regressor):
     def encoding(self) -> EncodingOptions:
         return TREES
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         columns = size.width * self.colsample_bytree + 5
         nodes = min(2**self.max_depth, size.rows / 4)
-        return self.n_estimators * (
-            2e-4 + columns * (7e-10 * size.rows * self.max_depth + 1e-8 * self.max_bin * nodes)
-        )
+        return {
+            "rounds": 2e-4 * self.n_estimators,
+            "histograms": 7e-10 * self.n_estimators * columns * size.rows * self.max_depth,
+            "splitting": 1e-8 * self.n_estimators * columns * self.max_bin * nodes,
+        }
 
     def build(self, encoded: EncodedData) -> Estimator:
         from xgboost import XGBRegressor
@@ -95,15 +98,11 @@ class XGBoost(Regressor):
         return self.build(encoded).fit(encoded.x, encoded.y, sample_weight=encoded.unit_weights)
 
     def form(self, estimator: Estimator) -> Trees:
-        from fitline.learning.regressors.trees.xgboost_trees import xgboost_trees
-
         return xgboost_trees(estimator)
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
         """A shorter run is the start of a longer one."""
-        from fitline.learning.regressors.trees.xgboost_trees import staged_predictions
-
         longest = max(candidates, key=lambda each: each.n_estimators)
         rounds = [each.n_estimators for each in candidates]
         return staged_predictions(longest.fit(encoded), rounds, X_test)

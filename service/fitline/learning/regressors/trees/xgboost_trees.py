@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import orjson
-from xgboost import XGBRegressor
 
 from fitline.inference.compiled import Floats
 from fitline.inference.forms.trees import Tree, Trees, single_precision_threshold
@@ -17,7 +16,7 @@ def xgboost_trees(estimator: Any) -> Trees:
     return Trees.of(map(_plain, trees), estimator.base_score, precision="single")
 
 
-def staged_predictions(estimator: XGBRegressor, rounds: Sequence[int], X_test: Floats) -> Floats:
+def staged_predictions(estimator: Any, rounds: Sequence[int], X_test: Floats) -> Floats:
     """The predictions after each of these rounds, walking every tree once."""
     booster, single = estimator.get_booster(), X_test.astype(np.float32)
     stages, margin, done = {}, None, 0
