@@ -1,4 +1,4 @@
-"""Exact search for nearest rows: a tree of boxes in few dimensions, and a scan in many.
+"""Exact search for nearest rows: a k-d tree in few dimensions, and a scan in many.
 
 A query gives each row's neighbours, nearest first, with their distances to the power `p`.
 Distances that differ only by rounding are a tie, which goes to the earlier point. So the answer
@@ -7,7 +7,6 @@ depends neither on the method nor on the other rows that were asked about.
 
 import math
 
-import numba
 import numpy as np
 from numba import types
 
@@ -22,16 +21,20 @@ from fitline.inference.compiled import (
     Ints,
     Singles,
     compiled,
+    inlined,
 )
 
+# Past this a tree rules out too few points to beat a scan.
 MAX_TREE_DIMENSIONS = 12.0
+# A leaf is measured with vector instructions, so a large one costs less than more levels.
 _LEAF_POINTS = 64
+# A block of the scan's bounds, a megabyte, stays in the processor's cache.
 _SCAN_ROWS, _SCAN_POINTS, _SIFTED_AT_ONCE = 256, 1024, 32
 # Multiplying by this and taking away the excess rounds a double to 36 bits.
 SPLITTER = 2.0**17 + 1
+# Wider than that rounding, so that a point which may tie is looked at.
 _NEARLY = 1 + 1e-10
-_NO_PLACE = np.iinfo(np.int64).max
-_inlined = numba.njit(inline="always")
+_NO_INDEX = np.iinfo(np.int64).max
 
 
 def index_for(points: Floats, p: float) -> "KDTree | Scan":
@@ -46,10 +49,10 @@ class KDTree:
 
     def __init__(self, points: Floats, p: float) -> None:
         leaves = 1 << max(math.ceil(math.log2(len(points) / _LEAF_POINTS)), 0)
-        self._parts, self._p = _grow(points, leaves), p
+        self._arrays, self._p = _grow(points, leaves), p
 
     def query(self, rows: Floats, count: int) -> tuple[Floats, Ints]:
-        return _search(rows, *self._parts, count, self._p)
+        return _search(rows, *self._arrays, count, self._p)
 
 
 class Scan:
@@ -64,10 +67,8 @@ class Scan:
         self._lifted[:, :-1] *= -2
 
     def query(self, rows: Floats, count: int) -> tuple[Floats, Ints]:
-        powers, indices = (
-            np.full((len(rows), count), np.inf),
-            np.full((len(rows), count), _NO_PLACE),
-        )
+        powers = np.full((len(rows), count), np.inf)
+        indices = np.full((len(rows), count), _NO_INDEX)
         with np.errstate(over="ignore", invalid="ignore"):
             lifted = self._lift(rows)
             lengths = lifted[:, -1].astype(np.float64)
@@ -89,29 +90,30 @@ class Scan:
         return lifted
 
 
-@_inlined
+@inlined
 def _rounded(power: float) -> float:
     spread = min(power, 1e300) * SPLITTER
     return spread - (spread - min(power, 1e300))
 
 
-@_inlined
+@inlined
 def _reach(worst: float, length: float) -> np.float32:
     """The highest bound worth a look. For a row too far off for single precision, any is."""
     return np.float32(worst * (1 + 1e-6) - length + 1e-30 if length < 1e30 else np.inf)
 
 
-@_inlined
-def _raised(gap: float, p: float) -> float:
-    return gap * gap if p == 2 else abs(gap) if p == 1 else math.pow(abs(gap), p)
+@inlined
+def _raised(difference: float, p: float) -> float:
+    size = abs(difference)
+    return difference * difference if p == 2 else size if p == 1 else math.pow(size, p)
 
 
-@_inlined
-def _precedes(value: float, index: int, other_value: float, other_place: int) -> bool:
-    return value < other_value or (value == other_value and index < other_place)
+@inlined
+def _precedes(value: float, index: int, other_value: float, other_index: int) -> bool:
+    return value < other_value or (value == other_value and index < other_index)
 
 
-@_inlined
+@inlined
 def _offer(powers: Floats, indices: Ints, power: float, index: int) -> None:
     """Put a point among a row's neighbours so far, if it is nearer than the last of them."""
     slot, power = len(powers) - 1, _rounded(power)
@@ -122,9 +124,9 @@ def _offer(powers: Floats, indices: Ints, power: float, index: int) -> None:
         powers[slot], indices[slot] = power, index
 
 
-@_inlined
+@inlined
 def _halve(values: Floats, order: Ints) -> None:
-    """Quickselect: move the places with the lower half of the `values` to the front of `order`."""
+    """Quickselect: move the indices with the lower half of the `values` to the front of `order`."""
     low, high, middle = 0, len(order) - 1, len(order) // 2
     while low < high:
         pivot, left, right = order[middle], low, high
@@ -141,7 +143,7 @@ def _halve(values: Floats, order: Ints) -> None:
 
 @compiled(MATRIX, WHOLE)
 def _grow(points: Floats, leaves: int) -> tuple[Floats, Ints, Floats, Floats, Ints, Ints, Ints]:
-    """Each leaf's points by column, and their places; each node's box, span and earliest place."""
+    """Each leaf's points by column, with their indices; each node's bounds, range, least index."""
     nodes, width = 2 * leaves - 1, points.shape[1]
     order, cells = np.arange(len(points)), np.empty(points.size)
     lows, highs = np.full((nodes, width), np.inf), np.full((nodes, width), -np.inf)
@@ -179,15 +181,15 @@ def _search(
     count: int,
     p: float,
 ) -> tuple[Floats, Ints]:
-    powers, indices = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_PLACE)
-    waiting, floors, sums = np.empty(64, np.int64), np.empty(64), np.empty(_LEAF_POINTS)
+    powers, indices = np.full((len(rows), count), np.inf), np.full((len(rows), count), _NO_INDEX)
+    stack, floors, sums = np.empty(64, np.int64), np.empty(64), np.empty(_LEAF_POINTS)
     width = rows.shape[1]
     for row in range(len(rows)):
         values, best, found = rows[row], powers[row], indices[row]
-        waiting[0], floors[0], top = 0, 0.0, 1
+        stack[0], floors[0], top = 0, 0.0, 1
         while top:
             top -= 1
-            node = waiting[top]
+            node = stack[top]
             if not _precedes(floors[top], earliest[node], best[-1], found[-1]):
                 continue
             if node < len(lows) // 2:
@@ -202,8 +204,8 @@ def _search(
                     )
                 if to_far < to_near:
                     near, far, to_near, to_far = far, near, to_far, to_near
-                waiting[top], floors[top] = far, _rounded(to_far)
-                waiting[top + 1], floors[top + 1] = near, _rounded(to_near)
+                stack[top], floors[top] = far, _rounded(to_far)
+                stack[top + 1], floors[top + 1] = near, _rounded(to_near)
                 top += 2
                 continue
             start, size = starts[node], stops[node] - starts[node]

@@ -1,4 +1,4 @@
-"""How kernels fall off with distance, in loops that the compiler can vectorise.
+"""The exponential and Matérn kernel functions, in loops that the compiler can vectorise.
 
 Most of a kernel's time is its exponential, which NumPy computes one number at a time on
 processors without AVX-512.
@@ -11,7 +11,7 @@ import numpy as np
 from fitline.inference.compiled import NUMBER, VECTOR, Floats, compiled
 
 # Beyond this the result is under 1e-130. Stopping here keeps later products from being subnormal.
-_FARTHEST = 300.0
+_MAX_EXPONENT = 300.0
 _SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _PER_HALVING = 1 / math.log(2)
 _BITS_AT_ONE, _MANTISSA_BITS = 1023, 52
@@ -31,11 +31,11 @@ def _decay(values: Floats) -> Floats:
     """A whole power of two, written straight into a float's bits, times a short series."""
     bits = np.empty(len(values), np.int64)
     for index in range(len(values)):
-        halvings = np.int32(min(values[index], _FARTHEST) * _PER_HALVING + 0.5)
+        halvings = np.int32(min(values[index], _MAX_EXPONENT) * _PER_HALVING + 0.5)
         bits[index] = (_BITS_AT_ONE - np.int64(halvings)) << _MANTISSA_BITS
     results = bits.view(np.float64)
     for index in range(len(values)):
-        value = min(values[index], _FARTHEST)
+        value = min(values[index], _MAX_EXPONENT)
         rest = np.int32(value * _PER_HALVING + 0.5) * math.log(2) - value
         total = 0.0
         for coefficient in _SERIES:
@@ -46,9 +46,9 @@ def _decay(values: Floats) -> Floats:
 
 @compiled(VECTOR, NUMBER, reorder_sums=True)
 def _matern(squares: Floats, order: float) -> Floats:
-    reach = np.sqrt(2 * order * squares)
-    values = _decay(reach)
+    distances = np.sqrt(2 * order * squares)
+    values = _decay(distances)
     first, second = 1.0 * (order > 1), (order > 2) / 3
     for index in range(len(values)):
-        values[index] *= 1 + reach[index] * (first + second * reach[index])
+        values[index] *= 1 + distances[index] * (first + second * distances[index])
     return values

@@ -138,9 +138,8 @@ class KernelSum:
     def std(self, encoded: Floats) -> Floats | None:
         if self.explained is None:
             return None
-        explained = np.square(self.kernel.between(encoded, self.points) @ self.explained).sum(
-            axis=1
-        )
+        projected = self.kernel.between(encoded, self.points) @ self.explained
+        explained = np.square(projected).sum(axis=1)
         variances: Floats = np.maximum(self.kernel.diagonal(encoded) - explained, 0) + self.noise
         return np.sqrt(variances)
 

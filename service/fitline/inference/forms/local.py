@@ -9,6 +9,7 @@ from fitline.inference.forms.kernels import Kernel
 from fitline.inference.forms.neighbours import Neighbours
 from fitline.inference.serialization import stored
 
+# Few enough kernel values to stay in the processor's cache.
 _CELLS_AT_ONCE = 1 << 16
 
 

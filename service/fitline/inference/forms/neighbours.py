@@ -9,6 +9,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.nearest import KDTree, Scan, index_for
 from fitline.inference.serialization import stored
 
+# A few megabytes of distances and indices.
 _NEIGHBOURS_AT_ONCE = 1 << 18
 
 
@@ -28,11 +29,11 @@ class Neighbours:
         return index_for(self.points, self.p)
 
     def nearest(self, encoded: Floats) -> tuple[Floats, Ints]:
-        """The distances and places of each row's neighbours, nearest first."""
+        """The distances and indices of each row's neighbours, nearest first."""
         powers, indices = self._index.query(encoded, self.count)
         return powers ** (1 / self.p), indices
 
-    def in_pieces(self, encoded: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
+    def in_blocks(self, encoded: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
         """`nearest` for a few rows at a time, so that many neighbours take little memory."""
         step = 1 + _NEIGHBOURS_AT_ONCE // self.count
         for start in range(0, len(encoded), step):
@@ -40,17 +41,17 @@ class Neighbours:
 
     def averages(self, distances: Floats, indices: Ints, by_distance: bool) -> Floats:
         """Column `k` is the prediction from the nearest `k + 1` neighbours."""
-        shares = self.row_weights[indices]
+        weights = self.row_weights[indices]
         if by_distance:
             # Rows at no distance share all the weight.
-            shares *= np.divide(
+            weights *= np.divide(
                 distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
             )
-        averages: Floats = (shares * self.targets[indices]).cumsum(axis=1) / shares.cumsum(axis=1)
+        averages: Floats = (weights * self.targets[indices]).cumsum(axis=1) / weights.cumsum(axis=1)
         return averages
 
     def predict(self, encoded: Floats) -> Floats:
         values = np.empty(len(encoded))
-        for rows, distances, indices in self.in_pieces(encoded):
+        for rows, distances, indices in self.in_blocks(encoded):
             values[rows] = self.averages(distances, indices, self.by_distance)[:, -1]
         return values

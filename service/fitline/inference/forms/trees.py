@@ -95,12 +95,9 @@ def _walk(
     """
     rows, width = encoded.shape
     totals = np.full((len(roots) if keep_apart else 1, rows), base)
-    cells, numbers, links = (
-        encoded.reshape(-1),
-        nodes.reshape(-1),
-        nodes.view(np.uint32).reshape(-1),
-    )
-    # Unsigned indexes spare the test for a negative one.
+    cells, numbers = encoded.reshape(-1), nodes.reshape(-1)
+    links = nodes.view(np.uint32).reshape(-1)
+    # Unsigned indices spare the test for a negative one.
     one, two, four = np.uint64(1), np.uint64(2), np.uint64(4)
 
     def step(node: Any, row_start: Any) -> Any:

@@ -10,8 +10,9 @@ from typing import Any
 
 from fitline.errors import quoted, suggest
 
+# Each product and base kernel costs a matrix of rows by rows in every step of the fit.
 MAX_PRODUCTS = 12
-MAX_PIECES = 24
+MAX_BASE_KERNELS = 24
 
 # Each kernel's arguments, in scikit-learn's order.
 ARGUMENTS = {
@@ -26,45 +27,50 @@ ARGUMENTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
-    """One named kernel. A piece outside a bracket is shared by the products that it enters."""
+class BaseKernel:
+    """One named kernel. One outside a bracket is shared by the products that it enters."""
 
     name: str
     arguments: dict[str, Any]
 
 
-def parse_kernel(text: str) -> list[list[Piece]]:
+def parse_kernel(text: str) -> list[list[BaseKernel]]:
     """The kernel as a sum of products. Raises ValueError with the reason."""
     try:
         products = _products(ast.parse(text.strip(), mode="eval").body, depth=0)
     except (SyntaxError, RecursionError, MemoryError, UnicodeError):
         raise ValueError("write a sum of products, such as 'constant * rbf + white'") from None
     for product in products:
-        names = {piece.name for piece in product}
+        names = {base.name for base in product}
         if "white" in names and names - {"white", "constant"}:
             raise ValueError("white can be multiplied by a constant only")
-    if all(any(piece.name == "white" for piece in product) for product in products):
+    if all(any(base.name == "white" for base in product) for product in products):
         raise ValueError("white alone is only noise; add a kernel such as rbf")
     return products
 
 
-def _products(node: ast.expr, depth: int) -> list[list[Piece]]:
-    if depth > MAX_PIECES:
-        raise ValueError(f"a kernel has at most {MAX_PIECES} pieces")
+def _products(node: ast.expr, depth: int) -> list[list[BaseKernel]]:
+    if depth > MAX_BASE_KERNELS:
+        raise ValueError(f"a kernel has at most {MAX_BASE_KERNELS} base kernels")
     if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult)):
-        return [[_piece(node)]]
+        return [[_base_kernel(node)]]
     left, right = _products(node.left, depth + 1), _products(node.right, depth + 1)
     products = (
         left + right if isinstance(node.op, ast.Add) else [a + b for a in left for b in right]
     )
-    if len(products) > MAX_PRODUCTS or len({p for each in products for p in each}) > MAX_PIECES:
-        raise ValueError(f"a kernel has at most {MAX_PRODUCTS} terms and {MAX_PIECES} pieces")
+    if (
+        len(products) > MAX_PRODUCTS
+        or len({p for each in products for p in each}) > MAX_BASE_KERNELS
+    ):
+        raise ValueError(
+            f"a kernel has at most {MAX_PRODUCTS} terms and {MAX_BASE_KERNELS} base kernels"
+        )
     return products
 
 
-def _piece(node: ast.expr) -> Piece:
+def _base_kernel(node: ast.expr) -> BaseKernel:
     if isinstance(node, ast.Constant):
-        return Piece("constant", {"constant_value": _positive("a factor", node)})
+        return BaseKernel("constant", {"constant_value": _positive("a factor", node)})
     call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
     if not isinstance(call.func, ast.Name):
         raise ValueError("only kernel names, numbers, + and * are understood")
@@ -77,7 +83,7 @@ def _piece(node: ast.expr) -> Piece:
     given = dict(zip(known, call.args, strict=False)) | {str(k.arg): k.value for k in call.keywords}
     for key in given.keys() - set(known):
         raise ValueError(f"{name} has no argument {quoted(key)}. {suggest(key, known)}")
-    return Piece(name, {key: _argument(name, key, value) for key, value in given.items()})
+    return BaseKernel(name, {key: _argument(name, key, value) for key, value in given.items()})
 
 
 def _argument(name: str, key: str, node: ast.expr) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from fitline.inference.compiled import Floats
 from fitline.inference.forms.kernels import Factor
 
+# Few enough kernel values to stay in the processor's cache.
 _CELLS_AT_ONCE = 1 << 16
 
 
@@ -20,8 +21,8 @@ class KernelRows:
             self._anchors = factor.anchor(points)
             return
         # |a - b|² is the product of (a, |a|², 1) and (-2b, 1, |b|²).
-        moved, lengths = self._moved(points)
-        self._anchors = np.vstack([-2 * moved.T, np.ones(len(points)), lengths])
+        scaled, norms = self._scaled(points)
+        self._anchors = np.vstack([-2 * scaled.T, np.ones(len(points)), norms])
 
     def blocks(self, rows: Floats) -> Iterator[tuple[slice, Floats]]:
         width, points = self._anchors.shape
@@ -32,10 +33,10 @@ class KernelRows:
             if self._is_dot:
                 yield where, self._factor.between(rows[where], self._anchors)
                 continue
-            moved, lengths = self._moved(rows[where])
-            squares = np.column_stack([moved, lengths, np.ones(len(moved))]) @ self._anchors
+            scaled, norms = self._scaled(rows[where])
+            squares = np.column_stack([scaled, norms, np.ones(len(scaled))]) @ self._anchors
             yield where, self._factor.of_squares(np.abs(squares, out=squares))
 
-    def _moved(self, rows: Floats) -> tuple[Floats, Floats]:
-        moved = (rows - self._centre) * self._factor.scales
-        return moved, np.einsum("ij,ij->i", moved, moved)
+    def _scaled(self, rows: Floats) -> tuple[Floats, Floats]:
+        scaled = (rows - self._centre) * self._factor.scales
+        return scaled, np.einsum("ij,ij->i", scaled, scaled)

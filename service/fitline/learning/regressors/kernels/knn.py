@@ -13,7 +13,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Neighbours
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import SMOOTH, EncodingOptions
-from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.base import Description, Size
 from fitline.learning.regressors.subsampled import Subsampled
 from fitline.learning.request import Space
 
@@ -57,38 +57,42 @@ class Knn(Subsampled):
                 f"Use {rows:,} or fewer.",
             )
 
-    def cost(self, size: Size) -> float:
-        """The work is in predicting: the held-out rows, and some for the train error."""
-        stored = self.rows_taken(size.rows, size.width)
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        """Most of the work is in predicting: the held-out rows, and some for the train error."""
+        stored, queries = self.rows_taken(size.rows, size.width), size.rows / 4 + 1000
         count = self.n_neighbors or _USUAL_NEIGHBOURS
-        measured = min(stored, (count + 30) * 2 ** min(size.width, 30))
-        query = 1e-7 * count + measured * (5e-10 + 4e-11 * size.width * (1 if self.p == 2 else 5))
-        return 5e-4 + 3e-8 * stored * math.log2(stored + 1) + (size.rows / 4 + 1000) * query
+        distances = queries * min(stored, (count + 30) * 2 ** min(size.width, 30))
+        return {
+            "start": 5e-4,
+            "indexing": 3e-8 * stored * math.log2(stored + 1),
+            "neighbours": 1e-7 * queries * count,
+            "distances": 5e-10 * distances,
+            "columns": 4e-11 * distances * size.width * (1 if self.p == 2 else 5),
+        }
 
-    def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.kernels.knn_solver import NearestNeighbours
+    def fit(self, encoded: EncodedData) -> Neighbours:
+        taken = self.taken(encoded)
+        weights = np.ones(len(taken.y)) if taken.weights is None else taken.weights
+        count = min(self.n_neighbors or _USUAL_NEIGHBOURS, len(taken.y))
+        return Neighbours(taken.x, taken.y, weights, count, self.weights == "distance", self.p)
 
-        return NearestNeighbours(self.n_neighbors or _USUAL_NEIGHBOURS, self.weights, self.p)
+    def form(self, estimator: Neighbours) -> Neighbours:
+        return estimator
 
-    def form(self, estimator: Estimator) -> Neighbours:
-        form: Neighbours = estimator.form_
-        return form
-
-    def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
+    def describe(self, estimator: Neighbours, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
-        description.params["n_neighbors"] = estimator.form_.count
+        description.params["n_neighbors"] = estimator.count
         return description
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
         """The nearest few are the start of the nearest many, so one query serves all."""
         counts = np.array([each.n_neighbors or _USUAL_NEIGHBOURS for each in candidates])
-        widest = candidates[int(counts.argmax())]
-        form = widest.form(widest.fit(encoded))
+        form = candidates[int(counts.argmax())].fit(encoded)
         columns = np.minimum(counts, form.count) - 1
         by_distance = np.array([each.weights == "distance" for each in candidates])
         predictions = np.empty((len(candidates), len(X_test)))
-        for rows, distances, indices in form.in_pieces(X_test):
+        for rows, distances, indices in form.in_blocks(X_test):
             for kind in set(by_distance.tolist()):
                 averages = form.averages(distances, indices, kind)
                 predictions[by_distance == kind, rows] = averages[:, columns[by_distance == kind]].T

@@ -1,4 +1,4 @@
-"""Fit a kernel's numbers by the marginal likelihood."""
+"""Fit a kernel's hyperparameters by the marginal likelihood."""
 
 import time
 from collections.abc import Callable
@@ -15,7 +15,10 @@ Loss = Callable[[Hyperparameters], tuple[float, Floats]]
 
 # The lengths of different columns are drawn towards each other by a prior this wide, in logs.
 LENGTH_PRIOR_WIDTH = 1.5
-_FARTHEST_LOG_MOVE = {"white": 20.0, "constant": 16.0}
+# Bounds keep the line search from overflowing. A variance has a length's range twice over, and the
+# noise may all but vanish.
+_MAX_LOG_MOVE = 9.0
+_MAX_LOG_MOVES = {"white": 20.0, "constant": 16.0}
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -35,24 +38,26 @@ def negative_log_likelihood(factor: Floats, y: Floats, solved: Floats) -> float:
     )
 
 
-def exact_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
+def exact_loss(x: Floats, y: Floats, noise_ratios: Floats, alpha: float) -> Loss:
+    """A row's noise variance is the kernel's, plus `alpha`, times its entry in `noise_ratios`."""
+
     def loss(at: Hyperparameters) -> tuple[float, Floats]:
         matrices = at.matrices(x)
         covariance = matrices.signal()
-        covariance[np.diag_indices(len(y))] += (at.noise + alpha) * noisiness
+        covariance[np.diag_indices(len(y))] += (at.noise + alpha) * noise_ratios
         factor = cholesky(covariance)
         solved = linalg.cho_solve((factor, True), y, check_finite=False)
         value = negative_log_likelihood(factor, y, solved)
         half = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
         half = linalg.blas.dsyr(-1.0, solved, lower=True, a=half, overwrite_a=True)
-        pull = half.T + half
-        pull[np.diag_indices(len(y))] /= 2
-        return value, matrices.gradient(pull, np.diagonal(pull) @ noisiness) / 2
+        by_matrix = half.T + half
+        by_matrix[np.diag_indices(len(y))] /= 2
+        return value, matrices.gradient(by_matrix, np.diagonal(by_matrix) @ noise_ratios) / 2
 
     return loss
 
 
-def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
+def local_loss(x: Floats, y: Floats, noise_ratios: Floats, alpha: float) -> Loss:
     """Of each cluster's first row, given its others. `x` is shaped (clusters, rows, width)."""
     diagonal = np.arange(y.shape[1])
 
@@ -60,7 +65,7 @@ def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
         matrices = at.matrices(x)
         covariance = matrices.signal()
         covariance[:, diagonal, diagonal] *= 1 + 1e-12
-        covariance[:, diagonal, diagonal] += (at.noise + alpha) * noisiness
+        covariance[:, diagonal, diagonal] += (at.noise + alpha) * noise_ratios
         solved = np.zeros((*y.shape, 2))
         sides = np.stack([-covariance[:, 1:, 0], y[:, 1:]], axis=-1)
         solved[:, 1:] = np.linalg.solve(covariance[:, 1:, 1:], sides)
@@ -72,9 +77,9 @@ def local_loss(x: Floats, y: Floats, noisiness: Floats, alpha: float) -> Loss:
         by_variance = (1 - errors**2 / variances) / (2 * variances)
         other = by_variance[:, None] * contrast - (errors / variances)[:, None] * weights
         pair = np.stack([contrast, other / 2], axis=-1)
-        pull = pair @ pair[..., ::-1].swapaxes(1, 2)
+        by_matrix = pair @ pair[..., ::-1].swapaxes(1, 2)
         value = np.sum(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
-        return float(value), matrices.gradient(pull, np.sum(contrast * other * noisiness))
+        return float(value), matrices.gradient(by_matrix, np.sum(contrast * other * noise_ratios))
 
     return loss
 
@@ -83,19 +88,19 @@ def maximised(
     start: Hyperparameters, loss: Loss, x: Floats, max_steps: int, until: float
 ) -> Hyperparameters:
     """The hyperparameters near `start` with the least loss. `x` holds the rows that it covers."""
-    strides, reaches, priors, size = [], [], [], 0
-    for piece, setting in start.settings.items():
-        stride = np.ones(setting.size)
-        if piece.name == "periodic":
+    strides, limits, priors, size = [], [], [], 0
+    for base, own in start.by_kernel.items():
+        stride = np.ones(own.size)
+        if base.name == "periodic":
             # A period that is 1% off drifts by 1% of a cycle in every cycle, so it moves finely.
-            stride[0] = 1 / (1 + 5 * np.ptp(x[:, setting.columns]) / setting.lengths[0])
-        if setting.free_lengths > 1 and not isinstance(piece.arguments.get("length_scale"), list):
-            offsets = np.log(setting.lengths / spreads_of(x[:, setting.columns]))
-            priors.append((slice(size, size + setting.free_lengths), offsets))
+            stride[0] = 1 / (1 + 5 * np.ptp(x[:, own.columns]) / own.lengths[0])
+        if own.free_lengths > 1 and not isinstance(base.arguments.get("length_scale"), list):
+            offsets = np.log(own.lengths / spreads_of(x[:, own.columns]))
+            priors.append((slice(size, size + own.free_lengths), offsets))
         strides.append(stride)
-        reaches.append(np.full(setting.size, _FARTHEST_LOG_MOVE.get(piece.name, 9.0)))
-        size += setting.size
-    stride, reach = np.concatenate(strides), np.concatenate(reaches)
+        limits.append(np.full(own.size, _MAX_LOG_MOVES.get(base.name, _MAX_LOG_MOVE)))
+        size += own.size
+    stride, limit = np.concatenate(strides), np.concatenate(limits)
 
     def objective(moves: Floats) -> tuple[float, Floats]:
         value, gradient = loss(start.moved(moves * stride))
@@ -116,7 +121,7 @@ def maximised(
         jac=True,
         callback=stop_when_late,
         method="L-BFGS-B",
-        bounds=optimize.Bounds(-reach / stride, reach / stride),
+        bounds=optimize.Bounds(-limit / stride, limit / stride),
         options={"maxfun": max_steps, "maxcor": 30, "ftol": 0.01 / len(x), "gtol": 0.01 / len(x)},
     )
     return start.moved(best.x * stride)

@@ -1,7 +1,7 @@
 """Support vector regression."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +22,9 @@ from fitline.learning.regressors.parameters import (
 )
 from fitline.learning.regressors.subsampled import Subsampled
 from fitline.learning.request import Space
+
+if TYPE_CHECKING:
+    from fitline.learning.regressors.kernels.svr_solver import SvrParams
 
 # Past this many rows, searching gains less than it costs.
 _ROWS_FOR_A_SEARCH = 9000
@@ -85,24 +88,30 @@ class Svr(Subsampled):
     def usual_rows(self, width: int) -> int:
         return 20_000
 
-    def cost(self, size: Size) -> float:
+    def cost_terms(self, size: Size) -> dict[str, float]:
         rows = self.rows_taken(size.rows, size.width)
         hardness = max((self.C or size.target_std) / size.target_std, 1)
-        kernel = rows * (rows + size.rows / 4) * (5e-9 + 8e-11 * size.width)
-        return 1e-3 + kernel + min(5e-9 * rows * (rows + 4000) * hardness, 1e-6 * self.steps(rows))
+        cells = rows * (rows + size.rows / 4)
+        return {
+            "start": 1e-3,
+            "kernel": 5e-9 * cells,
+            "columns": 8e-11 * cells * size.width,
+            "steps": 1e-6 * min(rows * (rows + 4000) * hardness / 200, self.steps(rows)),
+        }
 
     def steps(self, rows: int) -> int:
         return self.max_iter or 3_000_000 + 1000 * rows
 
-    def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.kernels.svr_solver import SupportVectors
+    def solver_params(self, encoded: EncodedData) -> "SvrParams":
+        """With each one that was left out set to suit the data."""
+        from fitline.learning.regressors.kernels.svr_solver import SvrParams
 
         spread, gamma = _spread(encoded), self.gamma
         if isinstance(gamma, str):
             variance = float(encoded.x.var()) if gamma == "scale" else 1.0
             gamma = 1 / (len(encoded.terms) * (variance or 1))
         is_polished = encoded.is_served and len(encoded.y) <= _ROWS_TO_POLISH
-        return SupportVectors(
+        return SvrParams(
             kernel=self.kernel,
             C=self.C or spread / mean_weight(encoded),
             epsilon=0.03 * spread if self.epsilon is None else self.epsilon,
@@ -113,34 +122,40 @@ class Svr(Subsampled):
             max_iter=self.steps(len(encoded.y)),
         )
 
+    def fit(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.kernels.svr_solver import solve_svr
+
+        taken = self.taken(encoded)
+        return solve_svr(self.solver_params(taken), taken.x, taken.y, taken.weights)
+
     def form(self, estimator: Estimator) -> KernelSum | Linear:
-        form: KernelSum | Linear = estimator.form()
+        form: KernelSum | Linear = estimator.form
         return form
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        description = super().describe(estimator, encoded)
-        description.params |= {"C": estimator.C, "epsilon": estimator.epsilon}
+        description, params = super().describe(estimator, encoded), estimator.params
+        description.params |= {"C": params.C, "epsilon": params.epsilon}
         description.details = {
-            "epsilon": estimator.epsilon,
-            **listed_rows("support_vector", estimator.support_, self.taken(encoded)),
+            "epsilon": params.epsilon,
+            **listed_rows("support_vector", estimator.support, self.taken(encoded)),
         }
         if self.kernel == "linear":
-            units = Units(encoded, Linear(**vars(self.form(estimator))))
+            units = Units(encoded, estimator.form)
             description.equation = units.equation()
             description.coefficients = units.coefficients(fit_intercept=True)
             description.details |= units.notes()
         else:
-            description.details["gamma"] = estimator.gamma
-        description.warnings += unless_converged(estimator.converged_, self.name, "Lower C")
+            description.details["gamma"] = params.gamma
+        description.warnings += unless_converged(estimator.converged, self.name, "Lower C")
         return description
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
-        from fitline.learning.regressors.kernels.svr_solver import support_vector_path
+        from fitline.learning.regressors.kernels.svr_solver import svr_path
 
         encoded = candidates[0].taken(encoded)
-        machines = [each.build(encoded) for each in candidates]
-        return support_vector_path(machines, encoded.x, encoded.y, encoded.weights, X_test)
+        path = [each.solver_params(encoded) for each in candidates]
+        return svr_path(path, encoded.x, encoded.y, encoded.weights, X_test)
 
 
 def _spread(encoded: EncodedData) -> float:

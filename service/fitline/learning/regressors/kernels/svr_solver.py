@@ -7,11 +7,10 @@ updates every row's residual. A search shares the kernel's rows, and starts from
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 from numba import types
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from fitline.inference.compiled import (
     INDEXES,
@@ -28,41 +27,26 @@ from fitline.inference.forms import KernelSum, Linear
 from fitline.inference.forms.kernels import Factor, Kernel, Product
 from fitline.learning.regressors.kernels.kernel_rows import KernelRows
 
+# The working set's kernel matrix, half a megabyte, stays in the processor's cache.
 _WORKING_ROWS = 256
+# A round that has not settled by then does better with a fresh working set.
 _STEPS_A_ROW = 10
+# 320 MB in single precision: the whole kernel matrix of up to 8,900 rows.
 _CACHED_CELLS = 80_000_000
 
 
-class SupportVectors(RegressorMixin, BaseEstimator):
-    """scikit-learn's `SVR`, with its parameters. `max_iter` counts steps between pairs of rows."""
+@dataclass(frozen=True)
+class SvrParams:
+    """As in scikit-learn's `SVR`. `max_iter` counts steps between pairs of rows."""
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        gamma: float = 1.0,
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        max_iter: int = 10_000_000,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.epsilon = epsilon
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.max_iter = max_iter
-
-    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
-        dual = _Dual(self.factor(X.shape[1]), X, y, sample_weight)
-        self.converged_ = dual.solve(self)
-        self.support_ = np.flatnonzero(dual.weights)
-        self.support_vectors_, self.dual_coef_ = X[self.support_], dual.weights[self.support_]
-        self.intercept_, self.n_iter_, self.n_features_in_ = dual.intercept, dual.steps, X.shape[1]
-        return self
+    kernel: str
+    C: float
+    epsilon: float
+    gamma: float
+    degree: int
+    coef0: float
+    tol: float
+    max_iter: int
 
     def factor(self, width: int) -> Factor:
         if self.kernel == "rbf":
@@ -71,25 +55,38 @@ class SupportVectors(RegressorMixin, BaseEstimator):
             return Factor("dot", np.full(width, np.sqrt(self.gamma)), self.coef0, self.degree)
         return Factor("dot", np.ones(width))
 
-    def form(self) -> KernelSum | Linear:
-        if self.kernel == "linear" or not len(self.support_):
-            return Linear(self.dual_coef_ @ self.support_vectors_, self.intercept_)
-        kernel = Kernel((Product(1.0, (self.factor(self.n_features_in_),)),))
-        return KernelSum(kernel, self.support_vectors_, self.dual_coef_, self.intercept_)
 
-    def predict(self, X: Any) -> Floats:
-        return self.form().predict(np.ascontiguousarray(X, dtype=np.float64))
+@dataclass(frozen=True)
+class SvrSolution:
+    params: SvrParams
+    form: KernelSum | Linear
+    support: Ints
+    converged: bool
 
 
-def support_vector_path(
-    machines: Sequence[SupportVectors], x: Floats, y: Floats, shares: Floats | None, X_test: Floats
+def solve_svr(params: SvrParams, x: Floats, y: Floats, sample_weight: Floats | None) -> SvrSolution:
+    factor = params.factor(x.shape[1])
+    dual = _Dual(factor, x, y, sample_weight)
+    converged = dual.solve(params)
+    support = np.flatnonzero(dual.weights)
+    form: KernelSum | Linear
+    if params.kernel == "linear" or not len(support):
+        form = Linear(dual.weights[support] @ x[support], dual.intercept)
+    else:
+        kernel = Kernel((Product(1.0, (factor,)),))
+        form = KernelSum(kernel, x[support], dual.weights[support], dual.intercept)
+    return SvrSolution(params, form, support, converged)
+
+
+def svr_path(
+    path: Sequence[SvrParams], x: Floats, y: Floats, sample_weight: Floats | None, X_test: Floats
 ) -> Floats:
-    """A row of predictions for each machine. They must all have the same kernel."""
-    factor = machines[0].factor(x.shape[1])
-    dual = _Dual(factor, x, y, shares)
-    weights, intercepts = np.empty((len(machines), len(y))), np.empty(len(machines))
-    for index in sorted(range(len(machines)), key=lambda i: (machines[i].C, -machines[i].epsilon)):
-        dual.solve(machines[index])
+    """A row of predictions for each set of parameters. They must all have the same kernel."""
+    factor = path[0].factor(x.shape[1])
+    dual = _Dual(factor, x, y, sample_weight)
+    weights, intercepts = np.empty((len(path), len(y))), np.empty(len(path))
+    for index in sorted(range(len(path)), key=lambda i: (path[i].C, -path[i].epsilon)):
+        dual.solve(path[index])
         weights[index], intercepts[index] = dual.weights, dual.intercept
     is_used = weights.any(axis=0)
     predictions = np.tile(intercepts[:, None], len(X_test))
@@ -103,10 +100,10 @@ def support_vector_path(
 class _Dual:
     """The dual's weights, and the residuals that they leave before the intercept."""
 
-    def __init__(self, factor: Factor, x: Floats, y: Floats, shares: Floats | None) -> None:
+    def __init__(self, factor: Factor, x: Floats, y: Floats, sample_weight: Floats | None) -> None:
         self.weights, self.residuals = np.zeros(len(y)), y.copy()
-        self.intercept, self.steps = 0.0, 0
-        self._shares = np.ones(len(y)) if shares is None else shares
+        self.intercept = 0.0
+        self._sample_weight = np.ones(len(y)) if sample_weight is None else sample_weight
         self._kernel, self._x = KernelRows(factor, x), x
         room = min(len(y), max(_CACHED_CELLS // len(y), _WORKING_ROWS))
         self._cache: Singles = np.empty((room, len(y)), dtype=np.float32)
@@ -114,32 +111,32 @@ class _Dual:
         self._slots, self._owners = np.full(len(y) + 1, -1), np.full(room, len(y))
         self._last_used, self._lookups = np.zeros(room, np.int64), 0
 
-    def solve(self, machine: SupportVectors) -> bool:
+    def solve(self, params: SvrParams) -> bool:
         """Go on from the present weights, which must be within `C`. Returns if it converged."""
-        bounds, fresh, self.steps = machine.C * self._shares, np.zeros(0, dtype=np.int64), 0
+        bounds, fresh, steps = params.C * self._sample_weight, np.zeros(0, dtype=np.int64), 0
         while True:
-            ups, downs = _gains(self.residuals, self.weights, bounds, machine.epsilon)
-            gap = ups.max() - downs.min()
-            if not gap > machine.tol or self.steps >= machine.max_iter:
+            ups, downs = _gains(self.residuals, self.weights, bounds, params.epsilon)
+            violation = ups.max() - downs.min()
+            if not violation > params.tol or steps >= params.max_iter:
                 break
             rows, fresh = _working_set(ups, downs, fresh)
-            enough = max(machine.tol, gap / 10) if len(rows) < len(bounds) else machine.tol
+            tol = max(params.tol, violation / 10) if len(rows) < len(bounds) else params.tol
             slots = self._cached(rows)
-            self.weights, self.residuals, steps = _round(
+            self.weights, self.residuals, taken = _round(
                 self._cache,
                 slots,
                 rows,
                 self.weights,
                 self.residuals,
                 bounds,
-                machine.epsilon,
-                enough,
+                params.epsilon,
+                tol,
             )
             # A round costs as much as many steps, however few it takes.
-            self.steps += max(steps, len(rows))
+            steps += max(taken, len(rows))
         is_free = ups == downs
-        self.intercept = float(ups[is_free].mean() if is_free.any() else ups.max() - gap / 2)
-        return bool(gap <= machine.tol)
+        self.intercept = float(ups[is_free].mean() if is_free.any() else ups.max() - violation / 2)
+        return bool(violation <= params.tol)
 
     def _cached(self, rows: Ints) -> Ints:
         """Where these rows of the kernel matrix are in the cache. The longest unused make room."""
@@ -192,7 +189,7 @@ def _pair_steps(
     residuals: Floats,
     bounds: Floats,
     epsilon: float,
-    enough: float,
+    tol: float,
     max_steps: int,
 ) -> tuple[Floats, int]:
     """SMO, with the second row of each pair chosen for the greatest gain, as libsvm does."""
@@ -208,7 +205,7 @@ def _pair_steps(
         for row in range(len(errors)):
             gain = max(top - errors[row] - downs[row], 0.0)
             scores[row] = gain * gain / max(diagonal[i] + diagonal[row] - 2 * first[row], 1e-12)
-            is_open |= gain > enough
+            is_open |= gain > tol
         if not is_open:
             return weights, steps
         j, best = 0, 0.0
@@ -238,7 +235,7 @@ def _round(
     residuals: Floats,
     bounds: Floats,
     epsilon: float,
-    enough: float,
+    tol: float,
 ) -> tuple[Floats, Floats, int]:
     """All the weights and residuals after improving `rows`, and the steps that it took."""
     kernel = np.empty((len(rows), len(rows)))
@@ -251,7 +248,7 @@ def _round(
         residuals[rows],
         bounds[rows],
         epsilon,
-        enough,
+        tol,
         _STEPS_A_ROW * len(rows),
     )
     new_weights, new_residuals = weights.copy(), residuals.copy()

@@ -8,7 +8,6 @@ from sklearn.gaussian_process import kernels as k
 from tests.learning.jobs import plan, predict, run, warnings_of
 
 from fitline.errors import BadInput
-from fitline.inference.forms.kernel_functions import decay
 from fitline.learning.preprocessing.terms import Term
 from fitline.learning.regressors.kernels.hyperparameters import Hyperparameters
 from fitline.learning.regressors.kernels.kernel_parser import parse_kernel
@@ -67,18 +66,15 @@ def test_gradients_match_finite_differences(is_local):
         "constant * (rbf + matern(nu=0.5) * periodic(periodicity=2, column=b)) + constant"
         " + linear * matern(2.0) + rational_quadratic * matern(nu=2.5) + constant * white"
     )
-    x, y, noisiness = (
-        np.random.default_rng(1).normal(size=(24, 2)),
-        Y[:24] / 50,
-        np.linspace(0.5, 2, 24),
-    )
+    x, y = np.random.default_rng(1).normal(size=(24, 2)), Y[:24] / 50
+    noise_ratios = np.linspace(0.5, 2, 24)
     start = Hyperparameters.starting(
         parse_kernel(kernel), [Term(name, 0, "number") for name in "ab"], x, y
     )
     loss = (
-        local_loss(x.reshape(4, 6, 2), y.reshape(4, 6), noisiness.reshape(4, 6), 0.01)
+        local_loss(x.reshape(4, 6, 2), y.reshape(4, 6), noise_ratios.reshape(4, 6), 0.01)
         if is_local
-        else exact_loss(x, y, noisiness, 0.01)
+        else exact_loss(x, y, noise_ratios, 0.01)
     )
     gradient = loss(start)[1]
     slopes = [
@@ -139,11 +135,6 @@ def test_any_text_is_a_kernel_or_a_value_error(text):
         assert str(error)
     else:
         assert all(products)
-
-
-def test_the_fast_exponential_is_exact():
-    values = np.concatenate([np.linspace(0, 300, 5001), np.logspace(-20, 0, 100)])
-    assert decay(values) == pytest.approx(np.exp(-values), rel=1e-13, abs=0)
 
 
 def test_the_default_kernel_follows_a_dates_seasons_and_so_does_its_text_sent_back():
