@@ -28,7 +28,7 @@ ALL_X = RANDOM.uniform(1, 5, (ROWS + 60, 3)) * [1, 30, 0.1]
 X = ALL_X[:ROWS]
 A, B, C = (X / [1, 30, 0.1]).T
 Y = 20 + 3 * A + 2 * np.sin(2 * B) + A * C / 2 + RANDOM.normal(0, 0.3, ROWS)
-Y[::20] += 30
+WITH_OUTLIERS = Y + 30 * (np.arange(ROWS) % 20 == 0)
 # Their mean is not 1, and they grow with a feature, so that ignoring them moves every fit.
 WEIGHTS = RANDOM.uniform(0.5, 1.5, ROWS) * B
 
@@ -37,16 +37,16 @@ def columns_of(x):
     return dict(zip("abc", x.T, strict=True))
 
 
-def scaled(estimator, weights, scaler=StandardScaler):
+def scaled(estimator, weights, y=Y, scaler=StandardScaler):
     x = scaler().fit(X).transform(ALL_X)
-    return estimator.fit(x[:ROWS], Y, sample_weight=weights).predict(x)
+    return estimator.fit(x[:ROWS], y, sample_weight=weights).predict(x)
 
 
-def library(kind, atol, scaler=StandardScaler, **extra):
+def library(kind, atol, y=Y, **extra):
     """The library's estimator with our parameters, and `extra` for what its defaults lack."""
 
     def check(ours, params, weights, model):
-        theirs = scaled(kind(**params, **extra), weights, scaler)
+        theirs = scaled(kind(**params, **extra), weights, y)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=atol)
 
     return check
@@ -95,7 +95,7 @@ def adaboost(max_depth, **params):
 def lightgbm(ours, params, weights, model):
     """Penalties count rows of average weight. LightGBM ends a bin at 0, which is the median."""
     booster = LGBMRegressor(**params, min_data_in_bin=1, n_jobs=1, verbose=-1)
-    theirs = scaled(booster, weights / weights.mean(), RobustScaler)
+    theirs = scaled(booster, weights / weights.mean(), scaler=RobustScaler)
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
 
 
@@ -152,21 +152,24 @@ ORACLES = {
     "elastic_net": ({"alpha": 0.7, "l1_ratio": 0.3}, tight(linear_model.ElasticNet)),
     "gradient_descent": ({}, descent(atol=1e-6)),
     "sgd": ({"alpha": 0.2, "n_iter_no_change": 30}, descent(atol=0.03)),
-    "huber": ({"alpha": 3, "epsilon": 1.2}, library(linear_model.HuberRegressor, 2e-3)),
+    "huber": (
+        {"alpha": 3, "epsilon": 1.2},
+        library(linear_model.HuberRegressor, 2e-3, WITH_OUTLIERS),
+    ),
     "ransac": (
         {"residual_threshold": 7},
-        library(linear_model.RANSACRegressor, 1e-9, random_state=0),
+        library(linear_model.RANSACRegressor, 1e-9, WITH_OUTLIERS, random_state=0),
     ),
     "decision_tree": (
         {"max_depth": 5, "min_samples_leaf": 8},
         library(DecisionTreeRegressor, 1e-9, random_state=0),
     ),
     "random_forest": (
-        {"n_estimators": 60, "max_depth": 3, "max_features": 2, "min_samples_leaf": 3},
+        {"n_estimators": 60, "max_depth": 4, "max_features": 2, "min_samples_leaf": 6},
         randomised(ensemble.RandomForestRegressor),
     ),
     "extra_trees": (
-        {"n_estimators": 60, "max_depth": 4, "max_features": 2, "min_samples_leaf": 3},
+        {"n_estimators": 60, "max_depth": 4, "max_features": 2, "min_samples_leaf": 6},
         randomised(ensemble.ExtraTreesRegressor),
     ),
     "adaboost": (
@@ -212,8 +215,17 @@ ORACLES = {
 def test_served_predictions_match_an_independent_answer(name, weighted):
     assert name in ORACLES, f"Give {name} an oracle."
     params, check = ORACLES[name]
-    columns = columns_of(X) | {"y": Y} | ({"w": WEIGHTS} if weighted else {})
+    y = WITH_OUTLIERS if REGRESSORS[name].family == "robust" else Y
+    columns = columns_of(X) | {"y": y} | ({"w": WEIGHTS} if weighted else {})
     request = {"params": params, "weights": "w" if weighted else None, "cv": {"folds": 2}}
     model = run(columns, regressor=name, **request)
     weights = WEIGHTS if weighted else np.ones(ROWS)
     check(predict(model, columns_of(ALL_X)), params, weights, model)
+
+
+@pytest.mark.parametrize("name", ["random_forest", "extra_trees"])
+def test_a_forest_of_full_trees_on_all_rows_returns_their_targets(name):
+    """This holds for any random draws, so it is exact where the forests' oracles cannot be."""
+    params = {"n_estimators": 5, "bootstrap": False, "max_features": 1}
+    model = run(columns_of(X) | {"y": Y}, regressor=name, params=params, cv={"folds": 2})
+    np.testing.assert_allclose(predict(model, columns_of(X)), Y, rtol=1e-9)
