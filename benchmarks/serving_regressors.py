@@ -1,8 +1,9 @@
 """Each regressor's served form against a library's `predict` for a model of the same size.
 
 Ours starts from raw values and checks its results. The library's linear models get a scaler, and a
-logarithm where ours takes one; its other models get rows that are already encoded. Both may use
-every core. Each cell is our time, and how many times faster that is.
+logarithm where ours takes one; its other models get rows that are already encoded. The trees in
+`auto` are set against LightGBM's. Both sides may use every core. Each cell is our time, and how
+many times faster that is.
 """
 
 import sys
@@ -16,7 +17,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
+from sklearn.ensemble import AdaBoostRegressor, ExtraTreesRegressor, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
@@ -24,7 +27,9 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
+from xgboost import XGBRegressor
 
 from benchmarks.harness import print_table
 from fitline.inference.component import Component
@@ -36,11 +41,13 @@ from fitline.inference.forms import (
     LocalKernel,
     Neighbours,
     Polynomial,
+    Trees,
 )
-from fitline.learning.events import Trained
+from fitline.learning.events import Outcome, Trained
 from fitline.learning.plan import plan_training
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.request import TrainingRequest
+from fitline.learning.results import ModelSummary
 from fitline.learning.training import train
 from fitline.tables.read import read_table
 from fitline.worker.machine import usable_cores
@@ -59,17 +66,37 @@ def trained(regressor: str) -> Trained:
         plan = plan_training(request, read_table(path))
     deadline = monotonic() + AUTO_S if regressor == "auto" else None
     *_, outcome = train(plan, deadline=deadline, cores=usable_cores())
+    assert isinstance(outcome, Outcome)
     return outcome.models[0]
 
 
-def library_twin(component: Component, estimator: Any) -> Any:
-    """The fitted estimator where it is a library's, and else scikit-learn's of the same shape."""
+def library_trees(form: Trees, summary: ModelSummary) -> Any:
+    params: dict[str, Any] = summary.params
+    match summary.regressor:
+        case "decision_tree":
+            return DecisionTreeRegressor(**params)
+        case "random_forest":
+            return RandomForestRegressor(**params, n_jobs=-1)
+        case "extra_trees":
+            return ExtraTreesRegressor(**params, n_jobs=-1)
+        case "adaboost":
+            tree = DecisionTreeRegressor(max_depth=params["max_depth"])
+            return AdaBoostRegressor(tree, n_estimators=len(form.roots))
+        case "xgboost":
+            return XGBRegressor(**params, n_jobs=usable_cores())
+    trees = len(form.roots)
+    leaves = max((len(form.nodes) // trees + 1) // 2, 2)
+    return LGBMRegressor(n_estimators=trees, num_leaves=leaves, min_child_samples=1, verbose=-1)
+
+
+def library_twin(component: Component, summary: ModelSummary) -> Any:
+    """The library's fitted estimator of the same shape."""
     x, y, form = component.encoder.apply(X[:TRAINING_ROWS]), Y[:TRAINING_ROWS], component.form
     match form:
         case Linear():
             is_transformed = set(component.encoder.steps[:, OP]) == {Op.TRANSFORM}
-            code = [FunctionTransformer(np.log)] if is_transformed else []
-            return make_pipeline(*code, StandardScaler(), LinearRegression()).fit(
+            log = [FunctionTransformer(np.log)] if is_transformed else []
+            return make_pipeline(*log, StandardScaler(), LinearRegression()).fit(
                 _fed(component, X[:TRAINING_ROWS]), y
             )
         case Polynomial():
@@ -82,7 +109,7 @@ def library_twin(component: Component, estimator: Any) -> Any:
             return MLPRegressor(
                 hidden_layer_sizes=layers, activation=form.activation, max_iter=1
             ).fit(x, y)
-        case KernelSum() if hasattr(estimator, "support_"):
+        case KernelSum() if not form.noise:
             return SVR(epsilon=0).fit(form.points, form.weights)
         case KernelSum():
             factors = [each for product in form.kernel.products for each in product.factors]
@@ -91,16 +118,13 @@ def library_twin(component: Component, estimator: Any) -> Any:
             )
             twin = GaussianProcessRegressor(kernel, alpha=1, optimizer=None)
             return twin.fit(form.points, form.weights)
-    return (
-        estimator.set_params(n_jobs=usable_cores()) if hasattr(estimator, "n_jobs") else estimator
-    )
+        case Trees():
+            return library_trees(form, summary).fit(x, y)
 
 
 def compare(model: Trained) -> list[object]:
-    predictor, last = model.predictor, model.pipeline[-1]
-    members = [each[-1] for each in last.members] if hasattr(last, "members") else [last]
-    estimators = [getattr(member, "regressor", member) for member in members]
-    twins = list(map(library_twin, predictor.components, estimators))
+    predictor = model.predictor
+    twins = [library_twin(component, model.summary) for component in predictor.components]
     cells: list[object] = [model.summary.regressor]
     for size in SIZES:
         rows = X[-size:]

@@ -4,15 +4,15 @@
 
 Each cell is our CPU time on one thread, how many times faster that is, and our RMSE over
 scikit-learn's, on new rows without noise. A search is the regressor's default one, for which
-scikit-learn gets its own shortcut. The robust fits train with a fifth of the targets far off.
+scikit-learn gets its own shortcut.
 """
 
 import sys
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Case:
     encoded: EncodedData
     X_test: np.ndarray
 
-    def ours(self) -> np.ndarray:
+    def search(self) -> np.ndarray:
         return np.asarray(self.candidates[0].sweep(self.candidates, self.encoded, self.X_test))
 
     def single_fit(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Case:
     def fitting(self, estimator: Any) -> Callable[[], np.ndarray]:
         return lambda: estimator.fit(self.encoded.x, self.encoded.y).predict(self.X_test)
 
-    @property
+    @cached_property
     def fitted(self) -> Any:
         """Our estimator, from which the library's takes the values that we choose by default."""
         return self.candidates[0].fit(self.encoded)
@@ -88,31 +88,31 @@ def elastic_net(case: Case) -> Peer:
 
 
 def gradient_descent(case: Case) -> Peer:
-    """scikit-learn has none, so the peer is as many steps in NumPy, on the Gram matrix."""
+    """scikit-learn has none, so the peer is as many steps in NumPy, with their losses."""
     x, y, fitted = case.encoded.x, case.encoded.y, case.fitted
 
     def steps() -> np.ndarray:
         gram, moments, slopes = x.T @ x / len(y), y @ x / len(y), np.zeros(x.shape[1])
+        losses = []
         for _ in range(fitted.n_iter_):
-            slopes -= fitted.learning_rate_ * (gram @ slopes - moments)
+            gradient = gram @ slopes - moments
+            losses.append(slopes @ (gradient - moments))
+            slopes -= fitted.learning_rate_ * gradient
         return np.asarray(case.X_test @ slopes)
 
     return steps
 
 
-def _sgd_regressor(case: Case) -> Any:
-    return linear_model.SGDRegressor(
+def sgd(case: Case) -> Peer:
+    """`SGDRegressor.fit`, which keeps no loss history. Its `tol` is absolute, on half the loss."""
+    estimator = linear_model.SGDRegressor(
         penalty=None,
         learning_rate="adaptive",
         eta0=case.fitted.learning_rate_,
         tol=1e-4 * case.fitted.loss_curve_[-1] / 2,
         random_state=0,
     )
-
-
-def sgd(case: Case) -> Peer:
-    """`SGDRegressor.fit`, which keeps no loss history."""
-    return case.fitting(_sgd_regressor(case))
+    return case.fitting(estimator)
 
 
 def sgd_with_history(case: Case) -> Peer:
@@ -121,9 +121,12 @@ def sgd_with_history(case: Case) -> Peer:
     rates = np.geomspace(fitted.learning_rate_, fitted.learning_rate_ / 1000, fitted.n_iter_)
 
     def epochs() -> np.ndarray:
-        estimator = linear_model.SGDRegressor(penalty=None, learning_rate="constant")
-        estimator.random_state, losses = np.random.RandomState(0), []
-        for estimator.eta0 in rates:
+        random, losses = np.random.RandomState(0), []
+        estimator = linear_model.SGDRegressor(
+            penalty=None, learning_rate="constant", random_state=random
+        )
+        for rate in rates:
+            estimator.eta0 = rate
             estimator.partial_fit(x, y)
             losses.append(np.mean(np.square(x @ estimator.coef_ + estimator.intercept_ - y)))
         return np.asarray(estimator.predict(case.X_test))
@@ -147,6 +150,7 @@ def ransac(case: Case) -> Peer:
 def network(case: Case) -> Peer:
     """The same layers, batches and epochs, in single precision as ours is."""
     ours = case.candidates[0].build(case.encoded).get_params()
+    del ours["until"]
     estimator = MLPRegressor(**ours, n_iter_no_change=ours["max_iter"])
     x, y = case.encoded.x.astype(np.float32), case.encoded.y.astype(np.float32)
     return lambda: estimator.fit(x, y).predict(case.X_test.astype(np.float32))
@@ -158,6 +162,10 @@ class Row:
     peer: Callable[[Case], Peer]
     params: dict[str, Any] | None = None
     """None for the default search."""
+    outlier_size: float = 0
+    """What is added to a fifth of the targets."""
+    jitter: float = 1
+    """How far each column strays from what all of them share. Less is nearer to collinear."""
 
 
 ROWS = {
@@ -170,9 +178,11 @@ ROWS = {
     "gradient_descent": Row("gradient_descent", gradient_descent, {}),
     "sgd": Row("sgd", sgd, {}),
     "sgd_with_history": Row("sgd", sgd_with_history, {}),
-    "huber": Row("huber", huber, {}),
-    "ransac": Row("ransac", ransac, {}),
-    "ransac_with_threshold": Row("ransac", ransac, {"residual_threshold": 2.5}),
+    "huber": Row("huber", huber, {}, outlier_size=50),
+    "huber_collinear": Row("huber", huber, {}, outlier_size=50, jitter=0.01),
+    "huber_huge_outliers": Row("huber", huber, {"alpha": 0}, outlier_size=1e9),
+    "ransac": Row("ransac", ransac, {}, outlier_size=50),
+    "ransac_with_threshold": Row("ransac", ransac, {"residual_threshold": 2.5}, outlier_size=50),
     "neural_network": Row("neural_network", network, {}),
 }
 
@@ -180,21 +190,21 @@ ROWS = {
 def make_case(row: Row, rows: int, width: int) -> tuple[Case, np.ndarray]:
     """Correlated columns and a target with noise of 1; and the test rows' noiseless targets."""
     kind, random = REGRESSORS[row.regressor], np.random.default_rng(0)
-    x = random.normal(size=(rows + TEST_ROWS, width)) + random.normal(size=(rows + TEST_ROWS, 1))
+    x = random.normal(scale=row.jitter, size=(rows + TEST_ROWS, width))
+    x += random.normal(size=(len(x), 1))
     truth = x @ random.normal(size=width)
     y = truth[:rows] + random.normal(size=rows)
-    if kind.family == "robust":
-        y[::5] += random.normal(50, 10, len(y[::5]))
+    y[::5] += row.outlier_size * random.normal(1, 0.2, len(y[::5]))
     frame = pl.DataFrame(x[:rows]).with_columns(y=y)
     table = Table(frame, [Column(name, "number") for name in frame.columns], {})
     data = plan_training(TrainingRequest(target="y", regressor="mean"), table).data
     if row.params is None:
-        search = kind.default_search(Size(rows, width, float(y.std())))
+        search: dict[str, Any] = kind.default_search(Size(rows, width, float(y.std())))
         rest = {name: values[0] for name, values in search.items()}
         candidates = [kind.model_validate(rest | {"alpha": each}) for each in search["alpha"]]
     else:
         candidates = [kind.model_validate(row.params)]
-    encoded = replace(encode(data, data.training_rows, candidates[0].encoding()), threads=1)
+    encoded = encode(data, data.training_rows, candidates[0].encoding())
     case = Case(candidates, encoded, encoded.encoder.apply(x[rows:]))
     return case, encoded.target.apply(truth[rows:])
 
@@ -211,11 +221,11 @@ def measure(work: Peer, truth: np.ndarray) -> tuple[float, float]:
 
 def compare(row: Row, shape: tuple[int, int]) -> str:
     case, truth = make_case(row, *shape)
-    ours = case.ours if row.params is None else case.single_fit
+    ours = case.search if row.params is None else case.single_fit
     (seconds, rmse), (peer_s, peer_rmse) = map(
         partial(measure, truth=truth), (ours, row.peer(case))
     )
-    return f"{seconds * 1e3:.3g} ms, {peer_s / seconds:.1f}×, {rmse / peer_rmse:.2f}"
+    return f"{seconds * 1e3:.3g} ms, {peer_s / seconds:.1f}×, {rmse / peer_rmse:.3g}"
 
 
 def main(names: list[str]) -> None:

@@ -20,7 +20,7 @@ class Subsampled(Regressor):
     )
 
     def usual_rows(self, width: int) -> int:
-        """The most rows that are taken unasked."""
+        """The default for `max_samples`."""
         raise NotImplementedError
 
     def rows_taken(self, rows: int, width: int) -> int:
