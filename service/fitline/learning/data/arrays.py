@@ -61,10 +61,10 @@ class Data:
 
     @cached_property
     def raw_features(self) -> list[Feature]:
-        """What each raw column holds. A feature's further columns are plain numbers."""
+        """What each raw column holds. A feature's extra columns are plain numbers."""
         features = self.schema.features
-        further = self.schema.owners[len(features) :]
-        return [*features, *(Feature(features[owner].name, "number") for owner in further)]
+        extra = (f"{each.name}[{index}]" for each in features for index in range(1, each.width))
+        return [*features, *(Feature(name, "number") for name in extra)]
 
     @cached_property
     def has_missing(self) -> Flags:

@@ -74,7 +74,7 @@ def _group_splits(entity: Entity, data: Data) -> Iterator[Split]:
         return
     folds = min(math.ceil(_GROUP_FOLDS * _ENOUGH_GROUPS / count), _GROUP_FOLDS)
     max_rows = int(np.clip(rows / folds, _MIN_GROUP_ROWS, _MAX_GROUP_ROWS))
-    # Whole entities are sampled first, since a fit leans on an entity as far as it has rows of it.
+    # Whole entities are sampled first, since a fit relies on an entity as far as it has rows of it.
     sampled = some_of(np.arange(count), max(count * max_rows // rows, _ENOUGH_GROUPS), seed)
     is_sampled = np.isin(groups, sampled)
     row_folds = shuffled_labels(count, _GROUP_FOLDS, 1, seed)[0, groups]

@@ -17,8 +17,8 @@ class EncodingOptions:
     target's mean for the level, the other coefficients would be biased."""
 
     calendar: Literal["none", "cycles", "waves"] = "none"
-    """A date is days since 1970. Its place in the day, week and year can be added, either as a
-    number that starts again each time or as a sine and a cosine."""
+    """A date is days since 1970. Its position in the day, week and year can be added, either as
+    a number that starts again each time or as a sine and a cosine."""
 
     target: Literal["own", "centred", "standard"] = "own"
     feature_transform: TransformName | None = None

@@ -23,7 +23,7 @@ DEFAULT_TRIALS = 30
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """The search for one regressor's best parameters."""
+    """The search for one regressor's best hyperparameters."""
 
     kind: type[Regressor]
     fixed: Params
@@ -79,37 +79,34 @@ def make_search_space(spec: RegressorSpec, data: Data) -> SearchSpace:
         raise BadInput(
             "unknown_regressor", f"There is no regressor {quoted(spec.regressor)}. {hint}"
         )
-    fixed, space = spec.params or {}, spec.search or {}
-    for name in (fixed.keys() | space.keys()) - kind.model_fields.keys():
+    fixed, axes = spec.params or {}, spec.search or {}
+    for name in (fixed.keys() | axes.keys()) - kind.model_fields.keys():
         hint = suggest(name, kind.model_fields)
         raise BadInput(
             "unknown_parameter", f"'{kind.name}' has no parameter {quoted(name)}. {hint}"
         )
-    for name in fixed.keys() & space.keys():
+    for name in fixed.keys() & axes.keys():
         raise BadInput(
             "bad_search", f"{quoted(name)} is in both params and search. Keep it in one."
         )
 
-    search_space = SearchSpace(kind, fixed, space, "grid", 1, Size(0, 0, 0))
-    size = _size(data, search_space.candidate(next(search_space.grid())))
+    space = SearchSpace(kind, fixed, axes, "grid", 1, Size(0, 0, 0))
+    size = _size(data, space.candidate(next(space.grid())))
     if spec.params is None and spec.search is None:
-        space = _workable(kind, kind.default_search(size), size)
-    search_space = _with_strategy(replace(search_space, axes=space, size=size), data)
-    for point in itertools.islice(search_space.grid(), MAX_CANDIDATES):
-        search_space.candidate(point).check(size)
-    return search_space
+        axes = _workable(kind, kind.default_search(size), size)
+    space = _with_strategy(replace(space, axes=axes, size=size), data)
+    for point in itertools.islice(space.grid(), MAX_CANDIDATES):
+        space.candidate(point).check(size)
+    return space
 
 
 def _size(data: Data, candidate: Regressor) -> Size:
     encoding, request = candidate.encoding(), data.request
     check_domains(data, encoding, candidate.name)
     target = data.target[data.training_rows]
-    code, power = learn_transform(
-        request.transforms.get(request.target, encoding.target_transform), target
-    )
-    spread = (
-        1.0 if encoding.target == "standard" else TargetTransform(code, power).apply(target).std()
-    )
+    name = request.transforms.get(request.target, encoding.target_transform)
+    transform = TargetTransform(*learn_transform(name, target))
+    spread = 1.0 if encoding.target == "standard" else transform.apply(target).std()
     return Size(
         rows=data.folds.min_training_rows,
         width=encoded_width(data, encoding),
@@ -120,7 +117,7 @@ def _size(data: Data, candidate: Regressor) -> Size:
     )
 
 
-def _workable(kind: type[Regressor], space: Space, size: Size) -> Space:
+def _workable(kind: type[Regressor], axes: Space, size: Size) -> Space:
     """A default search without the values that this table is too small or too wide for."""
 
     def works(point: Params) -> bool:
@@ -132,13 +129,13 @@ def _workable(kind: type[Regressor], space: Space, size: Size) -> Space:
 
     return {
         name: axis if isinstance(axis, Range) else [v for v in axis if works({name: v})] or axis[:1]
-        for name, axis in space.items()
+        for name, axis in axes.items()
     }
 
 
-def _with_strategy(search_space: SearchSpace, data: Data) -> SearchSpace:
+def _with_strategy(space: SearchSpace, data: Data) -> SearchSpace:
     request = data.request
-    ranges = [name for name, axis in search_space.axes.items() if isinstance(axis, Range)]
+    ranges = [name for name, axis in space.axes.items() if isinstance(axis, Range)]
     strategy = request.strategy or ("bayes" if ranges else "grid")
     if ranges and strategy == "grid":
         raise BadInput(
@@ -146,21 +143,21 @@ def _with_strategy(search_space: SearchSpace, data: Data) -> SearchSpace:
             f"search.{ranges[0]} is a range, and a grid needs lists. "
             "List the values, or use the strategy bayes, random or halving.",
         )
-    points = math.prod(len(axis) for axis in search_space.axes.values() if isinstance(axis, list))
+    points = math.prod(len(axis) for axis in space.axes.values() if isinstance(axis, list))
     is_exhaustive = strategy == "grid" or (
         strategy == "halving" and not ranges and not request.trials
     )
     if is_exhaustive and points > MAX_CANDIDATES:
         raise BadInput(
             "search_too_large",
-            f"The grid for '{search_space.kind.name}' has {points:,} points, and the limit is "
+            f"The grid for '{space.kind.name}' has {points:,} points, and the limit is "
             f"{MAX_CANDIDATES:,}. Shorten the lists, or use the strategy random or bayes.",
         )
     trials = points if is_exhaustive else request.trials or DEFAULT_TRIALS
     if not ranges and trials >= points:
         # Nothing is left to choose, so every point is tried.
         trials, strategy = points, "halving" if strategy == "halving" else "grid"
-    return replace(search_space, strategy=strategy, trials=trials)
+    return replace(space, strategy=strategy, trials=trials)
 
 
 def _validated(kind: type[Regressor], params: Params) -> Regressor:
