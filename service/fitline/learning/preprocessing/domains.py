@@ -23,16 +23,13 @@ _OUTSIDE_DOMAIN: dict[TransformName, tuple[Callable[[Floats], Flags], str]] = {
 def check_domains(data: Data, encoding: EncodingOptions, regressor: str) -> None:
     """Refuse a transform, the user's or the regressor's own, that some value cannot take."""
     transforms, target = data.request.transforms, data.request.target
-    if encoding.target_transform and transforms.get(target) not in (
-        None,
-        encoding.target_transform,
-    ):
+    if (fitted := encoding.target_transform) and transforms.get(target, fitted) != fitted:
         raise BadInput(
             "bad_transform",
-            f"'{regressor}' fits the {encoding.target_transform} of the target, "
+            f"'{regressor}' fits the {fitted} of the target, "
             f"so leave {quoted(target)} out of transforms.",
         )
-    columns = [(target, data.target, encoding.target_transform)] + [
+    columns = [(target, data.target, fitted)] + [
         (feature.name, data.matrix[:, index], encoding.feature_transform)
         for index, feature in enumerate(data.schema.features)
         if feature.type in QUANTITIES

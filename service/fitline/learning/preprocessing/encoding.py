@@ -25,6 +25,7 @@ from fitline.learning.preprocessing.terms import (
     number_terms,
     transformed_name,
 )
+from fitline.learning.request import TransformName
 from fitline.tables.columns import QUANTITIES
 
 # With fewer rows a level, a term for each would mostly fit noise.
@@ -89,9 +90,7 @@ def encode(
         rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
     raw, weights = data.matrix.take(rows, axis=0), data.weights_of(rows)
     transform = request.transforms.get(request.target, encoding.target_transform)
-    target = _fit_target(
-        data.target[rows], *learn_transform(transform, data.target[rows]), encoding
-    )
+    target = _fit_target(data.target[rows], transform, encoding)
     y = target.apply(data.target[rows])
     shares = np.ones(len(rows)) if weights is None else weights / weights.mean()
 
@@ -123,16 +122,14 @@ def fit_trend(data: Data, rows: Ints, encoding: EncodingOptions) -> Components:
 
 def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     """About how many columns `encode` makes, without encoding anything."""
-    width = sum(indicator_counts(data, encoding)) + encoding.add_missing_indicator * int(
-        data.has_missing.sum()
-    )
+    width = sum(indicator_counts(data, encoding))
+    width += encoding.add_missing_indicator * int(data.has_missing.sum())
     for feature in data.raw_features:
         if feature.has_levels:
             width += not _has_separate_levels(data, len(feature.levels), encoding)
         elif feature.type != "boolean":
-            width += encoding.spline_segments + 3 * (
-                feature.type == "datetime" and encoding.calendar != "none"
-            )
+            width += encoding.spline_segments
+            width += 3 * (feature.type == "datetime" and encoding.calendar != "none")
             width += 2 * (feature.type == "time" and not encoding.is_for_trees)
     return width
 
@@ -247,16 +244,16 @@ def _encoder(terms: list[Term]) -> Encoder:
 
 
 def _fit_target(
-    values: Floats, code: int, power: float, encoding: EncodingOptions
+    values: Floats, name: TransformName | None, encoding: EncodingOptions
 ) -> TargetTransform:
-    scale = TargetTransform(int(code), power)
+    code, power = learn_transform(name, values)
+    unscaled = TargetTransform(int(code), power)
     if encoding.target == "own":
-        return scale
-    transformed = scale.apply(values)
+        return unscaled
+    transformed = unscaled.apply(values)
     spread = (float(transformed.std()) or 1.0) if encoding.target == "standard" else 1.0
-    return TargetTransform(
-        int(code), power, float(transformed.mean()) if encoding.centres else 0.0, spread
-    )
+    centre = float(transformed.mean()) if encoding.centres else 0.0
+    return replace(unscaled, centre=centre, scale=spread)
 
 
 def _without_outliers(rows: Ints, target: Floats, max_z: float) -> Ints:

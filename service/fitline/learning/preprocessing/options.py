@@ -20,6 +20,9 @@ class EncodingOptions:
     """A date is days since 1970. Its position in the day, week and year can be added, either as
     a number that starts again each time or as a sine and a cosine."""
 
+    named_terms: frozenset[str] = frozenset()
+    """Those that the user refers to. A date gets its waves if one of them is named."""
+
     target: Literal["own", "centred", "standard"] = "own"
     feature_transform: TransformName | None = None
     target_transform: TransformName | None = None

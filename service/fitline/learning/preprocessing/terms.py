@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -20,6 +20,7 @@ CALENDAR = {"time_of_day": 1.0, "day_of_week": 7.0, "day_of_year": 365.2425}
 _DAYS_FROM_MONDAY_TO_EPOCH = 3
 _SECONDS_A_DAY = 86_400
 _SPLINE_HARMONICS = 4
+_PHASES = {"sin": 0.0, "cos": math.pi / 2}
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
 _BELL_RANGE = 7
@@ -29,7 +30,7 @@ _SPELLINGS: dict[TransformName, str] = {"reciprocal": "1/{}"}
 
 @dataclass
 class Term:
-    """One encoded column: `(what the name says - centre) / scale`, from the feature at `source`."""
+    """One encoded column: `(what the name says - centre) / scale`, from raw column `source`."""
 
     name: str
     source: int
@@ -47,6 +48,16 @@ def transformed_name(name: str, transform: TransformName | None) -> str:
     if transform is None:
         return name
     return _SPELLINGS.get(transform, transform + "({})").format(name)
+
+
+def term_names(feature: str) -> set[str]:
+    """All that a user may call a feature's terms, where a category is target-encoded."""
+    transformed = (transformed_name(feature, each) for each in get_args(TransformName))
+    return {feature, f"mean({feature})", f"missing({feature})", *transformed, *_wave_names(feature)}
+
+
+def _wave_names(feature: str) -> set[str]:
+    return {f"{wave}_{cycle}({feature})" for wave in _PHASES for cycle in CALENDAR}
 
 
 def learn_transform(transform: TransformName | None, values: Floats) -> tuple[Transform, float]:
@@ -84,22 +95,19 @@ def number_terms(
     fill = float(np.median(_every_nth(known)))
     if transform:
         code, power = learn_transform(transform, known)
-        yield Term(
-            transformed_name(name, transform), source, "number", Op.TRANSFORM, fill, code, power
-        )
+        label = transformed_name(name, transform)
+        yield Term(label, source, "number", Op.TRANSFORM, fill, code, power)
     elif encoding.spline_segments > 1:
-        knots = np.unique(
-            np.quantile(known, np.linspace(0, 1, encoding.spline_segments + 1), method="nearest")
-        )
+        levels = np.linspace(0, 1, encoding.spline_segments + 1)
+        knots = np.unique(np.quantile(known, levels, method="nearest"))
         ranges = list(pairwise(knots)) or [(fill, fill)]
         is_time = feature.type == "datetime" or source in dict(encoding.periods)
         if is_time and source not in encoding.clipped_times:
             # A trend goes on past the training dates, at the slope of its last stretch.
             ranges[-1] = ranges[-1][0], np.inf
         for low, high in ranges:
-            yield Term(
-                f"clip({name}, {low:g}, {high:g})", source, "derived", Op.CLIP, fill, low, high
-            )
+            label = f"clip({name}, {low:g}, {high:g})"
+            yield Term(label, source, "derived", Op.CLIP, fill, low, high)
     elif source in encoding.clipped_times:
         yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, -np.inf, known.max())
     elif encoding.softens_tails and (width := _tail_width(_every_nth(known), fill)):
@@ -114,7 +122,7 @@ def number_terms(
         # A tree can cut the clock anywhere. Any other fit needs to be told that it goes round.
         if not encoding.is_for_trees and len(np.unique(_every_nth(known))) > 2:
             yield from _waves(f"time_of_day({name})", source, fill, _SECONDS_A_DAY, encoding)
-    elif encoding.calendar != "none":
+    elif encoding.calendar != "none" or encoding.named_terms & _wave_names(name):
         yield from _cycle_terms(feature, source, known, fill, encoding)
 
 
@@ -149,10 +157,9 @@ def _cycle_terms(
 def _waves(
     name: str, source: int, fill: float, period: float, encoding: EncodingOptions
 ) -> Iterator[Term]:
-    for harmonic in range(
-        1, 1 + (_SPLINE_HARMONICS if encoding.spline_segments > 1 else encoding.harmonics)
-    ):
-        for wave, phase in (("sin", 0.0), ("cos", math.pi / 2)):
+    harmonics = _SPLINE_HARMONICS if encoding.spline_segments > 1 else encoding.harmonics
+    for harmonic in range(1, 1 + harmonics):
+        for wave, phase in _PHASES.items():
             label = f"{wave}{harmonic if harmonic > 1 else ''}_{name}"
             yield Term(label, source, "derived", Op.WAVE, fill, period / harmonic, phase)
 

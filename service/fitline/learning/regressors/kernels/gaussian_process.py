@@ -1,9 +1,10 @@
 """The Gaussian process."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from typing import Literal, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from fitline.learning.data.folds import Folds
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.folds import EncodedFolds
 from fitline.learning.preprocessing.options import EncodingOptions
-from fitline.learning.preprocessing.terms import CALENDAR
+from fitline.learning.preprocessing.terms import term_names
 from fitline.learning.regressors.base import Description, Estimator, FoldFits, Regressor, Size
 from fitline.learning.regressors.kernels.kernel_parser import parse_kernel
 
@@ -81,13 +82,11 @@ class GaussianProcess(Regressor):
         return kernel
 
     def encoding(self) -> EncodingOptions:
-        """A written kernel sees a date as one column, unless it is a fitted one, sent back."""
-        has_seasons = "kernel" not in self.model_fields_set or any(
-            f"sin_{cycle}(" in self.kernel for cycle in CALENDAR
-        )
+        """A written kernel sees a date as one column, unless it names the date's waves."""
         return EncodingOptions(
             categories="means",
-            calendar="waves" if has_seasons else "none",
+            calendar="none" if "kernel" in self.model_fields_set else "waves",
+            named_terms=frozenset(self._named_terms()),
             add_missing_indicator=True,
             target="standard" if self.normalize_y else "own",
         )
@@ -99,20 +98,21 @@ class GaussianProcess(Regressor):
                 f"'gaussian_process' takes at most {MAX_COLUMNS} columns, and this job has "
                 f"{size.width:,}. Name fewer features, or use ridge or svr.",
             )
-        for piece in (piece for product in parse_kernel(self.kernel) for piece in product):
-            column, lengths = piece.arguments.get("column"), piece.arguments.get("length_scale")
-            if piece.name == "periodic" and column is None and len(size.features) > 1:
-                raise BadInput(
-                    "bad_parameter",
-                    "kernel: periodic acts on one feature. "
-                    f"Name it, as in periodic(column={size.features[0]!r}).",
-                )
-            for name in [column] if column else lengths if isinstance(lengths, dict) else ():
-                if not any(name == each or f"({each})" in name for each in size.features):
-                    hint = suggest(name, size.features)
-                    raise BadInput(
-                        "bad_parameter", f"kernel: {quoted(name)} is not a feature. {hint}"
-                    )
+        is_any_unnamed = any(
+            piece.name == "periodic" and piece.arguments.get("column") is None
+            for piece in chain(*parse_kernel(self.kernel))
+        )
+        if is_any_unnamed and len(size.features) > 1:
+            raise BadInput(
+                "bad_parameter",
+                "kernel: periodic acts on one feature. "
+                f"Name it, as in periodic(column={size.features[0]!r}).",
+            )
+        known = set[str]().union(*map(term_names, size.features))
+        for name in self._named_terms():
+            if name not in known:
+                hint = suggest(name, size.features)
+                raise BadInput("bad_parameter", f"kernel: {quoted(name)} is not a feature. {hint}")
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
@@ -172,6 +172,11 @@ class GaussianProcess(Regressor):
             )
             description.warnings.append(Notice(code="inducing_points", detail=detail))
         return description
+
+    def _named_terms(self) -> Iterator[str]:
+        for piece in chain(*parse_kernel(self.kernel)):
+            column, lengths = piece.arguments.get("column"), piece.arguments.get("length_scale")
+            yield from [column] if column else lengths if isinstance(lengths, dict) else ()
 
     def _with_noise(self) -> str:
         """The kernel, with noise added where the user gave none.
