@@ -2,7 +2,7 @@ import pytest
 
 from fitline.tables.limits import Limits
 from fitline.tables.read import ReadOptions, read_for, read_table
-from fitline.tables.readers import delimited
+from fitline.tables.readers import csv_file
 
 
 @pytest.fixture
@@ -33,7 +33,8 @@ def read_like(save):
     return read_like
 
 
-@pytest.fixture(params=["row by row", "on every core"])
-def both_readers(request, monkeypatch):
-    """A file's size picks the CSV reader, and both must give the same table."""
-    monkeypatch.setattr(delimited, "QUICK_FROM_BYTES", 0 if "core" in request.param else 2**40)
+@pytest.fixture(params=["as it is", "rewritten"])
+def rewritten_or_not(request, monkeypatch):
+    """Rewriting a file as standard CSV must not change its table."""
+    if request.param == "rewritten":
+        monkeypatch.setattr(csv_file, "_is_misread", lambda *_: True)

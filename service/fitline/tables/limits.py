@@ -54,10 +54,10 @@ class Limits:
         detail = f"The JSON is nested more than the limit of {self.json_nesting} deep. Flatten it."
         return TooLarge("json_too_deep", detail)
 
-    def long_cell(self, index: str) -> TooLarge:
+    def long_cell(self, where: str) -> TooLarge:
         return TooLarge(
             "cell_too_long",
-            f"A cell {index} is longer than the limit of {self.cell_length:,} characters."
+            f"A cell {where} is longer than the limit of {self.cell_length:,} characters."
             " Shorten it, or look for a quote that is never closed.",
         )
 

@@ -4,7 +4,6 @@ Parsers hold the interpreter's lock, so parsing a large body in one call would s
 request, and would take ten times the body's size in memory.
 """
 
-import json
 import secrets
 import struct
 from collections.abc import Iterable, Iterator
@@ -21,6 +20,7 @@ from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, TooLarge
 from fitline.inference.compiled import Floats
 from fitline.tables.limits import Limits
+from fitline.tables.readers.json_parser import parse
 
 # Stands for a long array while the rest is parsed. No sender can guess it.
 _MARK = secrets.token_hex(16)
@@ -90,14 +90,8 @@ def _parse(text: bytes, allows_nan: bool) -> Any:
     if len(text) > _MAX_PARSED_BYTES // 256:
         _check_size(text)
     try:
-        return orjson.loads(text)
+        return parse(text, allows_nan)
     except orjson.JSONDecodeError as error:
-        if allows_nan:
-            with suppress(ValueError):
-                with_nulls = json.loads(
-                    text, parse_constant=lambda word: {"NaN": None}.get(word, word)
-                )
-                return orjson.loads(json.dumps(with_nulls, allow_nan=False))
         near = error.doc[max(error.pos - 20, 0) : error.pos + 20].replace(_MARK, "")
         raise BadInput(
             "invalid_json",

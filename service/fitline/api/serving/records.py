@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,12 @@ from fitline.inference.schema import UNSEEN, Feature, Raw, Schema
 from fitline.tables.names import positions
 from fitline.tables.types.conform import read_cells
 
-"""The raw matrix, and a notice for each column's unseen categories."""
 Piece = list[Any] | Floats
 
 _CELLS_AT_ONCE = 4096
-_GAP = type(None)
 # The types of cell that NumPy turns into a column's raw values as they are.
-_PLAIN: dict[str, set[type]] = {"number": {float, int, _GAP}, "boolean": {bool, _GAP}}
+_PLAIN: dict[str, set[type]] = {"number": {float, int, NoneType}, "boolean": {bool, NoneType}}
 _PLAIN["duration"] = _PLAIN["number"]
-_ONLY_GAPS: set[type] = {_GAP}
 
 
 def from_records(schema: Schema, rows: Array, first_row: int = 0) -> Raw:
@@ -45,7 +43,7 @@ def from_columns(
     columns: Sequence[Array | NDArray[Any]],
     first_row: int = 0,
 ) -> Raw:
-    """Whole columns. In an array of numbers, which must not be infinite, NaN is a gap."""
+    """Whole columns. In an array of numbers, which must not be infinite, NaN is missing."""
     reader = _Reader(schema, first_row)
     raws = {
         feature.name: reader.column(feature, columns[index])
@@ -58,7 +56,7 @@ def from_columns(
         raise BadInput(
             "uneven_columns",
             f"Column {quoted(shortest)} has {len(raws[shortest])} values, but {quoted(longest)} "
-            f"has {len(raws[longest])}. Give each a value for every row, with null for a gap.",
+            f"has {len(raws[longest])}. Give each a value for every row, or null if missing.",
         )
     return schema.without_codes(np.column_stack(list(raws.values()))), reader.notices()
 
@@ -102,7 +100,7 @@ class _Reader:
                 raise BadInput(
                     "ragged_row",
                     f"Row {number} {found}, but there are {width} columns. "
-                    "Make each row a list with a value for every column, and null for a gap.",
+                    "Make each row a list with a value for every column, or null if missing.",
                 )
         return self._matrix([row[index] for row in rows for index in indices])
 
@@ -146,8 +144,8 @@ class _Reader:
         return np.fromiter(cells, np.float64, len(cells)).reshape(-1, width)
 
     def _raws(self, feature: Feature, cells: list[Any]) -> list[Any]:
-        """One column's cells as raw values, with None for a gap."""
-        plain = _PLAIN.get(feature.type, _ONLY_GAPS)
+        """One column's cells as raw values, with None for a missing value."""
+        plain = _PLAIN.get(feature.type, {NoneType})
         if plain.issuperset(map(type, cells)):
             return cells
         codes, spelt = feature.exact_codes, []

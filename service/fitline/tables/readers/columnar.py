@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from fitline.tables.columns import category_key
+from fitline.tables.context import Cells, ReadContext
 from fitline.tables.readers import sandbox
-from fitline.tables.reading import Cells, Reading
 from fitline.tables.types.text import trimmed
 
 CELL_BYTES = 4
@@ -26,16 +26,16 @@ def scan(kind: str, path: Path) -> pl.LazyFrame:
     return pl.read_ipc_stream(path).lazy() if is_stream else pl.scan_ipc(path, glob=False)
 
 
-def read_columnar(kind: str, path: Path, reading: Reading) -> Cells:
-    limits, size = reading.limits, path.stat().st_size
+def read_columnar(kind: str, path: Path, context: ReadContext) -> Cells:
+    limits, size = context.limits, path.stat().st_size
     if kind == "arrow" and _is_compressed(path):
         sandbox.shapes(kind, path, size, limits)
     table = scan(kind, path)
     names, rows = table.collect_schema().names(), table.select(pl.len()).collect().item()
     limits.check_columns(len(names))
     limits.check_bytes(rows * len(names) * CELL_BYTES)
-    wanted = [at for at, name in enumerate(names) if category_key(name) in reading.expected]
-    if not wanted or reading.count_expected(names) < len(reading.expected):
+    wanted = [at for at, name in enumerate(names) if category_key(name) in context.expected]
+    if not wanted or context.count_expected(names) < len(context.expected):
         wanted = list(range(len(names)))
     table = table.select(pl.nth(wanted))
     dtypes = table.collect_schema().dtypes()

@@ -9,10 +9,10 @@ from typing import IO
 
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, Problem, listed, quoted
-from fitline.tables.readers import columnar, records, workbook
-from fitline.tables.readers.delimited import read_delimited
-from fitline.tables.readers.encoding import CHUNK, as_utf8, open_text
-from fitline.tables.reading import Cells, Reading
+from fitline.tables.context import Cells, ReadContext
+from fitline.tables.readers import columnar, json_file, workbook
+from fitline.tables.readers.csv_file import read_csv
+from fitline.tables.readers.utf8 import CHUNK, as_utf8, open_text
 
 SIGNATURES = {
     b"\x1f\x8b": "gzip",
@@ -26,17 +26,17 @@ WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "content.xml": "ods"}
 _UNSUPPORTED = "not (yet )?(implemented|support|import)|Arrow datatype|precision|one occurrence"
 
 
-def read_file(path: Path, reading: Reading) -> Cells:
-    reading.limits.check_bytes(path.stat().st_size)
+def read_file(path: Path, context: ReadContext) -> Cells:
+    context.limits.check_bytes(path.stat().st_size)
     with path.open("rb") as raw:
         start = raw.read(8)
     kind = next((name for magic, name in SIGNATURES.items() if start.startswith(magic)), None)
     if kind is None:
-        with as_utf8(path, reading) as text, open_text(text) as file:
-            is_json = records.START.match(file.read(CHUNK))
-            return (records.read_json if is_json else read_delimited)(text, reading)
+        with as_utf8(path, context) as text, open_text(text) as file:
+            is_json = json_file.START.match(file.read(CHUNK))
+            return (json_file.read_json if is_json else read_csv)(text, context)
     try:
-        return _read_binary(path, kind, reading)
+        return _read_binary(path, kind, context)
     except (Problem, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # The readers are in Rust, whose panics are not Exceptions.
@@ -49,24 +49,24 @@ def read_file(path: Path, reading: Reading) -> Cells:
         raise BadInput("damaged_file", f"{detail} ({quoted(reason)}). Save it again.") from error
 
 
-def _read_binary(path: Path, kind: str, reading: Reading) -> Cells:
+def _read_binary(path: Path, kind: str, context: ReadContext) -> Cells:
     size = path.stat().st_size
     if kind == "gzip":
         with gzip.open(path) as packed:
-            return _read_packed(packed, kind, reading)
+            return _read_packed(packed, kind, context)
     if kind == "zip":
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            reading.limits.check_bytes(size)
+            context.limits.check_bytes(size)
             names = [name for name in archive.namelist() if not name.endswith("/")]
             kind = next((WORKBOOK_PARTS[name] for name in names if name in WORKBOOK_PARTS), kind)
             if kind == "zip":
                 with archive.open(_only_member(names)) as member:
-                    return _read_packed(member, kind, reading)
-    reading.read_as["format"] = kind
+                    return _read_packed(member, kind, context)
+    context.read_as["format"] = kind
     if kind in ("parquet", "arrow"):
-        return columnar.read_columnar(kind, path, reading)
-    return workbook.read_workbook(path, size, reading)
+        return columnar.read_columnar(kind, path, context)
+    return workbook.read_workbook(path, size, context)
 
 
 def _only_member(names: list[str]) -> str:
@@ -77,15 +77,15 @@ def _only_member(names: list[str]) -> str:
     return files[0]
 
 
-def _read_packed(packed: IO[bytes] | gzip.GzipFile, kind: str, reading: Reading) -> Cells:
-    if "compression" in reading.read_as:
+def _read_packed(packed: IO[bytes] | gzip.GzipFile, kind: str, context: ReadContext) -> Cells:
+    if "compression" in context.read_as:
         raise BadInput("unknown_format", "The file is compressed twice. Unpack it once.")
-    reading.read_as["compression"] = kind
+    context.read_as["compression"] = kind
     with TemporaryDirectory(prefix="fitline-") as folder:
         path = Path(folder, "unpacked")
         with path.open("wb") as file:
             while chunk := packed.read(CHUNK):
                 checkpoint()
-                reading.limits.check_bytes(file.tell() + len(chunk))
+                context.limits.check_bytes(file.tell() + len(chunk))
                 file.write(chunk)
-        return read_file(path, reading)
+        return read_file(path, context)

@@ -8,14 +8,14 @@ from itertools import pairwise
 from statistics import mode
 
 from fitline.errors import BadInput
-from fitline.tables.reading import Reading
+from fitline.tables.context import ReadContext
 from fitline.tables.types.text import is_date, is_label, is_value, is_word
 
 Row = Sequence[str]
 
-ROWS_JUDGED = 200
-COLUMNS_JUDGED = 100
-LONGEST_PREAMBLE = 2_000
+SAMPLE_ROWS = 200
+SAMPLE_COLUMNS = 100
+MAX_PREAMBLE_LINES = 2_000
 COMMENT = r"^(#|//|```|%\s)"
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _RULE = re.compile(r":?[-–—=]+:?")
@@ -38,17 +38,17 @@ class Head:
     """The columns that hold numbers or dates."""
 
 
-def find_head(rows: Sequence[Row], lines: Sequence[int], reading: Reading) -> Head:
+def find_head(rows: Sequence[Row], lines: Sequence[int], context: ReadContext) -> Head:
     """Where the table starts in a file's first rows, whose cells are trimmed."""
     if not any(map(any, rows)):
         raise BadInput("empty_file", "The file has no cells. Send a table with a row of data.")
     top = _Top(rows)
-    header = _header(top, reading)
-    has_header = header is not None if reading.options.header is None else reading.options.header
+    header = _header(top, context)
+    has_header = header is not None if context.options.header is None else context.options.header
     first = start = header if header is not None else (top.data if top.settings else top.full)[0]
     if has_header:
         # In a short file to predict, a row of words is more likely a slip, which must be refused.
-        labels_needed = len(rows[first]) + 1 if reading.expected and len(top.data) < 5 else 2
+        labels_needed = len(rows[first]) + 1 if context.expected and len(top.data) < 5 else 2
         start += 1
         while start + 1 < len(rows) and top.is_second_header(start, labels_needed):
             start, labels_needed = start + 1, min(labels_needed, 1)
@@ -56,10 +56,10 @@ def find_head(rows: Sequence[Row], lines: Sequence[int], reading: Reading) -> He
         while first > 0 and top.is_data(first - 1):
             first = start = first - 1
 
-    reading.read_as["header"] = has_header
+    context.read_as["header"] = has_header
     if above := [at for at in range(first) if any(rows[at])]:
-        reading.skipped(range(lines[above[0]], lines[above[-1] + 1]), "what stands above the table")
-    reading.skipped(lines[first + 1 : start], "the units, labels or rule under the names")
+        context.skipped(range(lines[above[0]], lines[above[-1] + 1]), "what stands above the table")
+    context.skipped(lines[first + 1 : start], "the units, labels or rule under the names")
     return Head(_names(rows[first]) if has_header else None, start, top.columns)
 
 
@@ -93,7 +93,7 @@ class _Top:
 
         lead = Counter[int]()
         for at in live[len(live) // 3 :][-30:]:
-            for column, cell in enumerate(rows[at][:COLUMNS_JUDGED]):
+            for column, cell in enumerate(rows[at][:SAMPLE_COLUMNS]):
                 lead[column] += 2 if is_value(cell) else -is_word(cell)
         self.columns = sorted(column for column, count in lead.items() if count > 0)
         self.labels = [at for at in live if self.is_labels(at)]
@@ -147,16 +147,16 @@ class _Top:
         is_narrow = self.counts[at] == 2 < self.counts[self.data[0]] if self.settings else False
         return is_narrow or (widest > 0 and self.counts[at] <= max(widest, 2))
 
-    def follows_gap(self, at: int) -> bool:
+    def follows_empty_row(self, at: int) -> bool:
         return at > 0 and not self.counts[at - 1]
 
 
-def _header(top: _Top, reading: Reading) -> int | None:
-    if reading.expected:
-        named = [reading.count_expected(_names(row)) for row in top.rows]
+def _header(top: _Top, context: ReadContext) -> int | None:
+    if context.expected:
+        named = [context.count_expected(_names(row)) for row in top.rows]
         if any(named):
             return named.index(max(named))
-        if all(re.fullmatch(r"column_\d+", name) for name in reading.expected):
+        if all(re.fullmatch(r"column_\d+", name) for name in context.expected):
             return None
     found = (find(top) for find in (_row_of_labels, _row_in_comment, _row_unlike_the_rest))
     header = next((at for at in found if at is not None), None)
@@ -177,7 +177,7 @@ def _row_of_labels(top: _Top) -> int | None:
         row = top.rows[at]
         is_pair = top.counts[at] == 2 == sum(map(is_label, top.cells(at)))
         is_units = at != above[0] and _is_units(row)
-        height = at if is_pair or top.follows_gap(at) else -at
+        height = at if is_pair or top.follows_empty_row(at) else -at
         return not is_units, len(row) == width, len(set(row[:width]) - {""}), height
 
     best = max(above, key=rank)
@@ -193,7 +193,7 @@ def _ends_details(top: _Top, at: int) -> bool:
     details = [row for row in top.data if row < at]
     if not 0 < 2 * len(details) < len(top.data) or top.counts[at] < top.counts[top.data[-1]]:
         return False
-    if top.follows_gap(at):
+    if top.follows_empty_row(at):
         return top.rows[at] not in top.rows[:at]
     firsts = Counter(top.rows[row][0] for row in top.full)
     are_new = all(firsts[top.rows[row][0]] == 1 for row in (*details, at))
@@ -216,7 +216,7 @@ def _row_in_comment(top: _Top) -> int | None:
 
 def _row_unlike_the_rest(top: _Top) -> int | None:
     """The first full row, if it is names: words among words, or years, dates or an axis."""
-    at, row = top.full[0], top.rows[top.full[0]][:COLUMNS_JUDGED]
+    at, row = top.full[0], top.rows[top.full[0]][:SAMPLE_COLUMNS]
     below = [other for other in top.full if top.rows[other] != top.rows[at]]
     repeats = sum(
         any(cell in top.rows[other][column : column + 1] for other in below)
@@ -228,8 +228,8 @@ def _row_unlike_the_rest(top: _Top) -> int | None:
     cells, under = top.cells(at), top.cells(below[0]) if below else []
     are_years = all(map(_YEAR.fullmatch, cells)) and not all(map(_YEAR.fullmatch, under))
     are_dates = sum(map(is_date, cells)) > max(sum(map(is_date, under)), 1)
-    are_places = cells == [str(index) for index in range(len(cells))] and "." in "".join(under)
-    may_be_axis = len(cells) >= (3 if are_places else 8) or (len(cells) > 1 and not row[0])
+    are_indices = cells == [str(index) for index in range(len(cells))] and "." in "".join(under)
+    may_be_axis = len(cells) >= (3 if are_indices else 8) or (len(cells) > 1 and not row[0])
     is_axis = may_be_axis and _rises(cells) and not _rises(under)
     is_names = any(map(is_word, cells)) or (cells and are_years) or are_dates or is_axis
     return at if is_names and not repeats else None

@@ -19,7 +19,7 @@ from fitline.errors import TooLarge
 from fitline.tables.limits import FREE_MEMORY_BYTES, Limits
 
 CPU_S, BYTES_PER_CPU_S = 3, 2**20
-# Starting takes longer than trying a small file, so a process that has grown little waits for more.
+# Starting takes longer than reading a small file, so a process that has grown little is kept.
 MAX_BYTES_TO_STAY = 2**24
 # The stacks of a large machine's threads would count as memory.
 _ENVIRONMENT = {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
@@ -55,10 +55,10 @@ def _take_process(kind: str) -> "Popen[str]":
     return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True, env=environment)
 
 
-def _limit(what: int, most: int) -> None:
+def _limit(what: int, maximum: int) -> None:
     # Where this fails, the limit is lower already.
     with suppress(ValueError):
-        resource.setrlimit(what, (most, resource.getrlimit(what)[1]))
+        resource.setrlimit(what, (maximum, resource.getrlimit(what)[1]))
 
 
 def _read(kind: str, path: Path) -> Iterator[tuple[int, int]]:

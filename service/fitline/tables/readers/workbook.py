@@ -8,33 +8,33 @@ import polars as pl
 from fastexcel import ExcelReader
 
 from fitline.errors import BadInput, listed, quoted, suggest
+from fitline.tables.context import Cells, ReadContext
 from fitline.tables.readers import sandbox
-from fitline.tables.readers.grid import first_rows, grid_cells
-from fitline.tables.reading import Cells, Reading
+from fitline.tables.readers.table_area import first_rows, grid_cells
+from fitline.tables.types.text import LIKE_THOUSANDS
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
-_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
-def read_workbook(path: Path, size: int, reading: Reading) -> Cells:
+def read_workbook(path: Path, size: int, context: ReadContext) -> Cells:
     """`size` is the workbook's bytes once unpacked."""
-    for rows, columns in sandbox.shapes("workbook", path, size, reading.limits):
-        reading.limits.check_shape(rows, columns)
+    for rows, columns in sandbox.shapes("workbook", path, size, context.limits):
+        context.limits.check_shape(rows, columns)
     # The reader goes by a path's extension, but by the content of bytes.
     book = fastexcel.read_excel(path.read_bytes())
-    sheet, text = _choose_sheet(book, reading)
-    reading.read_as["sheet"] = sheet
-    return grid_cells(_with_exact_numbers(book, sheet, text), reading)
+    sheet, text = _choose_sheet(book, context)
+    context.read_as["sheet"] = sheet
+    return grid_cells(_with_exact_numbers(book, sheet, text), context)
 
 
 def _load(book: ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _choose_sheet(book: ExcelReader, reading: Reading) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: ExcelReader, context: ReadContext) -> tuple[str, pl.DataFrame]:
     """The sheet asked for, or else the first whose table is not dwarfed by another's."""
     names = book.sheet_names
-    if (asked := reading.options.sheet) is not None:
+    if (asked := context.options.sheet) is not None:
         by_position = {str(at): name for at, name in enumerate(names)}
         if asked not in names and asked not in by_position:
             detail = f"The workbook has no sheet {quoted(asked)}. {suggest(asked, names)}"
@@ -49,13 +49,13 @@ def _choose_sheet(book: ExcelReader, reading: Reading) -> tuple[str, pl.DataFram
     values = pl.sum_horizontal(pl.all().str.contains(r"^\W{0,2}[0-9][0-9\W]*$").sum())
     sizes = {name: text.select(values).item() for name, text in sheets.items()}
     named = {
-        name: max(map(reading.count_expected, first_rows(text)), default=0)
+        name: max(map(context.count_expected, first_rows(text)), default=0)
         for name, text in sheets.items()
     }
     chosen = max(sheets, key=lambda name: (named[name], 4 * sizes[name] >= max(sizes.values())))
     others = listed(name for name in sheets if name != chosen)
     detail = f"Read the sheet {quoted(chosen)}, and not {others}. The option `sheet` picks another."
-    reading.warn("sheets_skipped", detail)
+    context.warn("sheets_skipped", detail)
     return chosen, sheets[chosen]
 
 
@@ -65,13 +65,13 @@ def _with_exact_numbers(book: ExcelReader, sheet: str, text: pl.DataFrame) -> li
     for at, (cells, exact) in enumerate(zip(text, _load(book, sheet, "float"), strict=True)):
         is_rounded = cells.str.contains(_NUMBER) & (cells.cast(float, strict=False) != exact)
         cells = exact.cast(pl.String).zip_with(is_rounded.fill_null(False), cells)
-        doubtful = cells.str.contains(_THOUSANDS).fill_null(False)
-        settled = (cells.str.contains(r"^-?[0-9]+\.[0-9]+$") & ~doubtful).any()
-        if doubtful.any() and (not settled or cells.str.contains(r"^[0-9.]+,[0-9]+$").any()):
+        ambiguous = cells.str.contains(LIKE_THOUSANDS).fill_null(False)
+        settled = (cells.str.contains(r"^-?[0-9]+\.[0-9]+$") & ~ambiguous).any()
+        if ambiguous.any() and (not settled or cells.str.contains(r"^[0-9.]+,[0-9]+$").any()):
             # Only cells that hold numbers, not text, can be read as booleans. A fourth decimal
             # keeps them from passing for thousands.
             typed = _load(book, sheet, "boolean") if typed is None else typed
-            cells = (cells + "0").zip_with(doubtful & typed.to_series(at).is_not_null(), cells)
+            cells = (cells + "0").zip_with(ambiguous & typed.to_series(at).is_not_null(), cells)
         is_time = cells.str.contains("^(1899-12-31|1900-..-..) ").fill_null(False)
         columns.append(_times(book, sheet, at, cells, is_time) if is_time.any() else cells)
     return columns

@@ -7,12 +7,12 @@ import polars as pl
 
 from fitline.errors import BadInput, quoted
 from fitline.tables.columns import ColumnType
-from fitline.tables.reading import Reading
+from fitline.tables.context import ReadContext
 from fitline.tables.types import dates, numbers
 from fitline.tables.types.numbers import ASSUMED_POINT, BY_MARK, COMMA, PLAIN, POINT
 
 
-class Doubt(NamedTuple):
+class Candidates(NamedTuple):
     """A column with the spellings that its own cells allow: one, or two where it is ambiguous."""
 
     name: str
@@ -21,100 +21,100 @@ class Doubt(NamedTuple):
     cells: pl.Series
 
 
-def settle(doubts: Sequence[Doubt], reading: Reading) -> list[str]:
+def settle(columns: Sequence[Candidates], context: ReadContext) -> list[str]:
     """One spelling for each column."""
-    usual = _usual_example([doubt for doubt in doubts if doubt.type == "number"], reading)
-    if "delimiter" in reading.read_as:
-        reading.read_as["decimal"] = "," if usual == COMMA else "."
-    dated = [doubt for doubt in doubts if doubt.type == "datetime"]
+    usual = _usual_example([column for column in columns if column.type == "number"], context)
+    if "delimiter" in context.read_as:
+        context.read_as["decimal"] = "," if usual == COMMA else "."
+    dated = [column for column in columns if column.type == "datetime"]
     sure = [
-        reading.options.date_format or "",
+        context.options.date_format or "",
         *(d.spellings[0] for d in dated if not d.spellings[1:]),
     ]
     orders = set(map(dates.is_day_first, sure)) - {None}
     if len(orders) != 1:
-        orders = {_even_order(doubt) for doubt in dated if doubt.spellings[1:]} - {None}
+        orders = {_even_order(column) for column in dated if column.spellings[1:]} - {None}
     day_first = orders.pop() if len(orders) == 1 else None
 
-    def spelling(doubt: Doubt) -> str:
-        if doubt.type == "number":
-            return number_spelling(doubt, usual, reading)
-        if len(doubt.spellings) > 1:
-            return _date_spelling(doubt, day_first, reading)
-        return doubt.spellings[0]
+    def spelling(column: Candidates) -> str:
+        if column.type == "number":
+            return number_spelling(column, usual, context)
+        if len(column.spellings) > 1:
+            return _date_spelling(column, day_first, context)
+        return column.spellings[0]
 
-    return list(map(spelling, doubts))
+    return list(map(spelling, columns))
 
 
-def number_spelling(doubt: Doubt, usual: str | None, reading: Reading) -> str:
+def number_spelling(column: Candidates, usual: str | None, context: ReadContext) -> str:
     """A number column's spelling, in a file whose other numbers are spelt like `usual`."""
-    example, unit = numbers.parts(doubt.spellings[0])
-    if len(doubt.spellings) > 1:
-        example = usual or _likely_example(doubt, unit, reading)
+    example, unit = numbers.parts(column.spellings[0])
+    if len(column.spellings) > 1:
+        example = usual or _likely_example(column, unit, context)
     elif example == PLAIN and usual == COMMA:
         example = COMMA
-    if example == POINT and not unit and not _has_commas(doubt):
+    if example == POINT and not unit and not _has_commas(column):
         example = PLAIN
     return numbers.spell(example, unit)
 
 
-def _usual_example(doubts: Sequence[Doubt], reading: Reading) -> str | None:
+def _usual_example(columns: Sequence[Candidates], context: ReadContext) -> str | None:
     """How the file spells its numbers, if the columns that show it agree."""
-    if reading.options.decimal:
-        return BY_MARK[reading.options.decimal]
-    sure = [(numbers.parts(d.spellings[0])[0], d) for d in doubts if len(d.spellings) == 1]
+    if context.options.decimal:
+        return BY_MARK[context.options.decimal]
+    sure = [(numbers.parts(d.spellings[0])[0], d) for d in columns if len(d.spellings) == 1]
     commas = any(example == COMMA for example, _ in sure)
     # Only in a text file is a plain 1.5 spelt by the file's writer.
-    is_text = "delimiter" in reading.read_as
+    is_text = "delimiter" in context.read_as
     points = any(
-        (is_text or _has_commas(doubt)) if example == POINT else is_text and _has_fractions(doubt)
-        for example, doubt in sure
+        (is_text or _has_commas(column)) if example == POINT else is_text and _has_fractions(column)
+        for example, column in sure
     )
     return None if commas == points else COMMA if commas else POINT
 
 
-def _has_commas(doubt: Doubt) -> bool:
-    return doubt.cells.str.contains(r"[0-9],[0-9]").any()
+def _has_commas(column: Candidates) -> bool:
+    return column.cells.str.contains(r"[0-9],[0-9]").any()
 
 
-def _has_fractions(doubt: Doubt) -> bool:
-    return doubt.cells.dtype.is_float() and any(cell % 1 for cell in doubt.cells[:200] if cell)
+def _has_fractions(column: Candidates) -> bool:
+    return column.cells.dtype.is_float() and any(cell % 1 for cell in column.cells[:200] if cell)
 
 
-def _likely_example(doubt: Doubt, unit: str, reading: Reading) -> str:
+def _likely_example(column: Candidates, unit: str, context: ReadContext) -> str:
     """For cells like 1,234 or 1.234 in a file that shows no decimal mark anywhere."""
-    semicolons = reading.read_as.get("delimiter") == ";"
+    semicolons = context.read_as.get("delimiter") == ";"
     if unit in ("$", "£", "US$", "₹", "¥"):
         return POINT
-    if not semicolons and not _has_commas(doubt):
+    if not semicolons and not _has_commas(column):
         return ASSUMED_POINT
     # A 950 among the cells shows that the mark comes only with a fourth digit.
-    if not semicolons and doubt.cells.str.contains(r"^[0-9]{3}$").any():
+    if not semicolons and column.cells.str.contains(r"^[0-9]{3}$").any():
         return POINT
-    cell = doubt.cells.filter(doubt.cells.str.contains(r"[0-9][.,][0-9]"))[0]
+    cell = column.cells.filter(column.cells.str.contains(r"[0-9][.,][0-9]"))[0]
     raise BadInput(
         "ambiguous_number",
-        f"In column {quoted(doubt.name)}, the mark in {quoted(cell)} may be a decimal mark or a"
+        f"In column {quoted(column.name)}, the mark in {quoted(cell)} may be a decimal mark or a"
         " thousands mark, and nothing in the file says which. Add the option decimal=. or"
         " decimal=, to name the decimal mark.",
     )
 
 
-def _even_order(doubt: Doubt) -> bool | None:
+def _even_order(column: Candidates) -> bool | None:
     """Whether the day comes first, if only one order reads every cell and gives an even step."""
-    cells = doubt.cells.unique()
-    read = {spelling: dates.convert(cells, spelling) for spelling in doubt.spellings}
+    cells = column.cells.unique()
+    read = {spelling: dates.convert(cells, spelling) for spelling in column.spellings}
     even = [spelling for spelling, moments in read.items() if dates.is_evenly_spaced(moments)]
     is_whole = len({moments.count() for moments in read.values()}) == 1
     return dates.is_day_first(even[0]) if len(even) == 1 and is_whole else None
 
 
-def _date_spelling(doubt: Doubt, day_first: bool | None, reading: Reading) -> str:
-    name, (one, other) = quoted(doubt.name), doubt.spellings
+def _date_spelling(column: Candidates, day_first: bool | None, context: ReadContext) -> str:
+    name, (one, other) = quoted(column.name), column.spellings
     if day_first is None:
         raise BadInput(
             "ambiguous_date",
-            f"The dates of column {name}, such as {quoted(doubt.cells.drop_nulls()[0])}, do not"
+            f"The dates of column {name}, such as {quoted(column.cells.drop_nulls()[0])}, do not"
             f" show whether the day or the month comes first. Add the option date_format={one}"
             f" or date_format={other}.",
         )
@@ -122,5 +122,5 @@ def _date_spelling(doubt: Doubt, day_first: bool | None, reading: Reading) -> st
     detail = (
         f"The dates of {name} fit both orders of day and month. Their step or another column gives"
     )
-    reading.warn("date_order", f"{detail} {spelling}; date_format overrides that.", doubt.name)
+    context.warn("date_order", f"{detail} {spelling}; date_format overrides that.", column.name)
     return spelling

@@ -12,11 +12,11 @@ import polars as pl
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, quoted
 from fitline.tables.columns import Column
+from fitline.tables.context import Cells, ReadContext, name_row
 from fitline.tables.names import positions
-from fitline.tables.reading import Cells, Reading, index
 from fitline.tables.table import DTYPES, Table
-from fitline.tables.types import dates, notations, numbers, times, words, zones
-from fitline.tables.types.ambiguity import Doubt, number_spelling
+from fitline.tables.types import categories, dates, notations, numbers, times, zones
+from fitline.tables.types.ambiguity import Candidates, number_spelling
 from fitline.tables.types.convert import convert, native, shown, type_of
 from fitline.tables.types.numbers import ASSUMED_POINT, BY_MARK, COMMA, POINT
 from fitline.tables.types.text import trimmed, without_missing
@@ -31,7 +31,7 @@ def conform(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
     """Those columns of any frame, typed as in training. A cell that cannot be read is refused."""
     found = [frame.to_series(at) for at in positions(frame.columns, _names(columns))]
     cells = Cells(_names(columns), trimmed([native(each) for each in found]))
-    return conform_cells(cells, columns, Reading())
+    return conform_cells(cells, columns, ReadContext())
 
 
 def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
@@ -50,25 +50,25 @@ def conform_table(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
         if own.type == column.type == "datetime":
             cells = _on_trained_clock(cells, own, column)
         if own.type == "boolean" and column.type in ("category", "text"):
-            yes, no = (own.spelling or words.PAIRS[0]).split("/")
+            yes, no = (own.spelling or categories.PAIRS[0]).split("/")
             cells = cells.replace_strict({True: yes, False: no}, default=None)
         found.append(cells.alias(column.name))
     return conform(pl.DataFrame(found), columns)
 
 
-def conform_cells(cells: Cells, columns: Sequence[Column], reading: Reading) -> pl.DataFrame:
+def conform_cells(cells: Cells, columns: Sequence[Column], context: ReadContext) -> pl.DataFrame:
     found = [native(cells.columns[at]) for at in positions(cells.names, _names(columns))]
     typed = []
-    spelt = _as_spelt_here(columns, found, reading)
+    spelt = _as_spelt_here(columns, found, context)
     for series, column, here in zip(found, columns, spelt, strict=True):
         checkpoint()
         if type_of(series) is None:
             detail = f"Column {quoted(column.name)} holds lists, objects or bytes."
             raise BadInput("unreadable_value", f"{detail} Send plain values.")
-        here = replace(here, missing=here.missing + reading.missing)
-        values, unreadable = _read(series, here, reading.options.date_format)
+        here = replace(here, missing=here.missing + context.missing)
+        values, unreadable = _read(series, here, context.options.date_format)
         for row in unreadable[:1]:
-            raise _unreadable(column, index(row, cells.lines), shown(series, row))
+            raise _unreadable(column, name_row(row, cells.lines), shown(series, row))
         typed.append(values.cast(DTYPES[column.type]).alias(column.name))
     return pl.DataFrame(typed)
 
@@ -77,14 +77,14 @@ def read_cells(
     column: Column, values: Sequence[object], rows: Sequence[int] | None = None
 ) -> list[Cell]:
     """JSON values as one column's cells, each on its own. `rows` numbers them in a refusal."""
-    cells = [_usual_cell(column, value) for value in values]
+    cells = [_plain_cell(column, value) for value in values]
     rest = [at for at, cell in enumerate(cells) if cell is None and values[at] is not None]
     if rest:
         text = pl.Series("", [_as_text(values[at]) for at in rest], pl.String)
         read, unreadable = _read(trimmed([text])[0], column, None)
         nested = (at for at in rest if isinstance(values[at], list | dict))
         if (at := min((*nested, *(rest[at] for at in unreadable[:1])), default=None)) is not None:
-            raise _unreadable(column, index(rows[at] if rows else at, None), values[at])
+            raise _unreadable(column, name_row(rows[at] if rows else at, None), values[at])
         for at, cell in zip(rest, read, strict=True):
             cells[at] = cell
     return cells
@@ -94,8 +94,11 @@ def _names(columns: Sequence[Column]) -> list[str]:
     return [column.name for column in columns]
 
 
-def _usual_cell(column: Column, value: object) -> Cell:
-    """The cell, where no spelling comes into it and so no series is needed, or else None."""
+def _plain_cell(column: Column, value: object) -> Cell:
+    """What `convert` gives for a cell that is plain already, or else None.
+
+    This takes microseconds, and `convert` a millisecond or two however few the cells.
+    """
     if value is None or isinstance(value, list | dict):
         return None
     if column.type == "number" and type(value) is float:
@@ -108,7 +111,7 @@ def _usual_cell(column: Column, value: object) -> Cell:
         is_plain = type(value) is int or not column.spelling.startswith(COMMA)
         return float(text) if is_plain and _PLAIN_NUMBER.fullmatch(text) else None
     if column.type == "boolean":
-        return words.TRUTH.get(text.lower())
+        return categories.TRUTH.get(text.lower())
     if column.type != "datetime":
         is_whole = len(text) >= len(column.spelling) and text == text.strip()
         return text if text and is_whole and "\0" not in text else None
@@ -138,7 +141,7 @@ def _as_text(value: object) -> str | None:
 
 
 def _as_spelt_here(
-    columns: Sequence[Column], found: Sequence[pl.Series], reading: Reading
+    columns: Sequence[Column], found: Sequence[pl.Series], context: ReadContext
 ) -> list[Column]:
     """The columns, with another decimal mark than in training only where this file shows one."""
     own = {
@@ -156,18 +159,18 @@ def _as_spelt_here(
 
     def spelt(column: Column, cells: pl.Series) -> Column:
         trained, unit = numbers.parts(column.spelling)
-        evidence = (
+        clues = (
             {sure[column]} if column in sure else set(),
-            {BY_MARK[reading.options.decimal]} if reading.options.decimal else set(),
+            {BY_MARK[context.options.decimal]} if context.options.decimal else set(),
             changed,
             {trained} & {POINT, COMMA},
             usual,
         )
-        example = next((min(shown) for shown in evidence if len(shown) == 1), None)
+        example = next((min(shown) for shown in clues if len(shown) == 1), None)
         both = [numbers.spell(each, unit) for each in own[column]]
-        doubt = Doubt(column.name, "number", both, cells)
+        candidates = Candidates(column.name, "number", both, cells)
         if len(both) > 1 and (example or cells.str.contains(",", literal=True).any()):
-            return replace(column, spelling=number_spelling(doubt, example, reading))
+            return replace(column, spelling=number_spelling(candidates, example, context))
         return replace(column, spelling=numbers.spell(example or trained, unit))
 
     return [
@@ -197,7 +200,7 @@ def _unreadable(column: Column, where: str, value: object) -> BadInput:
     return BadInput(
         "unreadable_value",
         f"Column {quoted(column.name)}, {where}: {quoted(value)} cannot be read as"
-        f" {_describe(column)}. Send {ways.get(column.type, 'text')}, or null for a gap.",
+        f" {_describe(column)}. Send {ways.get(column.type, 'text')}, or null if it is missing.",
     )
 
 

@@ -4,10 +4,10 @@ import polars as pl
 
 from fitline.tables.columns import QUANTITIES, Column, ColumnType
 from fitline.tables.table import DTYPES
-from fitline.tables.types import dates, notations, numbers, times, words, zones
+from fitline.tables.types import categories, dates, notations, numbers, times, zones
 from fitline.tables.types.text import NO_ROWS, as_text, without, without_missing
 
-REPEATS_JUDGED = 10_000
+SAMPLE_REPEATS = 10_000
 
 
 def native(cells: pl.Series) -> pl.Series:
@@ -32,7 +32,7 @@ def type_of(cells: pl.Series) -> ColumnType | None:
 def convert(cells: pl.Series, column: Column) -> tuple[pl.Series, pl.Series]:
     """A `native` series as the column's values, and the rows that could not be read."""
     if cells.dtype != pl.String and type_of(cells) == column.type.replace("duration", "number"):
-        is_kept = cells.dtype == pl.Int64 and column.type == "number"
+        is_kept = cells.dtype == pl.Int64 and column.type == "number" and cells.count()
         values = cells if is_kept else cells.cast(DTYPES[column.type], strict=False)
         values = numbers.finite(values) if values.dtype == pl.Float64 else values
     else:
@@ -60,8 +60,8 @@ def missing_codes(column: Column) -> list[float]:
 
 def _from_text(text: pl.Series, column: Column) -> pl.Series:
     """Where a long column repeats itself, as dates and booleans do, each text is read once."""
-    is_long = len(text) > 5 * REPEATS_JUDGED and column.type not in ("category", "text")
-    if not is_long or text.head(REPEATS_JUDGED).n_unique() > 0.7 * REPEATS_JUDGED:
+    is_long = len(text) > 5 * SAMPLE_REPEATS and column.type not in ("category", "text")
+    if not is_long or text.head(SAMPLE_REPEATS).n_unique() > 0.7 * SAMPLE_REPEATS:
         return _parse(text, column)
     levels = text.unique()
     return text.replace_strict(levels, _parse(levels, column))
@@ -77,8 +77,8 @@ def _parse(text: pl.Series, column: Column) -> pl.Series:
         case "time" | "duration":
             return times.convert(text, column.spelling, column.type)
         case "boolean":
-            return words.convert_boolean(text)
-    return words.convert_category(text, column.spelling)
+            return categories.convert_boolean(text)
+    return categories.convert_category(text, column.spelling)
 
 
 def shown(cells: pl.Series, row: int) -> object:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables.types.text import LONGEST_VALUE, MONTH, as_text, name_words, sample
+from fitline.tables.types.text import MAX_VALUE_LENGTH, MONTH, as_text, name_words, sample
 
 ISO = "%Y-%m-%d"
 SERIAL, UNIX = "serial", "unix"
@@ -34,7 +34,7 @@ _DAYS = (
 _MAY_BE_DATE = re.compile(rf"\d[-/.]\d+[-/.]|^\d+[-/]\d|\dT\d|(?i:{MONTH})")
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f UTC")
 _TIMES_OF_12 = ("%I:%M:%S %p", "%I:%M %p", "%H.%M.%S", "%H:%M:%S GMT")
-_CLOCKS = ("", *(gap + time for gap in (" ", "T", ", ") for time in (*_TIMES, *_TIMES_OF_12)))
+_CLOCKS = ("", *(joint + time for joint in (" ", "T", ", ") for time in (*_TIMES, *_TIMES_OF_12)))
 # The parser alone is too lenient: it would take the 24 of 1/2/24 for the year 24.
 _SHAPES = {
     **dict.fromkeys(("%d", "%m", "%H", "%I", "%M", "%S"), "[0-9]{1,2}"),
@@ -51,7 +51,7 @@ _SHAPES = {
 def fits(text: pl.Series, given: str | None = None) -> list[str]:
     """The format that reads most cells, or both orders of day and month where nothing decides."""
     cells = sample(text)
-    cells = [cell for cell in cells[:: len(cells) // 25 + 1] if len(cell) <= LONGEST_VALUE]
+    cells = [cell for cell in cells[:: len(cells) // 25 + 1] if len(cell) <= MAX_VALUE_LENGTH]
     if given and any(_starts_as(given, cell) for cell in cells) and convert(text, given).count():
         return [given]
     cells = list(filter(_MAY_BE_DATE.search, cells))
@@ -117,11 +117,9 @@ def first_year(moments: pl.Series, name: str) -> int:
 
 def in_century(moments: pl.Series, first: int) -> pl.Series:
     centuries = (moments.dt.year() - first) // 100
-    return (
-        moments.dt.offset_by((-100 * centuries).cast(str) + "y")
-        if (centuries != 0).any()
-        else moments
-    )
+    if not (centuries != 0).any():
+        return moments
+    return moments.dt.offset_by((-100 * centuries).cast(str) + "y")
 
 
 def is_evenly_spaced(moments: pl.Series) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 
 import polars as pl
 
-from fitline.tables.types.text import LONGEST_VALUE, SAMPLE, sample
+from fitline.tables.types.text import MAX_VALUE_LENGTH, SAMPLE, sample
 
 PLAIN = ""
 POINT = "1,234.5"
@@ -93,7 +93,7 @@ def parts(spelling: str) -> tuple[str, str]:
 
 
 def _spelt_numbers(bare: pl.Series, example: str) -> pl.Series:
-    """Reads by the column's mark, or by the other where a cell such as `3,5` leaves no doubt."""
+    """Reads by the column's mark, or by the other where a cell such as `3,5` is unambiguous."""
     mark, other = ",." if example == COMMA else ".,"
     numbers = _with_mark(bare, mark)
     if len(rest := numbers.is_null().arg_true()):
@@ -124,7 +124,7 @@ def _bare(text: pl.Series, unit: str) -> pl.Series:
 
 def _unit(cells: list[str]) -> str:
     """The unit that half of the cells have, or a currency that any has."""
-    matches = (_UNIT.fullmatch(cell) for cell in cells if len(cell) <= LONGEST_VALUE)
+    matches = (_UNIT.fullmatch(cell) for cell in cells if len(cell) <= MAX_VALUE_LENGTH)
     found = Counter(match[match.lastindex or 0] for match in matches if match)
     for unit, count in found.most_common(1):
         if 2 * count >= len(cells) or re.fullmatch(CURRENCY, unit):

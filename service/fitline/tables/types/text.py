@@ -1,4 +1,4 @@
-"""Cells as text: trimming them, and telling gaps, values and words apart at a glance."""
+"""Cells as text: trimming them, and telling missing ones, values and words apart at a glance."""
 
 import re
 from collections.abc import KeysView, Sequence
@@ -7,7 +7,7 @@ from functools import lru_cache
 import polars as pl
 
 SAMPLE = 200
-LONGEST_VALUE = 60
+MAX_VALUE_LENGTH = 60
 EXACT_INTEGERS = 2**53
 NO_ROWS = pl.Series("", [], dtype=pl.UInt32)
 
@@ -18,9 +18,10 @@ MISSING_MARKS = frozenset(
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
     | {f": {flag}" for flag in "bcdenpuz"}
 )
-"""In lower case. They mean a gap among numbers, dates and booleans, and themselves elsewhere."""
+"""In lower case. They are missing among numbers, dates and booleans, and levels elsewhere."""
 
 LIKE_A_VALUE = r"^(\W{0,3}\d|-?PT?\d|[<>≤≥]|(?i:n\.?d\.?|bdl)$)"
+LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _VALUE = re.compile(
     r"[-+−(]?(?:[a-z]{0,2}[$€£¥₹] ?|(?:chf|eur|usd|gbp) )?[-−]?[.,]?\d(?:[\d.,'’\s]*[\d.])?"
@@ -35,7 +36,7 @@ _match_value = lru_cache(4096)(_VALUE.fullmatch)
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date."""
-    return len(cell) <= LONGEST_VALUE and _match_value(cell) is not None
+    return len(cell) <= MAX_VALUE_LENGTH and _match_value(cell) is not None
 
 
 def is_date(cell: str) -> bool:
@@ -93,8 +94,3 @@ def as_text(cells: pl.Series) -> pl.Series:
     numbers = cells.fill_nan(None)
     whole = ((numbers == numbers.floor()) & (numbers.abs() < EXACT_INTEGERS)).fill_null(False)
     return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, numbers.cast(str))
-
-
-def beside_text(number: str) -> str:
-    """A typed number for a column that also holds text, where 1.234 must not pass for 1234."""
-    return f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number

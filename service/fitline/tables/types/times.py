@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.tables.columns import ColumnType
 from fitline.tables.table import DTYPES
-from fitline.tables.types.text import LONGEST_VALUE, name_words, sample
+from fitline.tables.types.text import MAX_VALUE_LENGTH, name_words, sample
 
 CLOCK = "h:mm:ss"
 PAIRS = {"%H:%M": "h:mm", "%M:%S": "m:ss"}
@@ -70,7 +70,7 @@ def time_of_day(cell: str, spelling: str = "") -> time | None:
 
 def duration(cell: str, spelling: str) -> float | None:
     cell = re.sub(r"^p(\d+d)?(?:t|$)", r"\1", cell.lower())
-    if not 0 < len(cell) <= LONGEST_VALUE:
+    if not 0 < len(cell) <= MAX_VALUE_LENGTH:
         return None
     if re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return float(cell)

@@ -18,7 +18,6 @@ import xlwt
 
 from fitline.errors import BadInput
 from fitline.tables.read import read_for, read_table
-from fitline.tables.write import write_csv
 
 COLUMNS = {
     "day": [datetime(2024, 1, 31), datetime(2024, 2, 1, 10, 30), None],
@@ -210,15 +209,6 @@ def test_a_workbooks_times_and_durations(read, read_like, shown_as, days, kind, 
     table = read(file.getvalue())
     assert (table.columns[1].type, table.frame["c"].to_list()) == (kind, expected)
     assert read_like(table.columns, file.getvalue()).frame.equals(table.frame)
-
-
-def test_written_csv_holds_no_formula():
-    frame = pl.DataFrame({"=sum(A1)": ["=1+1", "@x", " +cmd", "-2", "a-b"], "^n$": [-1.5] * 5})
-    lines = written(lambda file: write_csv(frame, file)).decode().splitlines()
-    assert lines == [
-        "'=sum(A1),^n$",
-        *(f"{c},-1.5" for c in ("'=1+1", "'@x", "' +cmd", "-2", "a-b")),
-    ]
 
 
 def test_files_from_the_wild(shared_data):

@@ -94,7 +94,7 @@ def test_a_code_that_is_plain_in_one_column_counts_in_others(read):
     assert table.frame.null_count().row(0) == (3, 1, 0, 0)
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 def test_values_may_be_named_as_missing(read, read_like):
     text = "c,k,d\n0,unknown,0\n0.0,a,2024-01-31\n2,a,unknown\n"
     table = read(text, missing=["0", "unknown"])
@@ -104,7 +104,7 @@ def test_values_may_be_named_as_missing(read, read_like):
     assert read_cells(table.columns[1], ["unknown", "a"]) == [None, "a"]
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize("first", [5000, 2**53, 1541815603606036481, 2**63 + 1, 10**25 + 1])
 def test_integers_keep_every_digit(read, first):
     ids = [*range(first, first + 30), None]

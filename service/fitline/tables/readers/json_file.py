@@ -3,99 +3,55 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
-import orjson
 import polars as pl
 
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
+from fitline.tables.context import Cells, ReadContext
 from fitline.tables.limits import Limits
-from fitline.tables.readers.encoding import open_text
-from fitline.tables.readers.grid import grid_cells
-from fitline.tables.reading import Cells, Reading
-from fitline.tables.types.text import as_text, beside_text, trimmed
+from fitline.tables.readers.json_parser import parse_values, without_comments
+from fitline.tables.readers.table_area import grid_cells
+from fitline.tables.readers.utf8 import open_text
+from fitline.tables.types.text import as_text, trimmed
 
 START = re.compile(
     r"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""
     r"""(?:\{\s*(?:["'}]|//)|\[\s*(?:[\[{\]]|//|(?:"[^"\n]*"|[-\d.]+)\s*(?:,|\]\s*\Z)))"""
 )
-RECORDS_AT_ONCE, CHARACTERS_AT_ONCE = 1_000, 2**17
+RECORDS_AT_ONCE = 1_000
+# Roughly the memory that a parsed object or array takes, and any other value.
 OBJECT_BYTES, VALUE_BYTES = 200, 32
-_RECORD_END = re.compile(r"\}(?=,?\s*\{)")
-_BETWEEN = re.compile(r"(?:[\s,]+|(?://|```)[^\n]*)*+")
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_DECODER = json.JSONDecoder()
+_INFINITIES = {"Infinity", "-Infinity"}
+_ROW_LINES = re.compile(rb"\[[^\[\]{\n]*\]\s*\[")
 
 
-def read_json(path: Path, reading: Reading) -> Cells:
+def read_json(path: Path, context: ReadContext) -> Cells:
     with open_text(path) as file:
-        text, limits = file.read(), reading.limits
-    if "compression" in reading.read_as:
-        objects = text.count("{") + text.count("[")
-        limits.check_memory(len(text) + OBJECT_BYTES * objects + VALUE_BYTES * text.count(","))
-    at = _skip(text, 0)
-    # A record at a time, so that neither the memory nor the interpreter is held for a whole file.
-    is_array = text[at] == "[" and not re.match(r"\[[^\[\]{\n]*\]\s*\[", text[at : at + 2**20])
-    values = _values(text, at + is_array, is_array, limits)
+        text, limits = without_comments(file.read().encode()).rstrip(), context.limits
+    if "compression" in context.read_as:
+        objects = text.count(b"{") + text.count(b"[")
+        limits.check_memory(len(text) + OBJECT_BYTES * objects + VALUE_BYTES * text.count(b","))
+    at = len(text) - len(text.lstrip())
+    is_array = text[at] == ord("[") and text.endswith(b"]") and not _ROW_LINES.match(text, at)
+    values = parse_values(text, at + is_array, len(text) - is_array, limits)
     first = list(islice(values, 2))
-    reading.read_as["format"] = "json" if is_array or len(first) == 1 else "jsonl"
+    context.read_as["format"] = "json" if is_array or len(first) == 1 else "jsonl"
     items: Iterable[Any] = chain(first, values)
     if len(first) == 1 and not is_array and isinstance(document := first[0], dict):
         if columns := _as_columns(document, limits):
             limits.check_shape(max(map(len, columns.values())), len(columns))
-            return Cells(list(columns), trimmed([_series(c, limits) for c in columns.values()]))
+            return Cells(list(columns), trimmed([_series(c) for c in columns.values()]))
         items = _inner_records(document)
         first = list(islice(items, 1))
     if first and isinstance(first[0], dict):
         return _from_records(iter(items), limits)
     rows = (item if isinstance(item, list) else [item] for item in items)
     grid = _from_records(({str(at): x for at, x in enumerate(row)} for row in rows), limits).columns
-    return grid_cells(list(map(as_text, grid or [pl.Series()])), reading)
-
-
-def _skip(text: str, at: int) -> int:
-    return match.end() if (match := _BETWEEN.match(text, at)) else at
-
-
-def _values(text: str, at: int, in_array: bool, limits: Limits) -> Iterator[Any]:
-    singly_until = 0
-    try:
-        while (at := _skip(text, at)) < len(text) or in_array:
-            if in_array and text.startswith("]", at):
-                if (at := _skip(text, at + 1)) < len(text):
-                    raise json.JSONDecodeError("More follows the end of the array", text, at)
-                return
-            if at >= singly_until:
-                records, singly_until = _run_of_records(text, at)
-                if records:
-                    at = singly_until
-                    yield from records
-                    continue
-            value, at = _DECODER.raw_decode(text, at)
-            yield value
-    except RecursionError:
-        raise limits.too_deep() from None
-    except ValueError as error:
-        detail = (
-            f"The file starts as JSON, but is not valid JSON: {error}. Mend it or export it again."
-        )
-        raise BadInput("invalid_json", detail) from None
-
-
-def _run_of_records(text: str, at: int) -> tuple[list[Any], int]:
-    """Many records in one quick call, and their end. There are none where they need more care."""
-    if not (cut := _RECORD_END.search(text, at + CHARACTERS_AT_ONCE)):
-        return [], len(text)
-    run = b"[%b]" % text[at : cut.end()].encode().replace(b"}\n{", b"},{")
-    # orjson would round a whole number this long, which may be a code.
-    if b":" + b"0" * 19 not in run.translate(_DIGITS_AS_ZERO, delete=b" -"):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(run), cut.end()
-    return [], cut.end()
+    return grid_cells(list(map(as_text, grid or [pl.Series()])), context)
 
 
 def _as_columns(document: dict[str, Any], limits: Limits) -> dict[str, list[Any]] | None:
@@ -147,12 +103,12 @@ def _from_records(records: Iterator[Any], limits: Limits) -> Cells:
         for at in (at for at, record in enumerate(batch) if type(record) is not dict):
             raise BadInput("invalid_json", f"Row {rows + at} is not an object, as the first is.")
         if dict in set(map(type, chain.from_iterable(map(dict.values, batch)))):
-            batch = [dict(_flatten(record, "", limits, 1)) for record in batch]
+            batch = [dict(_flatten(record)) for record in batch]
         names = dict.fromkeys(chain(parts, chain.from_iterable(batch)))
         checkpoint()
         limits.check_shape(rows + len(batch), len(names))
         for name in names:
-            cells = _series(list(map(dict.get, batch, repeat(name))), limits)
+            cells = _series(list(map(dict.get, batch, repeat(name))))
             if name not in parts:
                 parts[name] = [pl.Series("", [], pl.Null).clear(rows)]
             parts[name].append(cells)
@@ -160,40 +116,34 @@ def _from_records(records: Iterator[Any], limits: Limits) -> Cells:
     return Cells(list(parts), trimmed([_joined(series) for series in parts.values()]))
 
 
-def _flatten(
-    record: dict[str, Any], prefix: str, limits: Limits, depth: int
-) -> Iterator[tuple[str, Any]]:
-    if depth > limits.json_nesting:
-        raise limits.too_deep()
+def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.", limits, depth + 1)
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 
 
-def _series(values: list[Any], limits: Limits) -> pl.Series:
+def _series(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
+    texts = (value for value in values if type(value) is str)
+    if {str} <= kinds <= {int, float, str} and all(text in _INFINITIES for text in texts):
+        return pl.Series("", [value and float(value) for value in values], pl.Float64)
     if not kinds or kinds in ({str}, {bool}, {float}):
         return pl.Series("", values)
     if kinds <= {int, float}:
         numbers = pl.Series("", values, pl.Float64 if float in kinds else pl.Int64, strict=False)
         if numbers.null_count() == values.count(None):
             return numbers
-    return pl.Series("", [_text(value, limits) for value in values], pl.String)
+    return pl.Series("", list(map(_text, values)), pl.String)
 
 
-def _text(value: Any, limits: Limits) -> str | None:
+def _text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    level = [value]
-    for _ in range(limits.json_nesting):
-        nested = (
-            v.values() if isinstance(v, dict) else v for v in level if type(v) in (list, dict)
-        )
-        if not (level := list(chain.from_iterable(nested))):
-            return beside_text(json.dumps(value, ensure_ascii=False))
-    raise limits.too_deep()
+    text = json.dumps(value, ensure_ascii=False)
+    # A fourth decimal keeps the number 1.234 from passing for a thousand.
+    return f"{text}0" if text[-4:-3] == "." and text[-3:].isdigit() else text
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:

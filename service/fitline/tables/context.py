@@ -26,7 +26,7 @@ class Cells:
 
 
 @dataclass
-class Reading:
+class ReadContext:
     """What was asked for, and what has been decided and skipped so far."""
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -65,5 +65,5 @@ def name_lines(lines: Iterable[int]) -> str:
     return f"{word} {listed(spans)}".replace("'", "") if runs else ""
 
 
-def index(row: int, lines: pl.Series | None) -> str:
+def name_row(row: int, lines: pl.Series | None) -> str:
     return f"row {row}" if lines is None else f"row {row} (line {lines[row]})"

@@ -72,7 +72,7 @@ def test_spellings_are_read_alike_at_upload_and_later(read, read_like, cells, ki
             assert read_like(table.columns, column_of(cell)).frame["c"].to_list() == [value]
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize(
     ("last", "kind", "value"),
     [("007", "category", "007"), ("2,5", "number", 2.5), ("NA", "number", None)],
@@ -99,7 +99,7 @@ def test_an_ambiguous_column_is_refused_until_an_option_settles_it(read, text, o
     assert read(text, **option).frame["c"][0] == first
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize(
     ("cell", "other", "value"),
     [
@@ -115,7 +115,7 @@ def test_other_columns_settle_an_ambiguous_one(read, cell, other, value):
     assert read(column_of(cell, other=[other], delimiter=";")).frame["c"][0] == value
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize("slip", ["12a", "about 5", "inf", "1.2.3", "5%"])
 def test_a_slip_among_numbers_is_reported(read, slip):
     table = read(column_of(1.5, 2, 3, slip, 5, 6))
@@ -143,7 +143,7 @@ def test_days_that_are_counted_are_dates_only_where_the_name_or_an_option_says_s
     assert read("n,m\n20240131,1\n", date_format="%Y%m%d").frame.row(0) == (JAN_31, 1)
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 def test_a_type_may_be_given(read):
     types = {"a": "category", "b": "number", "c": "boolean"}
     assert read("a,b,c\n1.50,007,1\n", types=types).frame.row(0) == ("1.50", 7, True)

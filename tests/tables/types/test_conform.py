@@ -65,6 +65,28 @@ def test_a_cell_that_cannot_be_read_is_refused(column, value):
         read_cells(column, [None, value], rows=[7, 8])
 
 
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (PLAIN, ["-0.1", "007", 10**25, 1e-300]),
+        (Column("c", "number", missing=("-999", "unknown")), ["unknown", "-999", "5"]),
+        (FLAG, ["Ja", "n", "1.0"]),
+        (ZIP, ["123456", "AB123", 12345]),
+        (ISO, ["2024-02-29", "2024-04-03 10:30", "2024-04-03T10:30:15.25-03:30"]),
+        (Column("c", "datetime", zones=("Europe/Berlin",)), ["2024-03-31T01:30:00Z"]),
+        (Column("c", "datetime", zones=("+01:00", "Europe/Berlin")), ["2024-07-01T09:00+02:00"]),
+        (Column("c", "datetime", zones=("local",)), ["2024-07-01T09:00+02:00"]),
+        (Column("c", "datetime", "%Y%m%d"), [20240131]),
+        (Column("c", "datetime", "unix"), [1706659200, 0]),
+        (Column("c", "time"), ["6:30 PM"]),
+        (Column("c", "duration", "m:ss"), ["1:30", 90]),
+    ],
+)
+def test_a_plain_json_cell_reads_as_its_text_does_in_a_file(column, values):
+    text = pl.DataFrame({"c": list(map(str, values))})
+    assert read_cells(column, values) == conform(text, [column])["c"].to_list()
+
+
 def test_any_frame_is_conformed_by_name():
     columns = [Column("*", "number"), Column("^k$", "category"), Column("When", "datetime")]
     frame = pd.DataFrame({"when ": [APRIL_3], "^k$": pd.Categorical(["a"]), "*": [3], "z": [[1]]})
@@ -75,7 +97,7 @@ def test_any_frame_is_conformed_by_name():
         conform(pl.DataFrame({"aera": [1]}), [Column("area", "number")])
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize(
     ("columns", "text", "rows"),
     [

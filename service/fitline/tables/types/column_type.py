@@ -9,17 +9,11 @@ import polars as pl
 
 from fitline.errors import listed, quoted
 from fitline.tables.columns import Column, ColumnType
-from fitline.tables.reading import Reading
-from fitline.tables.types import dates, notations, numbers, times, words
-from fitline.tables.types.ambiguity import Doubt
+from fitline.tables.context import ReadContext
+from fitline.tables.types import categories, dates, notations, numbers, times
+from fitline.tables.types.ambiguity import Candidates
 from fitline.tables.types.convert import convert, native, type_of
-from fitline.tables.types.text import (
-    MISSING_MARKS,
-    as_text,
-    sample,
-    without,
-    without_missing,
-)
+from fitline.tables.types.text import MISSING_MARKS, as_text, sample, without, without_missing
 
 MAX_UNREADABLE = 0.1
 A_FEW = 3
@@ -44,34 +38,34 @@ class Guess:
         return Guess(self.cells, column, [column.spelling])
 
     @property
-    def doubt(self) -> Doubt:
-        return Doubt(self.column.name, self.column.type, self.spellings, self.cells)
+    def candidates(self) -> Candidates:
+        return Candidates(self.column.name, self.column.type, self.spellings, self.cells)
 
 
-def guess_type(name: str, stored: pl.Series, reading: Reading) -> Guess | None:
+def guess_type(name: str, stored: pl.Series, context: ReadContext) -> Guess | None:
     cells = native(stored)
-    own, asked = type_of(cells), reading.options.types.get(name)
+    own, asked = type_of(cells), context.options.types.get(name)
     if own is None:
         return None
     if stored.dtype in (pl.Categorical, pl.Enum, pl.Duration):
         asked = asked or ("duration" if stored.dtype == pl.Duration else "category")
-    column = Column(name, asked or own, missing=reading.missing)
+    column = Column(name, asked or own, missing=context.missing)
     if asked in ("category", "text"):
-        return _words(as_text(cells), column, reading, is_asked=True)
+        return _words(as_text(cells), column, context, is_asked=True)
     if own == "text" or asked not in (None, own):
-        return _from_text(as_text(cells), column, reading, is_asked=bool(asked))
+        return _from_text(as_text(cells), column, context, is_asked=bool(asked))
     return Guess(cells, column)
 
 
-def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> Guess:
+def _from_text(text: pl.Series, column: Column, context: ReadContext, is_asked: bool) -> Guess:
     text = without(text, column.missing)
     if text.null_count() == len(text):
         return Guess(text, column if is_asked else replace(column, type="number"))
     has_marks = any(cell.lower() in MISSING_MARKS for cell in sample(text))
     filled = without_missing(text) if has_marks else text
-    given = reading.options.date_format
+    given = context.options.date_format
     rules: dict[ColumnType, Callable[[pl.Series], list[str]]] = {
-        "boolean": words.fits_boolean,
+        "boolean": categories.fits_boolean,
         "datetime": partial(dates.fits, given=given),
         "time": partial(times.fits_time, name=column.name),
         "duration": partial(times.fits_duration, name=column.name, given=given),
@@ -79,13 +73,13 @@ def _from_text(text: pl.Series, column: Column, reading: Reading, is_asked: bool
     }
     for kind in [column.type] if is_asked else rules if filled.count() else ():
         spellings = rules[kind](filled) or ([_unspelt(filled, column)] if is_asked else [])
-        if spellings and (is_asked or kind != "number" or not words.are_codes(filled)):
+        if spellings and (is_asked or kind != "number" or not categories.are_codes(filled)):
             guess = Guess(text, replace(column, type=kind), spellings)
             if kind == "number" and (len(guess.unreadable) or " " in spellings[0]):
                 guess = _with_notations(guess, filled, is_asked) or guess
             if is_asked or _is_mostly_read(guess):
                 return guess
-    return _words(text, column, reading, is_asked=False)
+    return _words(text, column, context, is_asked=False)
 
 
 def _unspelt(text: pl.Series, column: Column) -> str:
@@ -126,17 +120,17 @@ def _is_mostly_read(guess: Guess) -> bool:
     )
 
 
-def _words(text: pl.Series, column: Column, reading: Reading, is_asked: bool) -> Guess:
+def _words(text: pl.Series, column: Column, context: ReadContext, is_asked: bool) -> Guess:
     levels, name = text.unique().drop_nulls(), column.name
-    if column.type == "text" and (is_asked or words.is_free_text(text, len(levels))):
+    if column.type == "text" and (is_asked or categories.is_free_text(text, len(levels))):
         return Guess(text, column)
-    if words.respellings(levels):
+    if categories.respellings(levels):
         counts = text.drop_nulls().alias("level").value_counts()
         commonest_first = counts.sort("count", "level", descending=[True, False])["level"]
-        merged = words.respellings(commonest_first)
+        merged = categories.respellings(commonest_first)
         text = text.replace(merged)
         detail = f"In {quoted(name)}, {listed(merged)} are merged with categories that differ only"
-        reading.warn("categories_merged", f"{detail} in case, width, spaces or a full stop.", name)
+        context.warn("categories_merged", f"{detail} in case, width, spaces or a full stop.", name)
     guess = Guess(text, replace(column, type="category"))
-    guess.spellings = [words.code_spelling(levels)]
+    guess.spellings = [categories.code_spelling(levels)]
     return guess

@@ -6,14 +6,14 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from fitline.errors import BadInput, quoted
+from fitline.tables.context import ReadContext
 from fitline.tables.limits import Limits
-from fitline.tables.readers.encoding import open_text
-from fitline.tables.readers.header import COLUMNS_JUDGED, LONGEST_PREAMBLE, is_comment
-from fitline.tables.readers.splitting import ALIGNED, NO_DELIMITER, SPACE, WIDE_SPACE, split
-from fitline.tables.reading import Reading
+from fitline.tables.readers.header import MAX_PREAMBLE_LINES, SAMPLE_COLUMNS, is_comment
+from fitline.tables.readers.splitting import ALIGNED, NO_DELIMITER, SPACE, WIDE_SPACE, split_rows
+from fitline.tables.readers.utf8 import open_text
 from fitline.tables.types.text import is_date, is_value
 
 ROWS_SNIFFED = 60
@@ -33,8 +33,8 @@ class _Score(NamedTuple):
     """How many numbers and dates come out."""
 
 
-def find_delimiter(path: Path, reading: Reading) -> str:
-    given = _NAMED.get(reading.options.delimiter or "", reading.options.delimiter)
+def find_delimiter(path: Path, context: ReadContext) -> str:
+    given = _NAMED.get(context.options.delimiter or "", context.options.delimiter)
     if given and given != SPACE:
         if len(given) != 1 or given in '"\r\n\0':
             detail = f"The delimiter {quoted(given)} is not one character, `tab` or `space`."
@@ -42,15 +42,16 @@ def find_delimiter(path: Path, reading: Reading) -> str:
         return given
     with open_text(path) as file:
         head = file.read(TEXT_SNIFFED) + file.readline(TEXT_SNIFFED)
-    lines = [row[0] for row in _sample(head, NO_DELIMITER)]
+    text = io.StringIO(head)
+    lines = [row[0] for row in _sample(text, NO_DELIMITER)]
     choices = [usual for usual in _USUAL if not given and usual in head] + [SPACE]
     choices += [WIDE_SPACE] * (2 * sum("  " in line.strip() for line in lines) > len(lines))
-    samples = {choice: _sample(head, choice) for choice in choices}
-    scores = {choice: _score(choice, samples[choice], lines, reading) for choice in choices}
+    samples = {choice: _sample(text, choice) for choice in choices}
+    scores = {choice: _score(choice, samples[choice], lines, context) for choice in choices}
     best = max(scores, key=scores.__getitem__)
     if given or scores[best].named > 1:
         return best
-    is_named_whole = len(reading.expected) == 1 and reading.count_expected(lines)
+    is_named_whole = len(context.expected) == 1 and context.count_expected(lines)
     # A few lines that split are notes, or stray delimiters in a column of text.
     is_rare = 2 * scores[best].regular < len(samples[best]) and len(samples[best][-1]) == 1
     if is_named_whole or is_rare or not scores[best].regular:
@@ -58,27 +59,28 @@ def find_delimiter(path: Path, reading: Reading) -> str:
     return NO_DELIMITER if _is_one_column(lines, samples[best], best) else best
 
 
-def _sample(head: str, delimiter: str) -> list[list[str]]:
+def _sample(text: TextIO, delimiter: str) -> list[list[str]]:
     rows: list[list[str]] = []
     comments: list[list[str]] = []
     # The right delimiter's faults are reported when the file is read with it.
     with suppress(BadInput):
         unlimited = Limits(columns=TEXT_SNIFFED, cell_length=TEXT_SNIFFED)
-        for _, cells in islice(split(io.StringIO(head), delimiter, unlimited), LONGEST_PREAMBLE):
-            if any(row := [cell.strip() for cell in cells]):
+        text.seek(0)
+        for _, row in islice(split_rows(text, delimiter, unlimited), MAX_PREAMBLE_LINES):
+            if any(row):
                 (comments if is_comment(row) else rows).append(row)
             if len(rows) == ROWS_SNIFFED:
                 break
     return rows or comments
 
 
-def _score(delimiter: str, rows: list[list[str]], lines: list[str], reading: Reading) -> _Score:
+def _score(delimiter: str, rows: list[list[str]], lines: list[str], context: ReadContext) -> _Score:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return _Score()
     width, regular = max(widths.items(), key=lambda item: item[::-1])
-    last = [row[:COLUMNS_JUDGED] for row in rows if len(row) == width][-5:]
-    named = max(map(reading.count_expected, rows))
+    last = [row[:SAMPLE_COLUMNS] for row in rows if len(row) == width][-5:]
+    named = max(map(context.count_expected, rows))
     values = sum(is_value(cell) for row in last for cell in row)
     if delimiter not in ALIGNED:
         # Some programs leave out the empty cells that end a row.

@@ -26,25 +26,25 @@ DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT%
 
 
 def random_column(pick, rows, decimal):
-    """Values, the text of each, and a mark for a gap. The first value leaves no doubt."""
+    """Values, the text of each, and a mark for a missing one. The first is unambiguous."""
     kind = pick.choice(["number", "number", "whole", "code", "word", "boolean", "date"])
-    gap = pick.choice(["", "NA", "?", "n/a", "#N/A", "-"])
+    missing = pick.choice(["", "NA", "?", "n/a", "#N/A", "-"])
     if kind in ("number", "whole"):
         digits, group = pick.randint(1, 3) * (kind == "number"), pick.choice(["", ","])
         values = [1234567, *(round(pick.gauss(0, 10 ** pick.randint(0, 5)), digits) for _ in rows)]
         marks = str.maketrans(",.", pick.choice([".,", " ,"]) if decimal == "," else ",.")
         unit = pick.choice(["{}", "{}", "${}", "{} €", "{}%"])
-        return values, lambda x: unit.format(f"{x:{group}.{digits}f}".translate(marks)), gap
+        return values, lambda x: unit.format(f"{x:{group}.{digits}f}".translate(marks)), missing
     if kind == "code":
         return ["00710", *(f"{pick.randrange(99999):05}" for _ in rows)], str, ""
     if kind == "word":
         return ["blue", *(pick.choice(WORDS) for _ in rows)], str, ""
     if kind == "boolean":
         no_yes = pick.choice([("no", "yes"), ("False", "True"), ("NO", "Yes")])
-        return [True, *(pick.random() < 0.5 for _ in rows)], no_yes.__getitem__, gap
+        return [True, *(pick.random() < 0.5 for _ in rows)], no_yes.__getitem__, missing
     form, first = pick.choice(DATES), datetime(2024, 1, 31)
     values = [first, *(first + timedelta(pick.randint(-999, 999)) for _ in rows)]
-    return values, lambda moment: moment.strftime(form), gap
+    return values, lambda moment: moment.strftime(form), missing
 
 
 def random_file(seed):
@@ -52,9 +52,9 @@ def random_file(seed):
     rows, decimal = range(pick.choice([2, 5, 30, 300])), pick.choice(".,")
     table, text = {}, {}
     for name in pick.sample(NAMES, pick.randint(1, 5)):
-        values, spell, gap = random_column(pick, rows, decimal)
+        values, spell, missing = random_column(pick, rows, decimal)
         table[name] = [values[0], *(None if pick.random() < 0.1 else x for x in values[1:])]
-        text[name] = [gap if x is None else spell(x) for x in table[name]]
+        text[name] = [missing if x is None else spell(x) for x in table[name]]
     table["y"] = [pick.randint(10, 99) for _ in range(len(rows) + 1)]
     text["y"] = list(map(str, table["y"]))
 
@@ -78,7 +78,7 @@ def random_file(seed):
     return table, gzip.compress(content) if pick.random() < 0.1 else content
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("rewritten_or_not")
 @pytest.mark.parametrize("seeds", [range(40), range(40, 80)])
 def test_round_trips(read, read_like, seeds):
     for seed in seeds:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fitline.tables.context import ReadContext
 from fitline.tables.readers.header import (
-    COLUMNS_JUDGED,
     COMMENT,
+    SAMPLE_COLUMNS,
     Head,
     Row,
     are_keys,
     count_filled,
     is_comment,
 )
-from fitline.tables.reading import Reading
 from fitline.tables.types.text import (
     LIKE_A_VALUE,
     NO_ROWS,
@@ -26,7 +26,7 @@ from fitline.tables.types.text import (
     without_missing,
 )
 
-LONGEST_FOOTER = 120
+MAX_FOOTER_ROWS = 120
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|somme|totaal):?", re.IGNORECASE)
 _MEAN = re.compile(r"(average|avg|mean|median):?", re.IGNORECASE)
 _FOOTNOTE = r"^\W?(\d\d?|[a-z])[).]? +[A-Z][a-z]{3,}(\D*$| [a-z])"
@@ -47,27 +47,27 @@ class Body:
         return Body(columns, self.lines.filter(keep), self.widths.filter(keep))
 
     def rows(self, at: pl.Series) -> list[Row]:
-        cells = (cells.gather(at).to_list() for cells in self.columns[:COLUMNS_JUDGED])
+        cells = (cells.gather(at).to_list() for cells in self.columns[:SAMPLE_COLUMNS])
         return [
             ["" if cell is None else str(cell) for cell in row] for row in zip(*cells, strict=True)
         ]
 
 
-def data_rows(body: Body, head: Head, reading: Reading) -> Body:
+def data_rows(body: Body, head: Head, context: ReadContext) -> Body:
     keep, empty = body.lines.is_not_null(), _empty_rows(body)
 
     def skip(rows: pl.Series, what: str) -> None:
         # Nobody needs to hear of a line with nothing on it.
         told = rows.filter(keep.gather(rows) & (body.widths.gather(rows) > 0))
-        reading.skipped(body.lines.gather(told), what)
+        context.skipped(body.lines.gather(told), what)
         keep.scatter(rows, False)
 
     skip(_asides(body, head), "comments and repeated headers")
-    notes = _notes(body, head, empty, reading)
+    notes = _notes(body, head, empty, context)
     skip(_footer(body, head, empty, notes), "the footer")
     skip(notes, "notes and labels among the rows")
     # In a file of nothing but a model's columns, an empty row is a row to predict.
-    is_bare = len(body.columns) <= len(reading.expected) and not reading.warnings
+    is_bare = len(body.columns) <= len(context.expected) and not context.warnings
     skip(_padding(body, empty) if is_bare else empty, "empty rows")
     return body if keep.all() else body.only(keep)
 
@@ -100,7 +100,7 @@ def _asides(body: Body, head: Head) -> pl.Series:
     names = head.names or [""]
     suspects = (marked | (first == names[0]) | ((body.widths == 1) & (width > 2))).arg_true()
     # Where most rows look so, that is what the data looks like.
-    if len(suspects) > max(len(first) / 2, LONGEST_FOOTER) or suspects.is_empty():
+    if len(suspects) > max(len(first) / 2, MAX_FOOTER_ROWS) or suspects.is_empty():
         return NO_ROWS
 
     def is_aside(row: Row, cells: int) -> bool:
@@ -116,7 +116,7 @@ def _asides(body: Body, head: Head) -> pl.Series:
     return suspects.filter([is_aside(row, cells) for row, cells in rows])
 
 
-def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Series:
+def _notes(body: Body, head: Head, empty: pl.Series, context: ReadContext) -> pl.Series:
     """The rows in which no cell belongs in its column, wherever they stand."""
     if not head.value_columns or len(body.columns) == 1:
         return NO_ROWS
@@ -136,7 +136,7 @@ def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Ser
         # In a column of sentences, one more sentence is no note.
         is_foreign = cells.str.contains(_NOTE) & (not others.head(50).str.contains(_NOTE).any())
         # A model is never spared a slip or a new level in one of its own columns.
-        if not head.names or not reading.count_expected(head.names[at : at + 1]):
+        if not head.names or not context.count_expected(head.names[at : at + 1]):
             if at in head.value_columns:
                 is_foreign = without_missing(cells).is_not_null()
             elif len(body.columns) > 2 and 2 * others.n_unique() <= len(others):
@@ -147,9 +147,9 @@ def _notes(body: Body, head: Head, empty: pl.Series, reading: Reading) -> pl.Ser
 
 def _footer(body: Body, head: Head, empty: pl.Series, notes: pl.Series) -> pl.Series:
     """The last rows, from the first of them that is a total, a setting or a note."""
-    start = max(len(body.lines) - len(empty) - LONGEST_FOOTER, 0)
+    start = max(len(body.lines) - len(empty) - MAX_FOOTER_ROWS, 0)
     tail = pl.int_range(start, len(body.lines), eager=True, dtype=pl.UInt32)
-    tail = tail.filter(~tail.is_in(empty.implode())).tail(LONGEST_FOOTER)
+    tail = tail.filter(~tail.is_in(empty.implode())).tail(MAX_FOOTER_ROWS)
     rows, width = body.rows(tail), len(body.columns)
     settings = _settings(rows, head, width)
     top, has_passed_data = len(rows), False

@@ -4,7 +4,7 @@ import pytest
 
 from fitline.errors import BadInput
 
-pytestmark = pytest.mark.usefixtures("both_readers")
+pytestmark = pytest.mark.usefixtures("rewritten_or_not")
 
 TABLE = {"town": ["Oslo", "São Paulo", "Oslo"], "x": [1.5, 2, 3], "y": [10, 20, 30]}
 ROWS = "Oslo,1.5,10\nSão Paulo,2,20\nOslo,3,30\n"
