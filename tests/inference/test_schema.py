@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from tests.learning.jobs import plan
 
 from fitline.charts.fit import fit
 from fitline.charts.model_view import ModelView
@@ -22,6 +23,7 @@ from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows, Rows
 from fitline.inference.schema import Feature, Schema
 from fitline.inference.transforms import TargetTransform, Transform
+from fitline.learning.training import train
 from fitline.monitoring.drift import DriftCounter
 
 
@@ -63,6 +65,16 @@ def test_extra_columns_follow_all_the_first_ones():
     np.testing.assert_array_equal(
         matrix_of([2.25, None], [5.0, 6.0]), [[2.25, 5, 0.25], [np.nan, 6, np.nan]]
     )
+
+
+def test_a_job_learns_from_an_extra_column():
+    columns = {"a": A_VALUES, "b": B_VALUES, "y": FORMULAS[SUM](A_VALUES, B_VALUES)}
+    usual = plan(columns, regressor="linear")
+    data = replace(usual.data, schema=SCHEMA, matrix=matrix_of(A_VALUES, B_VALUES))
+    *_, outcome = train(replace(usual, data=data), cores=1)
+    (model,) = outcome.models
+    assert [feature.name for feature in model.summary.features] == ["a", "b"]
+    assert model.predictor.predict(matrix_of([2.9], [8.0])) == approx([FORMULAS[SUM](2.9, 8.0)])
 
 
 def test_only_a_first_column_has_a_range():

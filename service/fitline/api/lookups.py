@@ -38,16 +38,9 @@ class Lookups:
         self._thread = ThreadPoolExecutor(1)
         self._models: dict[str, tuple[int, Model]] = {}
 
-    def known(self, ref: str) -> Model | None:
-        """The model that `ref` means, where that takes no query."""
-        entry = self._models.get(ref)
-        return entry[1] if entry and entry[0] == self._revision else None
-
     async def resolve(self, ref: str) -> Model:
-        if model := self.known(ref):
-            return model
-        revision = self._revision
-        if self._is_cut_off and (entry := self._models.get(ref)):
+        revision, entry = self._revision, self._models.get(ref)
+        if entry and (entry[0] == revision or self._is_cut_off):
             return entry[1]
         try:
             model = await run_in_threadpool(models.resolve, self._store, ref)

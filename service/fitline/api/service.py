@@ -35,7 +35,7 @@ async def _store(service: ServiceDep) -> Store:
     return service.store
 
 
-async def _model(service: ServiceDep, ref: Ref) -> Model:
+async def resolve_model(service: ServiceDep, ref: Ref) -> Model:
     return await service.lookups.resolve(ref)
 
 
@@ -49,5 +49,5 @@ async def _paging(
 
 
 StoreDep = Annotated[Store, Depends(_store)]
-ModelDep = Annotated[Model, Depends(_model)]
+ModelDep = Annotated[Model, Depends(resolve_model)]
 PagingDep = Annotated[Paging, Depends(_paging)]

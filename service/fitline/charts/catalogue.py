@@ -70,10 +70,8 @@ def model_chart(
             return effects.dependence(view, feature)
         case "tree":
             return tree(view, tree_number, depth)
-    plain = {
-        "predicted": accuracy.predicted,
-        "residuals": accuracy.residuals,
-        "importance": effects.importance,
-        "loss": training_curves.loss,
-    }
-    return plain[kind](view)
+        case "importance":
+            return effects.importance(view)
+        case "loss":
+            return training_curves.loss(view)
+    return accuracy.predicted(view) if kind == "predicted" else accuracy.residuals(view)

@@ -61,23 +61,14 @@ def comparison(
             for each in shown
         ]
     numbers = _cross_validated(shown, metric)
-    kinds: list[tuple[str, Tone, slice]] = [
-        ("Chosen" if stored else "Leading", "accent", slice(1)),
-        ("Others", "main", slice(1, None)),
-    ]
-    series = [
-        Series(
-            name,
-            "dots",
-            tone,
-            y=range(len(shown))[rows],
-            x=numbers[0, rows],
-            low=numbers[1, rows],
-            high=numbers[2, rows],
-        )
-        for name, tone, rows in kinds
-        if shown[rows]
-    ]
+
+    def dots(name: str, tone: Tone, rows: range) -> Series:
+        x, low, high = numbers[:, rows]
+        return Series(name, "dots", tone, x=x, y=rows, low=low, high=high)
+
+    series = [dots("Chosen" if stored else "Leading", "accent", range(1))]
+    if len(shown) > 1:
+        series.append(dots("Others", "main", range(1, len(shown))))
     caption = "The score on held-out rows."
     if shown[0].metrics.folds:
         caption += " A bar is one standard deviation over the folds, each way."

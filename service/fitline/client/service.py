@@ -72,7 +72,8 @@ class Client:
         except FitlineError:
             # Under a key, the dataset may be an earlier call's, and a retry needs it.
             if dataset is not data and idempotency_key is None:
-                self._discard(f"/datasets/{dataset['id']}")
+                with suppress(FitlineError):
+                    self.call("DELETE", f"/datasets/{dataset['id']}")
             raise
         said = list(dataset["warnings"])
         ended = self._finish(started, "Training" if progress else None, said)
@@ -155,10 +156,6 @@ class Client:
             failure = job["error"] or cancelled
             raise FitlineError(failure["code"], failure["detail"])
         return job
-
-    def _discard(self, path: str) -> None:
-        with suppress(FitlineError):
-            self.call("DELETE", path)
 
 
 @dataclass(frozen=True)

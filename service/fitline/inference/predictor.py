@@ -84,7 +84,8 @@ class Predictor:
             return self._answer(matrix[start : start + step], interval, first_row + start)
 
         with ThreadPoolExecutor(threads) as pool:
-            return _joined(list(pool.map(answer_block, range(0, len(matrix), step))))
+            apply = pool.map if threads > 1 else map
+            return _joined(list(apply(answer_block, range(0, len(matrix), step))))
 
     def _answer(self, matrix: Floats, interval: float | None, first_row: int) -> Answer:
         values = _finite(self.predict(matrix, first_row), first_row)

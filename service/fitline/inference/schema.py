@@ -139,6 +139,12 @@ class Schema:
         return np.append(firsts, firsts.repeat([feature.width - 1 for feature in self.features]))
 
     @cached_property
+    def raw_features(self) -> list[Feature]:
+        """What each raw column holds. An extra one is a number with no range."""
+        extras = self.owners[len(self.features) :]
+        return [*self.features, *(Feature(self.names[owner], "number") for owner in extras)]
+
+    @cached_property
     def is_all_numbers(self) -> bool:
         return all(feature.type == "number" and feature.width == 1 for feature in self.features)
 
@@ -176,9 +182,7 @@ class Schema:
 
     @cached_property
     def training_range(self) -> tuple[Floats, Floats]:
-        """Of each raw column. It is infinite for a category, and for an extra column."""
-        ends = [(feature.low, feature.high) for feature in self.features]
-        lows, highs = np.array(ends + [(-np.inf, np.inf)] * (len(self.owners) - len(ends))).T
+        lows, highs = np.array([(each.low, each.high) for each in self.raw_features]).T
         return lows, highs
 
     def is_beyond_training(self, matrix: Floats) -> Flags:
@@ -190,8 +194,8 @@ class Schema:
     def _usual_range(self) -> tuple[Floats, Floats]:
         lows, highs = self.training_range
         margins = RANGE_MARGIN * (highs - lows)
-        is_date = np.array([feature.type == "datetime" for feature in self.features])
-        return lows - margins, highs + np.where(is_date[self.owners], 0, margins)
+        is_date = np.array([feature.type == "datetime" for feature in self.raw_features])
+        return lows - margins, highs + np.where(is_date, 0, margins)
 
     def range_notices(self, matrix: Floats, first_row: int = 0) -> list[Notice]:
         """A notice for each column with a value far outside, or dated after, the training data."""

@@ -32,8 +32,7 @@ class DriftCounter:
     """Counts rows into bins made from the training rows, so that they need not be kept."""
 
     def __init__(self, schema: Schema, training: Floats) -> None:
-        extras = [Feature(schema.names[i], "number") for i in schema.owners[len(schema.names) :]]
-        self._bins = list(map(_Bins, [*schema.features, *extras], training.T))
+        self._bins = list(map(_Bins, schema.raw_features, training.T))
         self._before = list(map(_Bins.count, self._bins, training.T))
         self._after = [np.zeros_like(counts) for counts in self._before]
 

@@ -7,11 +7,9 @@ from fastapi import Form, Request, Response
 from fitline.api import pictures
 from fitline.api.access import needs
 from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
-from fitline.api.serving import predicting
 from fitline.api.serving.records import from_records
 from fitline.charts.catalogue import model_plots
 from fitline.charts.model_view import ModelView
-from fitline.errors import BadInput
 from fitline.explanations.worst_rows import worst_rows
 from fitline.store import aliases, models
 from fitline.store.models import Model
@@ -47,20 +45,14 @@ async def model_page(request: Request, service: ServiceDep, model: ModelDep) -> 
 async def predict_from_page(
     request: Request, service: ServiceDep, model: ModelDep, form: FormDep
 ) -> Response:
-    loaded = await predicting.load(service, model.id)
-
     def show() -> Response:
         view = pictures.view_of(service.store, model)
         row, level = prediction_form.row_from(view, form), prediction_form.level_from(form)
-        raw = from_records(loaded.predictor.schema, [row])
-        try:
-            prediction = predicting.predict(loaded, raw, level, explain=True)
-        except BadInput as problem:
-            if problem.code != "explanation_not_finite":
-                raise
-            prediction = predicting.predict(loaded, raw, level)
-        effects = prediction_form.effects(prediction)
-        return _model_page(request, model, view, row, level, prediction=prediction, effects=effects)
+        matrix, notices = from_records(view.predictor.schema, [row])
+        answer = view.predictor.answer(matrix, level)
+        answer.warnings[:0] = notices
+        explained = prediction_form.explanation(view, matrix)
+        return _model_page(request, model, view, row, level, answer=answer, **explained)
 
     return await service.pools.run("explain", show, is_small=True)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fitline.api.serving.predicting import Prediction
 from fitline.charts.model_view import ModelView
+from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Cell, Feature
 from fitline.store.models import Model
@@ -100,15 +100,19 @@ def level_from(form: Mapping[str, object]) -> float | None:
     return next((level for level in LEVELS if str(level) == form.get("interval")), None)
 
 
-def effects(prediction: Prediction) -> list[tuple[str | None, float]]:
-    """The largest contributions, then the sum of the rest with no name."""
-    if prediction.contributions is None:
-        return []
-    named = zip(prediction.model.predictor.schema.names, prediction.contributions[0], strict=True)
-    ranked = sorted(named, key=lambda each: -abs(each[1]))
-    if len(ranked) <= MAX_EFFECTS + 1:
-        return [*ranked]
-    return [*ranked[:MAX_EFFECTS], (None, sum(size for _, size in ranked[MAX_EFFECTS:]))]
+def explanation(view: ModelView, matrix: Floats) -> dict[str, Any]:
+    """A row's `base`, and its `effects`: the largest contributions, then the rest with no name."""
+    from fitline.explanations.shapley import explain
+
+    try:
+        base, (contributions,) = explain(view.predictor, view.reference, matrix)
+    except BadInput:  # The row has been predicted, so only its explanation is not finite.
+        return {"effects": []}
+    named = zip(view.predictor.schema.names, contributions, strict=True)
+    ranked: list[tuple[str | None, float]] = sorted(named, key=lambda each: -abs(each[1]))
+    if len(ranked) > MAX_EFFECTS + 1:
+        ranked[MAX_EFFECTS:] = [(None, sum(size for _, size in ranked[MAX_EFFECTS:]))]
+    return {"base": base, "effects": ranked}
 
 
 def curl_call(url: str, needs_key: bool, model: Model, row: Row, level: float | None) -> str:

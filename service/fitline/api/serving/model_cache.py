@@ -60,11 +60,11 @@ class ModelCache:
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE)
 
     async def get(self, model: Model) -> LoadedModel:
-        return self.known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
+        return self._known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
 
     def wait_for(self, model: Model) -> LoadedModel:
         """`get` for code that is not on the event loop."""
-        return self.known(model) or self._start(model).result()
+        return self._known(model) or self._start(model).result()
 
     def ids(self) -> list[str]:
         with self._lock:
@@ -75,7 +75,7 @@ class ModelCache:
             for id_ in ids:
                 self._ready.pop(id_, None)
 
-    def known(self, model: Model) -> LoadedModel | None:
+    def _known(self, model: Model) -> LoadedModel | None:
         with self._lock:
             if loaded := self._ready.get(model.id):
                 self._ready.move_to_end(model.id)
@@ -89,7 +89,7 @@ class ModelCache:
 
     def _load(self, model: Model) -> LoadedModel:
         try:
-            loaded = self.known(model) or LoadedModel(self._store, model)
+            loaded = self._known(model) or LoadedModel(self._store, model)
             with self._lock:
                 self._ready[model.id] = loaded
                 size = sum(each.size for each in self._ready.values())

@@ -13,7 +13,7 @@ from fitline.api.access import needs
 from fitline.api.body_schemas import FEW, HOUSE, Interval, json_body
 from fitline.api.problems import ProblemDetails
 from fitline.api.routes.health import check_health
-from fitline.api.service import Ref, ServiceDep, StoreDep
+from fitline.api.service import Ref, ServiceDep, StoreDep, resolve_model
 from fitline.api.serving import predicting, replies, rows
 from fitline.api.serving.model_cache import cache_of
 from fitline.api.serving.protocol_errors import bad_request, route_with
@@ -117,10 +117,6 @@ def check_server_ready(store: StoreDep) -> dict[str, bool]:
     return {"live": True, "ready": True}
 
 
-async def _by_name(service: ServiceDep, ref: Ref) -> Model:
-    return await service.lookups.resolve(ref)
-
-
 async def _by_version(
     service: ServiceDep, ref: Ref, version: Annotated[str, Path(examples=["1"])]
 ) -> Model:
@@ -190,7 +186,7 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
         return await rows.with_body(service, request, answer)
 
 
-_add_model_routes("/models/{ref}", "model", Depends(_by_name))
+_add_model_routes("/models/{ref}", "model", Depends(resolve_model))
 _add_model_routes("/models/{ref}/versions/{version}", "version", Depends(_by_version))
 
 

@@ -4,7 +4,6 @@ Work that takes less than a trip to a thread is done on the event loop. The rest
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -35,33 +34,8 @@ _cores = cache(usable_cores)
 NewReply = Callable[[Spool], Reply]
 
 
-@dataclass(slots=True)
-class Prediction:
-    model: LoadedModel
-    answer: Answer
-    base: float = 0.0
-    contributions: Floats | None = None
-    """Where an explanation was asked for: a row for each row, and a column for each feature."""
-
-
-def predict(
-    model: LoadedModel, raw: Raw, interval: float | None = None, explain: bool = False
-) -> Prediction:
-    """For a few rows. This blocks."""
-    matrix, notices = raw
-    answer = _answer(model, matrix, interval, first_row=0)
-    answer.warnings[:0] = notices
-    if not explain:
-        return Prediction(model, answer)
-    from fitline.explanations import shapley
-
-    return Prediction(model, answer, *shapley.explain(model.predictor, model.reference, matrix))
-
-
 async def load(service: Service, ref: str) -> LoadedModel:
-    model = service.lookups.known(ref) or await service.lookups.resolve(ref)
-    models = cache_of(service.store)
-    return models.known(model) or await models.get(model)
+    return await cache_of(service.store).get(await service.lookups.resolve(ref))
 
 
 async def respond(
@@ -124,12 +98,13 @@ async def respond_explained(
     service: Service, model: LoadedModel, raw: Raw, interval: float | None
 ) -> Response:
     def write() -> Response:
-        prediction = predict(model, raw, interval, explain=True)
-        assert prediction.contributions is not None
+        from fitline.explanations.shapley import explain
+
+        (matrix, notices), predictor = raw, model.predictor
         with JsonReply(Spool(service.store)) as reply:
-            reply.add(prediction.answer)
-            reply.explain(model.predictor.schema.names, prediction.base, prediction.contributions)
-            return reply.finish(model.id, prediction.answer.warnings)
+            reply.add(answer := _answer(model, matrix, interval, first_row=0))
+            reply.explain(predictor.schema.names, *explain(predictor, model.reference, matrix))
+            return reply.finish(model.id, notices + answer.warnings)
 
     return await service.pools.run("explain", write, is_small=len(raw[0]) <= SMALL_ROWS_TO_EXPLAIN)
 
