@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from tests.learning.jobs import plan
 
 from fitline.charts.fit import fit
@@ -61,6 +64,7 @@ def model_of(form):
 
 def test_extra_columns_follow_all_the_first_ones():
     assert SCHEMA.owners.tolist() == [0, 1, 0]
+    assert Schema(tuple(SCHEMA.raw_features)).owners.tolist() == [0, 1, 2]
     assert not SCHEMA.is_all_numbers
     np.testing.assert_array_equal(
         matrix_of([2.25, None], [5.0, 6.0]), [[2.25, 5, 0.25], [np.nan, 6, np.nan]]
@@ -69,12 +73,14 @@ def test_extra_columns_follow_all_the_first_ones():
 
 def test_a_job_learns_from_an_extra_column():
     columns = {"a": A_VALUES, "b": B_VALUES, "y": FORMULAS[SUM](A_VALUES, B_VALUES)}
-    usual = plan(columns, regressor="linear")
+    usual = plan(columns, regressor="knn", params={"n_neighbors": 3})
     data = replace(usual.data, schema=SCHEMA, matrix=matrix_of(A_VALUES, B_VALUES))
     *_, outcome = train(replace(usual, data=data), cores=1)
     (model,) = outcome.models
     assert [feature.name for feature in model.summary.features] == ["a", "b"]
-    assert model.predictor.predict(matrix_of([2.9], [8.0])) == approx([FORMULAS[SUM](2.9, 8.0)])
+    oracle = make_pipeline(StandardScaler(), KNeighborsRegressor(3)).fit(data.matrix, columns["y"])
+    rows = matrix_of([2.9, 3.1], [8.0, 8.0])
+    assert model.predictor.predict(rows) == approx(oracle.predict(rows))
 
 
 def test_only_a_first_column_has_a_range():

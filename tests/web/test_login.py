@@ -129,7 +129,8 @@ def test_back_shows_no_earlier_page_once_the_session_has_ended(browser, replicas
 
         for _ in range(len(earlier) + (ending == "logged_out")):
             index = page.evaluate("navigation.currentEntry.index")
-            page.evaluate("history.back()")
+            # From a timer, or the page may go before the call has answered.
+            page.evaluate("setTimeout(() => history.back())")
             page.wait_for_function(f"navigation.currentEntry?.index < {index}")
             expect(page.locator(":root")).to_contain_text(re.compile("Log in|key_required"))
             assert "confidential" not in page.content()

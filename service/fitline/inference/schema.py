@@ -140,9 +140,11 @@ class Schema:
 
     @cached_property
     def raw_features(self) -> list[Feature]:
-        """What each raw column holds. An extra one is a number with no range."""
+        """A feature of width 1 for each raw column. An extra one is a number with no range."""
+        names = [field.name for field in fields(Feature)]
+        firsts = (Feature(*(getattr(each, name) for name in names)) for each in self.features)
         extras = self.owners[len(self.features) :]
-        return [*self.features, *(Feature(self.names[owner], "number") for owner in extras)]
+        return [*firsts, *(Feature(self.names[owner], "number") for owner in extras)]
 
     @cached_property
     def is_all_numbers(self) -> bool:
