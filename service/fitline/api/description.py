@@ -28,7 +28,9 @@ RESULTS: dict[str, type[BaseModel]] = {"batch": BatchReport, "learning_curve": L
 
 
 def describe(app: FastAPI, url: str = "http://localhost:8000") -> dict[str, Any]:
-    description: dict[str, Any] = orjson.loads(orjson.dumps(app.openapi()))
+    # Generated clients know a stored model's schema as `Model`.
+    text = orjson.dumps(app.openapi()).replace(b"StoredModel", b"Model")
+    description: dict[str, Any] = orjson.loads(text)
     description |= {"servers": [{"url": url}], "security": [{"key": []}]}
     description["tags"] = [{"name": name} for name in FIRST_TAGS]
     components = description["components"]

@@ -14,7 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from fitline.store import keys, models
 from fitline.store.errors import Unavailable
 from fitline.store.keys import Keyring
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.store import SETTLE_S, Store
 
 MAX_REFERENCES = 1024
@@ -36,9 +36,9 @@ class Lookups:
         self._check: asyncio.Task[None] | None = None
         self._check_started_at = 0.0
         self._thread = ThreadPoolExecutor(1)
-        self._models: dict[str, tuple[int, Model]] = {}
+        self._models: dict[str, tuple[int, StoredModel]] = {}
 
-    async def resolve(self, ref: str) -> Model:
+    async def resolve(self, ref: str) -> StoredModel:
         revision, entry = self._revision, self._models.get(ref)
         if entry and (entry[0] == revision or self._is_cut_off):
             return entry[1]

@@ -13,7 +13,7 @@ from fitline.explanations.learning_curve import CORE_SECONDS, LearningCurve
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, jobs, models
 from fitline.store.jobs import Job, NewJob
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 
@@ -27,7 +27,7 @@ def columns_of(store: Store, dataset_id: str) -> Columns:
     return Columns(datasets.scan(store, dataset), dataset.layout, dataset.rows)
 
 
-def view_of(store: Store, model: Model) -> ModelView:
+def view_of(store: Store, model: StoredModel) -> ModelView:
     loaded = cache_of(store).wait_for(model)
     return _views.setdefault(loaded, ModelView(model, loaded.predictor, loaded.reference))
 
@@ -46,14 +46,14 @@ def job_chart(
     return searches.validation_curve(candidates, metric, regressor, param)
 
 
-def _winner(store: Store, job: Job) -> Model | None:
+def _winner(store: Store, job: Job) -> StoredModel | None:
     try:
         return models.resolve(store, job.model) if job.model else None
     except NotFound:
         return None
 
 
-def learning_curve_job(store: Store, model: Model) -> Job:
+def learning_curve_job(store: Store, model: StoredModel) -> Job:
     """The job that has the model's curve or is making it, which is queued if there is none."""
     earlier = jobs.page(store, Paging(limit=1), kind=CURVE, input_model=model.id).items
     if earlier and earlier[0].status not in ("failed", "cancelled"):
@@ -78,7 +78,7 @@ def learning_curve_job(store: Store, model: Model) -> Job:
     return jobs.enqueue(store, new, f"{CURVE}:{earlier[0].id if earlier else model.id}")
 
 
-def learning_curve_chart(model: Model, ended: Job) -> Chart:
+def learning_curve_chart(model: StoredModel, ended: Job) -> Chart:
     if ended.error is not None:
         raise BadInput(ended.error.code, ended.error.detail)
     if ended.result is None:

@@ -7,7 +7,7 @@ from fastapi import Depends, Path, Query, Request
 from fitline.api.lookups import Lookups
 from fitline.api.pools import Pools
 from fitline.settings import Settings
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 
@@ -35,7 +35,7 @@ async def _store(service: ServiceDep) -> Store:
     return service.store
 
 
-async def resolve_model(service: ServiceDep, ref: Ref) -> Model:
+async def resolve_model(service: ServiceDep, ref: Ref) -> StoredModel:
     return await service.lookups.resolve(ref)
 
 
@@ -49,5 +49,5 @@ async def _paging(
 
 
 StoreDep = Annotated[Store, Depends(_store)]
-ModelDep = Annotated[Model, Depends(resolve_model)]
+ModelDep = Annotated[StoredModel, Depends(resolve_model)]
 PagingDep = Annotated[Paging, Depends(_paging)]

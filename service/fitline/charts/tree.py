@@ -9,7 +9,7 @@ from fitline.errors import BadInput
 from fitline.inference.compiled import Flags, Ints
 from fitline.inference.encoder import CENTRE, OP, SCALE, SOURCE, A, B, Encoder, Op
 from fitline.inference.forms import Trees
-from fitline.inference.schema import Feature, Schema
+from fitline.inference.schema import Feature
 from fitline.inference.transforms import TargetTransform, Transform
 from fitline.learning.preprocessing.categories import FIRST_LEVEL_SLOT
 from fitline.learning.preprocessing.terms import CALENDAR
@@ -54,7 +54,7 @@ def tree(view: ModelView, number: int = 0, depth: int = DEPTH) -> Chart:
             cut_short.append(at)
         else:
             source = int(component.encoder.steps[column, SOURCE])
-            feature = _feature_at(view.predictor.schema, source)
+            feature = view.predictor.schema.raw_features[source]
             node.feature = feature.name
             node.question, yes_is_right = _question(
                 feature, component.encoder, column, threshold, path
@@ -75,15 +75,6 @@ def tree(view: ModelView, number: int = 0, depth: int = DEPTH) -> Chart:
         caption += f" A prediction combines all {count:,} trees."
     title = "The tree" if count == 1 else f"Tree {number} of the model"
     return Chart(title=f"{title} for {view.target}", caption=caption, tree=nodes)
-
-
-def _feature_at(schema: Schema, source: int) -> Feature:
-    """A raw column's feature. An extra column is asked about as a number, with its own label."""
-    owner = int(schema.owners[source])
-    if owner == source:
-        return schema.features[owner]
-    number = np.count_nonzero(schema.owners[: source + 1] == owner)
-    return Feature(f"{schema.names[owner]}, column {number}", "number")
 
 
 def _question(

@@ -143,8 +143,8 @@ class Schema:
         """A feature of width 1 for each raw column. An extra one is a number with no range."""
         names = [field.name for field in fields(Feature)]
         firsts = (Feature(*(getattr(each, name) for name in names)) for each in self.features)
-        extras = self.owners[len(self.features) :]
-        return [*firsts, *(Feature(self.names[owner], "number") for owner in extras)]
+        extras = (f"{each.name}[{n}]" for each in self.features for n in range(1, each.width))
+        return [*firsts, *(Feature(name, "number") for name in extras)]
 
     @cached_property
     def is_all_numbers(self) -> bool:

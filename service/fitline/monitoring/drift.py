@@ -32,6 +32,7 @@ class DriftCounter:
     """Counts rows into bins made from the training rows, so that they need not be kept."""
 
     def __init__(self, schema: Schema, training: Floats) -> None:
+        self._names = [schema.names[owner] for owner in schema.owners]
         self._bins = list(map(_Bins, schema.raw_features, training.T))
         self._before = list(map(_Bins.count, self._bins, training.T))
         self._after = [np.zeros_like(counts) for counts in self._before]
@@ -43,8 +44,8 @@ class DriftCounter:
     def report(self) -> list[Drift]:
         """Most moved first. A feature has moved as far as any of its raw columns has."""
         drifts: dict[str, Drift] = {}
-        for bins, before, after in zip(self._bins, self._before, self._after, strict=True):
-            drift = _compare(bins.feature.name, before, after)
+        for name, before, after in zip(self._names, self._before, self._after, strict=True):
+            drift = _compare(name, before, after)
             if drift.psi > (first := drifts.setdefault(drift.column, drift)).psi:
                 first.psi, first.level = drift.psi, drift.level
         return sorted(drifts.values(), key=lambda each: -each.psi)

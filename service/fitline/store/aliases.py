@@ -9,7 +9,7 @@ from sqlalchemy import Connection, RowMapping
 
 from fitline.errors import BadInput, Conflict, NotFound, quoted
 from fitline.store.idempotency import Idempotency
-from fitline.store.models import WORD, Model, find
+from fitline.store.models import WORD, StoredModel, find
 from fitline.store.names import LATEST, check_replacement, version_at
 from fitline.store.rows import Page, Paging, newest_first
 from fitline.store.schema import alias_moves, aliases
@@ -79,14 +79,14 @@ def history(store: Store, ref: str, alias: str, paging: Paging) -> Page[AliasMov
         )
 
 
-def _name_of(model: Model) -> str:
+def _name_of(model: StoredModel) -> str:
     if model.name is None:
         detail = f"{model.id} has no name, so it cannot have aliases. Give its job a `name`."
         raise Conflict("model_has_no_name", detail)
     return model.name
 
 
-def _earlier_version(connection: Connection, name: str, alias: str) -> Model:
+def _earlier_version(connection: Connection, name: str, alias: str) -> StoredModel:
     moves = alias_moves.select().filter_by(name=name, alias=alias).order_by(alias_moves.c.seq)
     trail: list[int | None] = []
     for move in connection.execute(moves):
@@ -110,7 +110,7 @@ def _move(
     name: str,
     alias: str,
     action: Action,
-    to: Model | None,
+    to: StoredModel | None,
 ) -> RowMapping:
     present = version_at(connection, name, alias)
     connection.execute(aliases.delete().filter_by(name=name, alias=alias))

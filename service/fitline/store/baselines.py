@@ -8,11 +8,11 @@ from fitline.learning.plan import job_data
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets
 from fitline.store.loading import load_predictor, load_reference_rows
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.store import Store
 
 
-def load_baseline(store: Store, model: Model) -> Baseline:
+def load_baseline(store: Store, model: StoredModel) -> Baseline:
     predictor, reference = load_predictor(store, model), load_reference_rows(store, model)
     hashes = reference.training_hashes
     if hashes is None:
@@ -20,7 +20,7 @@ def load_baseline(store: Store, model: Model) -> Baseline:
     return Baseline(predictor, hashes)
 
 
-def _recovered_hashes(store: Store, model: Model, sample: Rows) -> Hashes:
+def _recovered_hashes(store: Store, model: StoredModel, sample: Rows) -> Hashes:
     """For a model that was stored without them: from its sample, or else from its datasets."""
     request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
     refit = request.test if request.test and request.test.refit else None

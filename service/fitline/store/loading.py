@@ -13,21 +13,21 @@ from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.serialization import unpack
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.store import Store
 
 T = TypeVar("T")
 
 
-def load_predictor(store: Store, model: Model) -> Predictor:
+def load_predictor(store: Store, model: StoredModel) -> Predictor:
     return _load(store, model, model.files.predictor, Predictor)
 
 
-def load_reference_rows(store: Store, model: Model) -> ReferenceRows:
+def load_reference_rows(store: Store, model: StoredModel) -> ReferenceRows:
     return _load(store, model, model.files.evidence, ReferenceRows)
 
 
-def _load(store: Store, model: Model, file: StoredFile, kind: type[T]) -> T:
+def _load(store: Store, model: StoredModel, file: StoredFile, kind: type[T]) -> T:
     import joblib
 
     try:

@@ -49,7 +49,7 @@ class _Identity(BaseModel):
     aliases: list[str]
 
 
-class Model(ModelSummary, _Identity):
+class StoredModel(ModelSummary, _Identity):
     dataset: str
     job: str
     created_at: datetime
@@ -94,13 +94,13 @@ def add_models(
     return ids, notices
 
 
-def resolve(store: Store, ref: str) -> Model:
+def resolve(store: Store, ref: str) -> StoredModel:
     """The model that an id, `name`, `name:3`, `name@alias` or `name@latest` means now."""
     with store.db.read() as connection:
         return find(connection, ref)
 
 
-def find(connection: Connection, ref: str) -> Model:
+def find(connection: Connection, ref: str) -> StoredModel:
     match = REFERENCE.fullmatch(ref)
     if match is None or ref.startswith("mdl_"):
         return _build(connection, [row_by_id(connection, models, ref)])[0]
@@ -123,7 +123,7 @@ def page(
     regressor: str | None = None,
     dataset: str | None = None,
     job: str | None = None,
-) -> Page[Model]:
+) -> Page[StoredModel]:
     with store.db.read() as connection:
         return newest_first(
             connection,
@@ -163,14 +163,14 @@ def delete(store: Store, ref: str) -> None:
     store.files.remove(*model.files.keys())
 
 
-def _build(connection: Connection, rows: Sequence[RowMapping]) -> list[Model]:
+def _build(connection: Connection, rows: Sequence[RowMapping]) -> list[StoredModel]:
     by_model = defaultdict(list)
     if named := [row["id"] for row in rows if row["name"]]:
         query = aliases.select().where(aliases.c.model.in_(named)).order_by(aliases.c.alias)
         for pointer in connection.execute(query):
             by_model[pointer.model].append(pointer.alias)
     return [
-        Model.model_validate({**row["summary"], **row, "aliases": by_model[row["id"]]})
+        StoredModel.model_validate({**row["summary"], **row, "aliases": by_model[row["id"]]})
         for row in rows
     ]
 

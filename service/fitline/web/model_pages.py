@@ -12,7 +12,7 @@ from fitline.charts.catalogue import model_plots
 from fitline.charts.model_view import ModelView
 from fitline.explanations.worst_rows import worst_rows
 from fitline.store import aliases, models
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.web import prediction_form
 from fitline.web.likely_error import likely_error
 from fitline.web.rendering import FormDep, go_to, needs_key, page, page_router
@@ -74,7 +74,7 @@ def delete_model_from_page(store: StoreDep, ref: str) -> Response:
 
 def _model_page(
     request: Request,
-    model: Model,
+    model: StoredModel,
     view: ModelView,
     row: prediction_form.Row,
     level: float | None,

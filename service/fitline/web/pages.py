@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from fitline.api.service import StoreDep
 from fitline.errors import NotFound
 from fitline.store import datasets, jobs, models
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.rows import Page, Paging
 from fitline.store.store import Store
 from fitline.web import dataset_pages, job_pages, login, model_pages, report, uploads
@@ -37,7 +37,7 @@ def static_file(name: Literal["style.css", "page.js", "icon.svg"]) -> Response:
     return FileResponse(STATIC / name, headers={"Cache-Control": "max-age=31536000"})
 
 
-def _winners(store: Store) -> Page[Model]:
+def _winners(store: Store) -> Page[StoredModel]:
     """The latest jobs' best models, which a comparison's other models would crowd out."""
     latest = jobs.page(store, RECENT, status="succeeded", kind="train")
     winners = []

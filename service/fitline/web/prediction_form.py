@@ -14,7 +14,7 @@ from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import Cell, Feature
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.names import LIVE
 from fitline.tables.columns import ORDERED, QUANTITIES
 from fitline.web.rendering import reference
@@ -115,7 +115,7 @@ def explanation(view: ModelView, matrix: Floats) -> dict[str, Any]:
     return {"base": base, "effects": ranked}
 
 
-def curl_call(url: str, needs_key: bool, model: Model, row: Row, level: float | None) -> str:
+def curl_call(url: str, needs_key: bool, model: StoredModel, row: Row, level: float | None) -> str:
     alias = LIVE if LIVE in model.aliases else next(iter(model.aliases), None)
     ref = f"{model.name}@{alias}" if alias else reference(model)
     body: dict[str, Any] = {"model": ref, "rows": [row]} | ({"interval": level} if level else {})

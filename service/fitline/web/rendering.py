@@ -17,7 +17,7 @@ from fitline.api.problems import route_answering, status_of
 from fitline.api.service import ServiceDep
 from fitline.charts.formatting import counted, figure, shortened
 from fitline.errors import Problem
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -69,7 +69,7 @@ async def _form(request: Request, service: ServiceDep) -> FormData:
 FormDep = Annotated[FormData, Depends(_form)]
 
 
-def reference(model: Model) -> str:
+def reference(model: StoredModel) -> str:
     """The most readable reference that will always mean this model."""
     return f"{model.name}:{model.version}" if model.name else model.id
 

@@ -16,7 +16,7 @@ from fitline.charts.chart import Chart
 from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput, NotFound
 from fitline.store import jobs
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.rows import Paging
 from fitline.store.store import Store
 from fitline.web.likely_error import likely_error
@@ -38,7 +38,7 @@ async def get_report(service: ServiceDep, model: ModelDep) -> Response:
     return HTMLResponse(html, headers=headers)
 
 
-def _report(store: Store, model: Model) -> str:
+def _report(store: Store, model: StoredModel) -> str:
     view = pictures.view_of(store, model)
     return render(
         "report",
@@ -50,7 +50,7 @@ def _report(store: Store, model: Model) -> str:
     )
 
 
-def _charts(store: Store, model: Model, view: ModelView) -> Iterator[Chart]:
+def _charts(store: Store, model: StoredModel, view: ModelView) -> Iterator[Chart]:
     """Those that can be drawn now. The learning curve needs a worker, so it is never waited for."""
     for kind in model_plots(view):
         checkpoint()

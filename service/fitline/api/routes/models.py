@@ -6,7 +6,7 @@ from fitline.api.routes.jobs import IdempotencyKey
 from fitline.api.service import PagingDep, Ref, StoreDep
 from fitline.store import aliases, models
 from fitline.store.aliases import AliasMove
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.rows import Page
 
 router = APIRouter(prefix="/models", tags=["Models"])
@@ -27,13 +27,13 @@ def list_models(
     regressor: str | None = None,
     dataset: str | None = None,
     job: str | None = None,
-) -> Page[Model]:
+) -> Page[StoredModel]:
     """Newest first."""
     return models.page(store, paging, name=name, regressor=regressor, dataset=dataset, job=job)
 
 
 @router.get("/{ref}")
-def get_model(store: StoreDep, ref: Ref) -> Model:
+def get_model(store: StoreDep, ref: Ref) -> StoredModel:
     """A bare name means its `production` alias where it has one, and else its newest version."""
     return models.resolve(store, ref)
 

@@ -17,7 +17,7 @@ from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.schema import Schema
 from fitline.store.loading import load_predictor, load_reference_rows
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.store import Store
 
 LOADS_AT_ONCE = 4
@@ -30,7 +30,7 @@ TIMED_ROWS, TIMED_INTERVAL = 64, 0.5
 class LoadedModel:
     """A model that is ready to answer: its lazy imports are done and its indexes built."""
 
-    def __init__(self, store: Store, model: Model) -> None:
+    def __init__(self, store: Store, model: StoredModel) -> None:
         self._store, self._model = store, model
         self.id = model.id
         self.size = OVERHEAD_BYTES + model.files.predictor.size
@@ -59,10 +59,10 @@ class ModelCache:
         self._loading: dict[str, Future[LoadedModel]] = {}
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE)
 
-    async def get(self, model: Model) -> LoadedModel:
+    async def get(self, model: StoredModel) -> LoadedModel:
         return self._known(model) or await asyncio.shield(asyncio.wrap_future(self._start(model)))
 
-    def wait_for(self, model: Model) -> LoadedModel:
+    def wait_for(self, model: StoredModel) -> LoadedModel:
         """`get` for code that is not on the event loop."""
         return self._known(model) or self._start(model).result()
 
@@ -75,19 +75,19 @@ class ModelCache:
             for id_ in ids:
                 self._ready.pop(id_, None)
 
-    def _known(self, model: Model) -> LoadedModel | None:
+    def _known(self, model: StoredModel) -> LoadedModel | None:
         with self._lock:
             if loaded := self._ready.get(model.id):
                 self._ready.move_to_end(model.id)
             return loaded
 
-    def _start(self, model: Model) -> Future[LoadedModel]:
+    def _start(self, model: StoredModel) -> Future[LoadedModel]:
         with self._lock:
             if model.id not in self._loading:
                 self._loading[model.id] = self._loaders.submit(self._load, model)
             return self._loading[model.id]
 
-    def _load(self, model: Model) -> LoadedModel:
+    def _load(self, model: StoredModel) -> LoadedModel:
         try:
             loaded = self._known(model) or LoadedModel(self._store, model)
             with self._lock:

@@ -22,7 +22,7 @@ from fitline.api.serving.tensors import Datatype, InputTensor, read_tensors
 from fitline.api.spool import Piece, Spool, size_of
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.predictor import Answer
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.tables.columns import ColumnType
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -119,7 +119,7 @@ def check_server_ready(store: StoreDep) -> dict[str, bool]:
 
 async def _by_version(
     service: ServiceDep, ref: Ref, version: Annotated[str, Path(examples=["1"])]
-) -> Model:
+) -> StoredModel:
     return await service.lookups.resolve(f"{ref}{':' if version.isdigit() else '@'}{version}")
 
 
@@ -137,7 +137,7 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
 
     @router.get(path, name=f"describe_{kind}")
     @needs("predict")
-    async def describe(ref: Ref, model: Annotated[Model, found]) -> ModelMetadata:
+    async def describe(ref: Ref, model: Annotated[StoredModel, found]) -> ModelMetadata:
         inputs = [
             TensorMetadata(name=each.name, datatype=DATATYPES.get(each.type, "BYTES"), shape=[-1])
             for each in model.features
@@ -149,7 +149,7 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
     @router.get(f"{path}/ready", name=f"check_{kind}_ready")
     @needs("predict")
     async def ready(
-        service: ServiceDep, ref: Ref, model: Annotated[Model, found]
+        service: ServiceDep, ref: Ref, model: Annotated[StoredModel, found]
     ) -> ModelReadiness:
         await cache_of(service.store).get(model)
         return ModelReadiness(name=ref)
@@ -167,7 +167,7 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
         service: ServiceDep,
         request: Request,
         ref: Ref,
-        model: Annotated[Model, found],
+        model: Annotated[StoredModel, found],
         json_length: Annotated[int | None, Header(alias=JSON_LENGTH, ge=0)] = None,
     ) -> Response:
         loaded = await cache_of(service.store).get(model)
@@ -191,7 +191,7 @@ _add_model_routes("/models/{ref}/versions/{version}", "version", Depends(_by_ver
 
 
 class _TensorReply(Reply):
-    def __init__(self, ref: str, model: Model, asked: InferRequest, spool: Spool) -> None:
+    def __init__(self, ref: str, model: StoredModel, asked: InferRequest, spool: Spool) -> None:
         super().__init__(spool)
         self._ref, self._model, self._asked = ref, model, asked
         self._rows = 0

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.inference.hashing import Hashes
 from fitline.inference.predictor import UNBOUNDED, Bounds
-from fitline.inference.schema import Feature, Schema
+from fitline.inference.schema import Schema
 from fitline.learning.data.folds import Folds
 from fitline.learning.objectives import Objective, objective_for
 from fitline.learning.request import TrainingRequest
@@ -58,13 +58,6 @@ class Data:
     @property
     def objective(self) -> Objective:
         return objective_for(self.request.metric)
-
-    @cached_property
-    def raw_features(self) -> list[Feature]:
-        """What each raw column holds. A feature's extra columns are plain numbers."""
-        features = self.schema.features
-        extra = (f"{each.name}[{index}]" for each in features for index in range(1, each.width))
-        return [*features, *(Feature(name, "number") for name in extra)]
 
     @cached_property
     def has_missing(self) -> Flags:

@@ -49,7 +49,7 @@ def _target_leaks(data: Data) -> Iterator[Notice]:
     if len(data.schema.features) < 2:
         return
     columns, target = data.matrix[rows].T.copy(), data.target[rows]
-    for feature, values in zip(data.raw_features, columns, strict=True):
+    for feature, values in zip(data.schema.raw_features, columns, strict=True):
         known = ~np.isnan(values)
         if feature.type == "datetime" or known.sum() < max(_MIN_ROWS_TO_JUDGE, len(rows) / 2):
             continue

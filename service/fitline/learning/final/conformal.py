@@ -160,7 +160,7 @@ def _fit_spread(
     errors = replace(
         data,
         request=TrainingRequest(target="", seed=data.request.seed),
-        schema=Schema((*data.raw_features, Feature("prediction", "number"))),
+        schema=Schema((*data.schema.raw_features, Feature("prediction", "number"))),
         matrix=matrix,
         target=np.minimum(sizes, max(np.quantile(sizes, 0.995), 1)),
         weights=None,

@@ -124,7 +124,7 @@ def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     """About how many columns `encode` makes, without encoding anything."""
     width = sum(indicator_counts(data, encoding))
     width += encoding.add_missing_indicator * int(data.has_missing.sum())
-    for feature in data.raw_features:
+    for feature in data.schema.raw_features:
         if feature.has_levels:
             width += not _has_separate_levels(data, len(feature.levels), encoding)
         elif feature.type != "boolean":
@@ -148,7 +148,7 @@ def _terms(
     data: Data, raw: Floats, y: Floats, shares: Floats, encoding: EncodingOptions, served: bool
 ) -> Iterator[Term]:
     for source in encoding.only or range(raw.shape[1]):
-        feature, values = data.raw_features[source], raw[:, source]
+        feature, values = data.schema.raw_features[source], raw[:, source]
         if feature.has_levels:
             slots, size = categories.slots_of(values), len(feature.levels) + 2
             if _has_separate_levels(data, len(feature.levels), encoding):
@@ -223,7 +223,7 @@ def _absorbed(
     totals = np.bincount(slots, shares)
     x[:, encoded[0]] = np.bincount(slots, shares * residuals)[slots] / totals[slots]
     term.table = level_means.shrunk_means(slots, residuals, shares, len(term.table))
-    term.name, term.kind = f"effect({data.raw_features[term.source].name})", "effect"
+    term.name, term.kind = f"effect({data.schema.raw_features[term.source].name})", "effect"
     return True
 
 

@@ -43,6 +43,10 @@ class Term:
     centre: float = 0.0
     scale: float = 1.0
 
+    @property
+    def transform(self) -> Transform:
+        return Transform(int(self.a)) if self.op == Op.TRANSFORM else Transform.NONE
+
 
 def transformed_name(name: str, transform: TransformName | None) -> str:
     if transform is None:

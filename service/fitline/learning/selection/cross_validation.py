@@ -77,7 +77,7 @@ def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
         and _LEARNT_TRANSFORMS.isdisjoint(request.transforms.values())
         and all(
             len(feature.levels) <= max_levels if feature.has_levels else not has_missing
-            for feature, has_missing in zip(data.raw_features, data.has_missing, strict=True)
+            for feature, has_missing in zip(data.schema.raw_features, data.has_missing, strict=True)
         )
     )
 

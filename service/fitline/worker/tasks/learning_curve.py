@@ -12,7 +12,7 @@ from fitline.learning.plan import job_data
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, models
 from fitline.store.loading import load_predictor, load_reference_rows
-from fitline.store.models import Model
+from fitline.store.models import StoredModel
 from fitline.store.queue import Result, Step
 from fitline.worker.tasks import Task
 
@@ -26,7 +26,7 @@ def run(task: Task) -> Iterator[Step | Result]:
             yield Step(*event)
 
 
-def _data(task: Task, model: Model) -> Data:
+def _data(task: Task, model: StoredModel) -> Data:
     store = task.store
     request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
     if task.job.dataset is not None:

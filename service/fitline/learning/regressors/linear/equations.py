@@ -13,12 +13,7 @@ from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.regressors.linear.monomials import (
-    Monomial,
-    monomial_name,
-    monomials_of,
-    transform_of,
-)
+from fitline.learning.regressors.linear.monomials import Monomial, monomial_name, monomials_of
 from fitline.learning.results import Coefficient
 
 # Nobody reads a longer equation, and `coefficients` has every term.
@@ -66,7 +61,7 @@ class Units:
 
     def notes(self) -> dict[str, JsonValue]:
         """What a reader needs in order to put values into the equation."""
-        features = self.encoded.data.schema.features
+        features = self.encoded.data.schema.raw_features
         references: dict[str, JsonValue] = {}
         dates: dict[str, JsonValue] = {}
         powers: dict[str, JsonValue] = {}
@@ -76,7 +71,7 @@ class Units:
                 tables[term.source].append(term.table[categories.FIRST_LEVEL_SLOT :])
             elif features[term.source].type in _TIME_UNITS and term.kind == "number":
                 dates[term.name] = _TIME_UNITS[features[term.source].type]
-            if transform_of(term) in _POWER_TRANSFORMS:
+            if term.transform in _POWER_TRANSFORMS:
                 powers[term.name] = term.b
         for source, indicators in tables.items():
             if len(unmarked := np.flatnonzero(~np.any(indicators, axis=0))):

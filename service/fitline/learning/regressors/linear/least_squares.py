@@ -16,7 +16,7 @@ from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.linear.equations import MAX_TERMS_WRITTEN, Units, written_sum
-from fitline.learning.regressors.linear.monomials import monomials, products_of, transform_of
+from fitline.learning.regressors.linear.monomials import monomials, products_of
 from fitline.learning.regressors.linear.weighted_sum import (
     MAX_TERMS,
     WeightedSum,
@@ -143,9 +143,9 @@ class Exponential(LinearRegression):
         # With years for x, the factor in front can be past what a float holds.
         if constant and abs(constant) < 500:
             constant, factors = 0.0, [f"{math.exp(constant):.6g}"]
-        features = encoded.data.schema.features
+        features = encoded.data.schema.raw_features
         for term, (name, weight) in zip(encoded.terms, terms, strict=True):
-            if weight and transform_of(term) == Transform.LOG:
+            if weight and term.transform == Transform.LOG:
                 factors.append(f"{features[term.source].name}^{weight:.6g}")
             elif weight:
                 exponent.append((name, weight))

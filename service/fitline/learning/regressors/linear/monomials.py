@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.inference.encoder import Op
 from fitline.inference.forms.linear import Products
 from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing.terms import Term
@@ -55,15 +54,11 @@ def monomials_of(products: Products | None, width: int) -> list[Monomial]:
     return every
 
 
-def transform_of(term: Term) -> Transform:
-    return Transform(int(term.a)) if term.op == Op.TRANSFORM else Transform.NONE
-
-
 def monomial_name(monomial: Monomial, terms: Sequence[Term]) -> str:
     factors = []
     for index, power in Counter(monomial).items():
         name = terms[index].name
-        if len(monomial) > 1 and transform_of(terms[index]) == Transform.RECIPROCAL:
+        if len(monomial) > 1 and terms[index].transform == Transform.RECIPROCAL:
             name = f"({name})"
         factors.append(name if power == 1 else f"{name}^{power}")
     return "*".join(factors) or "intercept"
