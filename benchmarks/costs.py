@@ -102,8 +102,8 @@ def cases(name: str) -> Iterator[tuple[dict[str, float], float]]:
 
 
 def spread(ratios: np.ndarray) -> str:
-    worst = ratios[np.abs(np.log(ratios)).argmax()]
-    return f"{np.median(ratios):.2f}, {worst:.2f}"
+    """The median, and the worst on either side."""
+    return f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
 
 
 def measure(name: str) -> list[object]:
@@ -125,7 +125,7 @@ def measure(name: str) -> list[object]:
 
 def main() -> None:
     names = sys.argv[1:] or [name for name in REGRESSORS if name != "auto"]
-    header = ["Regressor", "Cases", "Measured/estimated: median, worst", "Refitted", "Factors"]
+    header = ["Regressor", "Cases", "Measured/estimated", "Refitted", "Factors"]
     warm_up()
     print_table(header, map(measure, names))
 

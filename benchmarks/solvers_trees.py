@@ -80,7 +80,7 @@ def tree(table: Table) -> Pair:
 
 
 def forest(kind: Any, max_features: float, table: Table) -> Pair:
-    size = max(100_000 // len(table.y) // 4, 3)
+    size = max(25_000 // len(table.y), 3)
     estimator = kind(size, max_features=max_features, random_state=0)
 
     def ours() -> np.ndarray:

@@ -59,11 +59,12 @@ class Knn(Subsampled):
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         """Most of the work is in predicting: the held-out rows, and some for the train error."""
-        stored, queries = self.rows_taken(size.rows, size.width), size.rows / 4 + 1000
+        stored = self.rows_taken(size.rows, size.width)
+        queries = size.rows / 4 + min(size.rows, 1000)
         count = self.n_neighbors or _USUAL_NEIGHBOURS
         distances = queries * min(stored, (count + 30) * 2 ** min(size.width, 30))
         return {
-            "start": 5e-4,
+            "start": 1e-4,
             "indexing": 3e-8 * stored * math.log2(stored + 1),
             "neighbours": 1e-7 * queries * count,
             "distances": 5e-10 * distances,

@@ -59,7 +59,7 @@ class AdaBoost(Subsampled):
         rows = self.rows_taken(size.rows, size.width)
         tried = columns_tried(self.max_features, size.width)
         terms = growing_terms(2 * self.n_estimators, rows, size.width, tried, self.max_depth)
-        return terms | {"trees": 1.8e-3 * self.n_estimators}
+        return terms | {"trees": 8e-4 * self.n_estimators}
 
     def build(self, encoded: EncodedData) -> Estimator:
         from sklearn.ensemble import AdaBoostRegressor

@@ -30,10 +30,11 @@ def growing_terms(
     trees: float, rows: int, presorted: int, tried: int, depth: int | None = None
 ) -> dict[str, float]:
     """The cost of trees that keep `presorted` columns in order, and try some at each split."""
-    visits = trees * rows * min(depth or _ANY_DEPTH, math.log2(rows + 1))
+    levels = min(depth or _ANY_DEPTH, math.log2(rows + 1))
+    visits = trees * rows * levels
     return {
-        "trees": 4e-4 * trees,
-        "rows": 3e-7 * trees * rows,
+        "trees": 1.5e-4 * trees,
+        "leaves": 3e-7 * trees * 2**levels,
         "partitioning": 1.5e-9 * visits * presorted,
         "splitting": 4e-9 * visits * tried,
     }
