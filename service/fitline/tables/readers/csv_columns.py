@@ -14,6 +14,7 @@ from fitline.tables.types.text import LIKE_THOUSANDS, MISSING_MARKS
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NOT_WHOLE = -(2**63)
+_THOUSANDS = re.compile(LIKE_THOUSANDS)
 _PLAIN_DECIMALS = (frozenset[str](), False)
 _DECIMAL = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
 
@@ -56,7 +57,7 @@ def read_columns(
 
 
 def _are_decimals(cells: set[str]) -> bool:
-    shows_point = any("." in cell[:-1] and not re.match(LIKE_THOUSANDS, cell) for cell in cells)
+    shows_point = any("." in cell[:-1] and not _THOUSANDS.match(cell) for cell in cells)
     return shows_point and all(map(_DECIMAL.fullmatch, cells))
 
 

@@ -77,7 +77,7 @@ def _value_ends(block: bytes, limits: Limits) -> NDArray[np.intp]:
     depths = steps[brackets].cumsum()
     if depths.max(initial=0) > limits.json_nesting:
         raise limits.too_deep()
-    return brackets.compress(depths == 0) + 1
+    return np.asarray(brackets[depths == 0] + 1)
 
 
 def _rewritten(text: bytes, token: str, replace: Callable[[bytes], bytes]) -> bytes:

@@ -72,15 +72,18 @@ def _row_pattern(delimiter: str) -> str:
 
 
 def _cells(rows: pl.Series, delimiter: str) -> pl.Series:
-    row, cell = pl.first(), pl.element()
+    row, cell, has_quotes = pl.first(), pl.element(), rows.str.contains('"', literal=True).any()
+    # With a delimiter before every cell, an empty line has no cells.
+    marked, quoted = pl.when(row != "").then(delimiter + row).otherwise(row), f"^ *{_QUOTED}"
     if pattern := ALIGNED.get(delimiter):
         cells, quoted = row.str.extract_all(pattern), rf"^{_QUOTED}\s?$"
-    else:
-        mark, quoted = _escaped(delimiter), f"^ *{_QUOTED}"
-        marked = pl.when(row != "").then(delimiter + row).otherwise(row)
+    elif has_quotes:
+        mark = _escaped(delimiter)
         cells = marked.str.extract_all(mark + _cell_pattern(mark, rf"{_QUOTED}[^{mark}]*"))
         cell = cell.str.strip_prefix(delimiter)
-    if rows.str.contains('"', literal=True).any():
+    else:
+        cells = marked.str.split(delimiter).list.slice(1)
+    if has_quotes:
         bare = cell.str.replace(quoted, "$1").str.replace_all('""', '"', literal=True)
         cell = pl.when(cell.str.contains(quoted)).then(bare).otherwise(cell)
     return rows.to_frame().select(cells.list.eval(cell.str.strip_chars())).to_series()
