@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tests.learning.jobs import plan
 
+from fitline.api.serving import records
 from fitline.charts.fit import fit
 from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput
@@ -81,6 +82,17 @@ def test_a_job_learns_from_an_extra_column():
     oracle = make_pipeline(StandardScaler(), KNeighborsRegressor(3)).fit(data.matrix, columns["y"])
     rows = matrix_of([2.9, 3.1], [8.0, 8.0])
     assert model.predictor.predict(rows) == approx(oracle.predict(rows))
+
+
+def test_json_gives_the_same_columns():
+    a, b = [2.25, None, "3.5"], [5, 6, 7]
+    expected = matrix_of([2.25, None, 3.5], b)
+    for matrix, _ in (
+        records.from_records(SCHEMA, [{"a": x, "b": y} for x, y in zip(a, b, strict=True)]),
+        records.from_lists(SCHEMA, ["b", "a"], list(map(list, zip(b, a, strict=True)))),
+        records.from_columns(SCHEMA, ["a", "b"], [a, np.array(b)]),
+    ):
+        np.testing.assert_array_equal(matrix, expected)
 
 
 def test_only_a_first_column_has_a_range():

@@ -17,6 +17,7 @@ from fitline.api.routes.datasets import store_upload
 from fitline.api.service import ServiceDep
 from fitline.errors import BadInput, Problem
 from fitline.tables.options import ReadOptions
+from fitline.tables.types.ambiguity import Ambiguous
 from fitline.web.rendering import go_to, page, page_router
 
 router = page_router()
@@ -66,18 +67,16 @@ async def upload_from_page(request: Request, service: ServiceDep) -> Response:
 
 def _remedies(problem: Problem) -> dict[str, str]:
     """The options that would settle an ambiguous file, each with what it means."""
-    if problem.code == "ambiguous_number":
-        return {
-            "decimal=.": "The decimal mark is a point: 1,234.5",
-            "decimal=,": "The decimal mark is a comma: 1.234,5",
-        }
-    if problem.code == "ambiguous_date":
-        offered = problem.detail.rpartition("Add the option ")[2].removesuffix(".").split(" or ")
-        return {option: _date_order(option) for option in offered}
-    return {}
+    return (
+        {each: _meaning(each) for each in problem.options} if isinstance(problem, Ambiguous) else {}
+    )
 
 
-def _date_order(option: str) -> str:
+def _meaning(option: str) -> str:
+    if option == "decimal=.":
+        return "The decimal mark is a point: 1,234.5"
+    if option == "decimal=,":
+        return "The decimal mark is a comma: 1.234,5"
     if option.find("%d") < option.find("%m"):
         return "The day comes first: 04/03 is 4 March"
     return "The month comes first: 04/03 is April 3"

@@ -1,4 +1,4 @@
-"""Splitting text into cells, against the standard library's reader."""
+"""Splitting text into cells."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ def rows_of(text, delimiter=","):
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t", "|", "^", "]", "\\", "§"])
-def test_rows_and_their_lines_across_many_blocks(delimiter):
+def test_rows_and_their_lines_with_loose_quotes(delimiter):
     pick = random.Random(0)
     rows = ("|".join(pick.choices(CELLS, k=pick.randint(0, 5))) for _ in range(5_000))
     text = "\n".join(rows).replace("|", delimiter)
@@ -34,5 +34,8 @@ def test_a_quote_that_is_never_closed_is_named_by_its_line():
     above = "a,b\n" * 9_000
     with pytest.raises(BadInput, match="opens on line 9001 "):
         rows_of(f'{above}1,"x\n2,"y\n{above}')
+    for last in ('1,"x', '1,"x\n', '1,"x\n2,"y" z,"w" \n'):
+        with pytest.raises(BadInput, match="opens on line 9001 "):
+            rows_of(above + last)
     with pytest.raises(TooLarge, match="on line 9001 "):
-        rows_of(f'{above}1,"x\n{above * 9}')
+        rows_of(f'{above}1,"x\n{above * 40}')

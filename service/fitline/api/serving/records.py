@@ -1,12 +1,13 @@
 """From JSON's rows or columns to the raw matrix, with no data frame."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from types import NoneType
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fitline.api.serving.json_body import Array, pieces
@@ -14,6 +15,7 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import UNSEEN, Feature, Raw, Schema
 from fitline.tables.names import positions
+from fitline.tables.table import DTYPES
 from fitline.tables.types.conform import read_cells
 
 Piece = list[Any] | Floats
@@ -45,12 +47,8 @@ def from_columns(
 ) -> Raw:
     """Whole columns. In an array of numbers, which must not be infinite, NaN is missing."""
     reader = _Reader(schema, first_row)
-    raws = {
-        feature.name: reader.column(feature, columns[index])
-        for feature, index in zip(
-            schema.features, positions(names, schema.names, "The input"), strict=True
-        )
-    }
+    own = [columns[index] for index in positions(names, schema.names, "The input")]
+    raws = dict(zip(schema.names, map(reader.column, schema.features, own), strict=True))
     shortest, longest = (pick(raws, key=lambda name: len(raws[name])) for pick in (min, max))
     if len(raws[shortest]) != len(raws[longest]):
         raise BadInput(
@@ -58,7 +56,17 @@ def from_columns(
             f"Column {quoted(shortest)} has {len(raws[shortest])} values, but {quoted(longest)} "
             f"has {len(raws[longest])}. Give each a value for every row, or null if missing.",
         )
-    return schema.without_codes(np.column_stack(list(raws.values()))), reader.notices()
+    matrix = np.column_stack([*raws.values(), *_extra_columns(schema, own)])
+    return schema.without_codes(matrix), reader.notices()
+
+
+def _extra_columns(schema: Schema, columns: Iterable[Any]) -> Iterator[Floats]:
+    """From each feature's cells, which are known to be readable."""
+    for feature, cells in zip(schema.features, columns, strict=True):
+        if feature.width > 1:
+            values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
+            typed = pl.Series(read_cells(feature.column, values), dtype=DTYPES[feature.type])
+            yield from (raw.to_numpy() for raw in feature.extra_raws(typed))
 
 
 class _Reader:
@@ -138,10 +146,16 @@ class _Reader:
     def _matrix(self, cells: list[Any]) -> Floats:
         """`cells` holds row after row of the features' values."""
         width = len(self.schema.features)
+        raws = cells
         if not (self.schema.is_all_numbers and _PLAIN["number"].issuperset(map(type, cells))):
+            raws = cells.copy()
             for index, feature in enumerate(self.schema.features):
-                cells[index::width] = self._raws(feature, cells[index::width])
-        return np.fromiter(cells, np.float64, len(cells)).reshape(-1, width)
+                raws[index::width] = self._raws(feature, cells[index::width])
+        matrix = np.fromiter(raws, np.float64, len(raws)).reshape(-1, width)
+        if len(self.schema.owners) == width:
+            return matrix
+        columns = (cells[index::width] for index in range(width))
+        return np.column_stack([matrix, *_extra_columns(self.schema, columns)])
 
     def _raws(self, feature: Feature, cells: list[Any]) -> list[Any]:
         """One column's cells as raw values, with None for a missing value."""

@@ -8,7 +8,7 @@ from fitline.errors import Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import UNBOUNDED, Bounds
 from fitline.learning.request import TrainingRequest
-from fitline.tables.types.text import name_words
+from fitline.tables.cell_text import name_words
 
 # Whole degrees look like counts, and only a name tells them apart.
 _COUNT_WORDS = {

@@ -4,8 +4,8 @@ import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.learning.request import TrainingRequest
+from fitline.tables.cell_text import name_words
 from fitline.tables.columns import ORDERED, QUANTITIES, Column
-from fitline.tables.types.text import name_words
 
 _ID_WORDS = {"id", "ids", "idx", "uuid", "guid", "key", "pk", "rowid", "rownum", "rownames"}
 _COUNTER_WORDS = {"row", "record", "serial", "sl", "sr", "s", "line", "unnamed", "instant", "obs"}

@@ -5,8 +5,8 @@ import polars as pl
 from fitline.errors import Notice, quoted
 from fitline.learning.data.level_effects import Residuals
 from fitline.learning.request import TrainingRequest
+from fitline.tables.cell_text import EXACT_INTEGERS, as_text, name_words
 from fitline.tables.columns import Column
-from fitline.tables.types.text import EXACT_INTEGERS, as_text, name_words
 
 _CODE_WORDS = {
     *("id", "pid", "uid", "key", "code", "sku"),

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from fitline.tables.cell_text import trimmed
 from fitline.tables.columns import category_key
 from fitline.tables.context import Cells, ReadContext
 from fitline.tables.readers import sandbox
-from fitline.tables.types.text import trimmed
 
 CELL_BYTES = 4
 """The least that a cell is taken to need, however well it is packed."""

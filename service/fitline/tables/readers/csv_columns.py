@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import polars as pl
 
+from fitline.tables.cell_text import LIKE_THOUSANDS, MISSING_MARKS
 from fitline.tables.limits import Limits
 from fitline.tables.readers.header import Row
-from fitline.tables.types.text import LIKE_THOUSANDS, MISSING_MARKS
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NOT_WHOLE = -(2**63)

@@ -1,5 +1,6 @@
 """Reading CSV and its relatives. Text that is not standard CSV is rewritten as that first."""
 
+from array import array
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from tempfile import NamedTemporaryFile
 import polars as pl
 
 from fitline.cancellation import checkpoint
+from fitline.tables.cell_text import is_label, is_value, is_word, trim
 from fitline.tables.columns import category_key
 from fitline.tables.context import Cells, ReadContext
 from fitline.tables.limits import Limits
@@ -25,12 +27,12 @@ from fitline.tables.readers.header import (
     find_head,
     is_comment,
 )
-from fitline.tables.readers.splitting import NO_DELIMITER, SPACE, WIDE_SPACE, split, split_rows
+from fitline.tables.readers.splitting import NO_DELIMITER, SPACE, WIDE_SPACE, split_rows
 from fitline.tables.readers.table_area import table_cells
 from fitline.tables.readers.utf8 import CHUNK, open_text
-from fitline.tables.types.text import is_label, is_value, is_word, trim
 
 SAMPLE_CELLS = 50_000
+_ROWS_BETWEEN_CHECKS = 1000
 _scan_csv = partial(pl.scan_csv, glob=False, has_header=False, missing_columns="insert")
 
 
@@ -158,34 +160,33 @@ def _read_standard(path: Path, layout: _Layout, limits: Limits) -> Body | None:
 
 def _read_rewritten(path: Path, layout: _Layout, head: Head, context: ReadContext) -> Body:
     """By way of a copy that needs no quotes: no cell holds its delimiter NUL or its line end CR."""
-    lines, widths = pl.Series("", [], pl.Int64), pl.Series("", [], pl.Int64)
-    width, samples, remarks = layout.width, layout.samples, list[int]()
+    lines, widths, remarks = array("q"), array("q"), list[int]()
+    width, limits = layout.width, context.limits
+    ends_in_value = width - 1 in head.value_columns
     with open_text(path) as file, NamedTemporaryFile("w", encoding="utf-8", newline="") as copy:
         copy.write("\r")  # A first cell could pass for the start of a compressed file.
-        for block, rows in split(file, layout.delimiter, context.limits, layout.start):
-            checkpoint()
-            counts = _cell_counts(rows, width)
-            if width - 1 in head.value_columns and len(long := (counts > width).arg_true()):
-                # Words after a row's last number, such as `Provisional`, are no shifted cell.
-                ends = rows.gather(long).list.slice(width - 1, 2).to_list()
-                long = long.filter([is_value(last) and is_label(more) for last, more in ends])
-                remarks += block.gather(long).to_list()
-                counts.scatter(long, width)
-            lines.append(block)
-            widths.append(counts)
-            context.limits.check_shape(len(lines), width, len(samples))
-            copy.write((rows.list.head(width).list.join("\0") + "\r").str.join().item())
+        for line, cells in split_rows(file, layout.delimiter, limits, layout.start):
+            if len(lines) % _ROWS_BETWEEN_CHECKS == 0:
+                checkpoint()
+                limits.check_shape(len(lines), width, len(layout.samples))
+            # Words after a row's last number, such as `Provisional`, are no shifted cell.
+            is_long = ends_in_value and len(cells) > width
+            if is_long and is_value(cells[width - 1]) and is_label(cells[width]):
+                remarks.append(line)
+                del cells[width:]
+            lines.append(line)
+            widths.append(_cell_count(cells, width))
+            copy.write("\0".join(cells[:width]) + "\r")
         copy.flush()
         dialect = {"separator": "\0", "eol_char": "\r", "quote_char": None}
         scan = partial(_scan_csv, copy.name, skip_lines=1, **dialect)
-        frame = read_columns(scan, (len(lines), width), samples, context.limits)
+        frame = read_columns(scan, (len(lines), width), layout.samples, limits)
     context.skipped(remarks, "the remarks after the last column")
-    return Body([cells.alias("") for cells in frame], lines, widths)
+    return Body([cells.alias("") for cells in frame], pl.Series(lines), pl.Series(widths))
 
 
-def _cell_counts(rows: pl.Series, width: int) -> pl.Series:
+def _cell_count(cells: Row, width: int) -> int:
     """Empty cells past `width` do not count, nor does the only cell of a line of spaces."""
-    counts, filled = rows.list.len(), rows.list.join("\0").str.strip_chars_end("\0")
-    extents = filled.str.count_matches("\0", literal=True) + 1
-    is_blank = (counts == 1) & (filled == "") & (width > 1)
-    return counts.clip(upper_bound=extents.clip(width)).set(is_blank, 0).cast(pl.Int64)
+    if len(cells) > width:
+        return max(_extent(cells), width)
+    return 0 if cells == [""] and width > 1 else len(cells)

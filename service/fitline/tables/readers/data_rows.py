@@ -6,6 +6,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fitline.tables.cell_text import (
+    LIKE_A_VALUE,
+    NO_ROWS,
+    as_text,
+    is_label,
+    is_value,
+    is_word,
+    without_missing,
+)
 from fitline.tables.context import ReadContext
 from fitline.tables.readers.header import (
     COMMENT,
@@ -15,15 +24,6 @@ from fitline.tables.readers.header import (
     are_keys,
     count_filled,
     is_comment,
-)
-from fitline.tables.types.text import (
-    LIKE_A_VALUE,
-    NO_ROWS,
-    as_text,
-    is_label,
-    is_value,
-    is_word,
-    without_missing,
 )
 
 MAX_FOOTER_ROWS = 120

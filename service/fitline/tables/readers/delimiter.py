@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from fitline.errors import BadInput, quoted
+from fitline.tables.cell_text import is_date, is_value
 from fitline.tables.context import ReadContext
 from fitline.tables.limits import Limits
 from fitline.tables.readers.header import MAX_PREAMBLE_LINES, SAMPLE_COLUMNS, is_comment
 from fitline.tables.readers.splitting import ALIGNED, NO_DELIMITER, SPACE, WIDE_SPACE, split_rows
 from fitline.tables.readers.utf8 import open_text
-from fitline.tables.types.text import is_date, is_value
 
 ROWS_SNIFFED = 60
 TEXT_SNIFFED = 2**20

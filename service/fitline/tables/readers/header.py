@@ -8,8 +8,8 @@ from itertools import pairwise
 from statistics import mode
 
 from fitline.errors import BadInput
+from fitline.tables.cell_text import is_date, is_label, is_value, is_word
 from fitline.tables.context import ReadContext
-from fitline.tables.types.text import is_date, is_label, is_value, is_word
 
 Row = Sequence[str]
 

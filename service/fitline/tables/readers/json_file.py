@@ -11,12 +11,12 @@ import polars as pl
 
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
+from fitline.tables.cell_text import as_text, trimmed
 from fitline.tables.context import Cells, ReadContext
 from fitline.tables.limits import Limits
 from fitline.tables.readers.json_parser import parse_values, without_comments
 from fitline.tables.readers.table_area import grid_cells
 from fitline.tables.readers.utf8 import open_text
-from fitline.tables.types.text import as_text, trimmed
 
 START = re.compile(
     r"""(?:\s*(?://|```)[^\n]*\n)*+\s*+"""

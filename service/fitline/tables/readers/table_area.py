@@ -3,10 +3,10 @@
 import polars as pl
 
 from fitline.errors import BadInput
+from fitline.tables.cell_text import trimmed
 from fitline.tables.context import Cells, ReadContext, name_lines
 from fitline.tables.readers.data_rows import Body, data_rows
 from fitline.tables.readers.header import MAX_PREAMBLE_LINES, SAMPLE_ROWS, Head, find_head
-from fitline.tables.types.text import trimmed
 
 
 def grid_cells(columns: list[pl.Series], context: ReadContext) -> Cells:

@@ -8,10 +8,10 @@ import polars as pl
 from fastexcel import ExcelReader
 
 from fitline.errors import BadInput, listed, quoted, suggest
+from fitline.tables.cell_text import LIKE_THOUSANDS
 from fitline.tables.context import Cells, ReadContext
 from fitline.tables.readers import sandbox
 from fitline.tables.readers.table_area import first_rows, grid_cells
-from fitline.tables.types.text import LIKE_THOUSANDS
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 

@@ -12,6 +12,14 @@ from fitline.tables.types import dates, numbers
 from fitline.tables.types.numbers import ASSUMED_POINT, BY_MARK, COMMA, PLAIN, POINT
 
 
+class Ambiguous(BadInput):
+    """The file can be read two ways, and either of the `options` would say which."""
+
+    def __init__(self, code: str, reason: str, *options: str) -> None:
+        super().__init__(code, f"{reason} Add the option {' or '.join(options)} to say which.")
+        self.reason, self.options = reason, options
+
+
 class Candidates(NamedTuple):
     """A column with the spellings that its own cells allow: one, or two where it is ambiguous."""
 
@@ -92,11 +100,12 @@ def _likely_example(column: Candidates, unit: str, context: ReadContext) -> str:
     if not semicolons and column.cells.str.contains(r"^[0-9]{3}$").any():
         return POINT
     cell = column.cells.filter(column.cells.str.contains(r"[0-9][.,][0-9]"))[0]
-    raise BadInput(
+    raise Ambiguous(
         "ambiguous_number",
         f"In column {quoted(column.name)}, the mark in {quoted(cell)} may be a decimal mark or a"
-        " thousands mark, and nothing in the file says which. Add the option decimal=. or"
-        " decimal=, to name the decimal mark.",
+        " thousands mark, and nothing else in the file tells.",
+        "decimal=.",
+        "decimal=,",
     )
 
 
@@ -112,11 +121,12 @@ def _even_order(column: Candidates) -> bool | None:
 def _date_spelling(column: Candidates, day_first: bool | None, context: ReadContext) -> str:
     name, (one, other) = quoted(column.name), column.spellings
     if day_first is None:
-        raise BadInput(
+        raise Ambiguous(
             "ambiguous_date",
             f"The dates of column {name}, such as {quoted(column.cells.drop_nulls()[0])}, do not"
-            f" show whether the day or the month comes first. Add the option date_format={one}"
-            f" or date_format={other}.",
+            " show whether the day or the month comes first.",
+            f"date_format={one}",
+            f"date_format={other}",
         )
     spelling = one if dates.is_day_first(one) == day_first else other
     detail = (

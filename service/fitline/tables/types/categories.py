@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from fitline.tables.cell_text import MISSING_MARKS, sample
 from fitline.tables.columns import category_key
-from fitline.tables.types.text import MISSING_MARKS, sample
 
 PAIRS = (
     "true/false",

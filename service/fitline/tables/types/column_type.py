@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from fitline.errors import listed, quoted
+from fitline.tables.cell_text import MISSING_MARKS, as_text, sample, without, without_missing
 from fitline.tables.columns import Column, ColumnType
 from fitline.tables.context import ReadContext
 from fitline.tables.types import categories, dates, notations, numbers, times
 from fitline.tables.types.ambiguity import Candidates
 from fitline.tables.types.convert import convert, native, type_of
-from fitline.tables.types.text import MISSING_MARKS, as_text, sample, without, without_missing
 
 MAX_UNREADABLE = 0.1
 A_FEW = 3

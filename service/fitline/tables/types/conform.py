@@ -11,6 +11,7 @@ import polars as pl
 
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput, quoted
+from fitline.tables.cell_text import trimmed, without_missing
 from fitline.tables.columns import Column
 from fitline.tables.context import Cells, ReadContext, name_row
 from fitline.tables.names import positions
@@ -19,7 +20,6 @@ from fitline.tables.types import categories, dates, notations, numbers, times, z
 from fitline.tables.types.ambiguity import Candidates, number_spelling
 from fitline.tables.types.convert import convert, native, shown, type_of
 from fitline.tables.types.numbers import ASSUMED_POINT, BY_MARK, COMMA, POINT
-from fitline.tables.types.text import trimmed, without_missing
 
 Cell = float | bool | str | datetime | time | None
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from fitline.tables.cell_text import NO_ROWS, as_text, without, without_missing
 from fitline.tables.columns import QUANTITIES, Column, ColumnType
 from fitline.tables.table import DTYPES
 from fitline.tables.types import categories, dates, notations, numbers, times, zones
-from fitline.tables.types.text import NO_ROWS, as_text, without, without_missing
 
 SAMPLE_REPEATS = 10_000
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import polars as pl
 
 from fitline.errors import BadInput, quoted
-from fitline.tables.types.text import MAX_VALUE_LENGTH, MONTH, as_text, name_words, sample
+from fitline.tables.cell_text import MAX_VALUE_LENGTH, MONTH, as_text, name_words, sample
 
 ISO = "%Y-%m-%d"
 SERIAL, UNIX = "serial", "unix"

@@ -7,6 +7,7 @@ import polars as pl
 
 from fitline.cancellation import checkpoint
 from fitline.errors import MAX_LISTED, BadInput, quoted, suggest
+from fitline.tables.cell_text import EXACT_INTEGERS, as_text, name_words
 from fitline.tables.columns import Column
 from fitline.tables.context import Cells, ReadContext, name_row
 from fitline.tables.table import Table
@@ -14,7 +15,6 @@ from fitline.tables.types import dates, notations, numbers, sentinels, times, zo
 from fitline.tables.types.ambiguity import settle
 from fitline.tables.types.column_type import A_FEW, Guess, guess_type
 from fitline.tables.types.convert import shown
-from fitline.tables.types.text import EXACT_INTEGERS, as_text, name_words
 
 
 def infer(cells: Cells, context: ReadContext) -> Table:

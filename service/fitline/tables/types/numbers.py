@@ -6,7 +6,7 @@ from collections import Counter
 
 import polars as pl
 
-from fitline.tables.types.text import MAX_VALUE_LENGTH, SAMPLE, sample
+from fitline.tables.cell_text import MAX_VALUE_LENGTH, SAMPLE, sample
 
 PLAIN = ""
 POINT = "1,234.5"

@@ -5,9 +5,9 @@ from datetime import time
 
 import polars as pl
 
+from fitline.tables.cell_text import MAX_VALUE_LENGTH, name_words, sample
 from fitline.tables.columns import ColumnType
 from fitline.tables.table import DTYPES
-from fitline.tables.types.text import MAX_VALUE_LENGTH, name_words, sample
 
 CLOCK = "h:mm:ss"
 PAIRS = {"%H:%M": "h:mm", "%M:%S": "m:ss"}
