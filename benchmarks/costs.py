@@ -11,8 +11,7 @@ that rise together can trade places, so trust the ratios of measured to estimate
 """
 
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -20,6 +19,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from benchmarks.harness import print_table
+from benchmarks.measure import cpu_seconds
 from benchmarks.tables import positive_table
 from fitline.learning.data.arrays import Data
 from fitline.learning.plan import plan_training
@@ -35,7 +35,6 @@ SHAPES = [(100, 4), (600, 8), (600, 150), (3000, 4), (3000, 40), (15_000, 8), (1
 SHAPES += [(80_000, 4), (80_000, 40)]
 # A case that is estimated to take longer is left out.
 MAX_SECONDS = 3.0
-REPEAT_FOR_SECONDS = 0.1
 MIN_MEASURABLE_SHARE = 0.1
 TRAINING_ROWS_PREDICTED = 1000
 
@@ -64,16 +63,6 @@ PARAMS: dict[str, list[dict[str, Any]]] = {
     "svr": [{}, {"C": 30}, {"max_samples": 2000}],
     "xgboost": [{}, {"max_depth": 3}, {"n_estimators": 20, "max_bin": 31}],
 }
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """The least of as many runs as fit in a short while."""
-    times: list[float] = []
-    while sum(times) < REPEAT_FOR_SECONDS:
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 @cache

@@ -41,3 +41,13 @@ def measured(pid: int) -> Iterator[Cost]:
         cost.seconds = time.perf_counter() - start
         is_done.set()
         watcher.join()
+
+
+def cpu_seconds(work: Callable[[], object], repeat_for_s: float = 0.1) -> float:
+    """The least of as many runs as fit in a short while."""
+    times: list[float] = []
+    while sum(times) < repeat_for_s:
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)

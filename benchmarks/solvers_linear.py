@@ -8,7 +8,6 @@ scikit-learn gets its own shortcut.
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
+from benchmarks.measure import cpu_seconds
 from fitline.learning.plan import plan_training
 from fitline.learning.preprocessing.encoding import EncodedData, encode
 from fitline.learning.regressors import REGRESSORS
@@ -211,12 +211,8 @@ def make_case(row: Row, rows: int, width: int) -> tuple[Case, np.ndarray]:
 
 def measure(work: Peer, truth: np.ndarray) -> tuple[float, float]:
     """The least CPU seconds of a few runs, and the best candidate's RMSE."""
-    times: list[float] = []
-    while sum(times) < REPEAT_FOR_S:
-        start = time.process_time()
-        predictions = work()
-        times.append(time.process_time() - start)
-    return min(times), float(np.sqrt(np.mean(np.square(predictions - truth), axis=-1)).min())
+    rmse = np.sqrt(np.mean(np.square(work() - truth), axis=-1)).min()
+    return cpu_seconds(work, REPEAT_FOR_S), float(rmse)
 
 
 def compare(row: Row, shape: tuple[int, int]) -> str:

@@ -31,13 +31,13 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks.costs import cpu_seconds
 from benchmarks.harness import print_table
+from benchmarks.measure import cpu_seconds
 from fitline.inference.forms import Trees
 from fitline.inference.forms.kernel_functions import decay
 from fitline.inference.nearest import index_for
 from fitline.learning.preprocessing.terms import Term
-from fitline.learning.regressors.kernels.gaussian_process_solver import GaussianProcessEstimator
+from fitline.learning.regressors.kernels.gaussian_process_solver import GaussianProcessSolver
 from fitline.learning.regressors.kernels.svr_solver import SvrParams, svr_path
 from fitline.learning.regressors.trees.growing import PresortedTree, grow_forest, grow_tree
 
@@ -112,7 +112,7 @@ def svr(costs: list[float], table: Table) -> Pair:
 def gaussian_process(table: Table) -> Pair:
     width = table.x.shape[1]
     terms = [Term(f"x{index}", index, "number") for index in range(width)]
-    ours = GaussianProcessEstimator("constant * rbf + white", terms, max_iter=60)
+    ours = GaussianProcessSolver("constant * rbf + white", terms, max_iter=60)
     kernel = 1.0 * kernels.RBF(np.full(width, np.sqrt(width))) + kernels.WhiteKernel(0.1)
     theirs = fitting(GaussianProcessRegressor(kernel), table)
     return lambda: ours.fit(table.x, table.y).form_.predict(table.X_test), theirs

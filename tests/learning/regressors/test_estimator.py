@@ -2,7 +2,7 @@
 
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fitline.learning.regressors.linear.descent_solver import (
+from fitline.learning.regressors.linear.gradient_descent_solver import (
     BatchGradientDescent,
     StochasticGradientDescent,
 )

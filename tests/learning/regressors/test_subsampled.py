@@ -16,7 +16,7 @@ def test_support_vectors_are_the_rows_on_or_outside_the_tube():
 
 
 def test_a_long_table_is_sampled_with_a_warning(monkeypatch):
-    monkeypatch.setattr(Svr, "usual_rows", lambda self, width: 50)
+    monkeypatch.setattr(Svr, "default_max_samples", lambda self, width: 50)
     model = run(numbers(200, 2), regressor="svr", params={"epsilon": 0}, cv=TWO_FOLDS)
     assert "random 50 of the 200 rows" in warnings_of(model)["rows_sampled"]
     assert (

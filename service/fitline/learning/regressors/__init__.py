@@ -5,7 +5,7 @@ from fitline.learning.regressors.base import Regressor
 from fitline.learning.regressors.kernels.gaussian_process import GaussianProcess
 from fitline.learning.regressors.kernels.knn import Knn
 from fitline.learning.regressors.kernels.svr import Svr
-from fitline.learning.regressors.linear.descent import GradientDescent, Sgd
+from fitline.learning.regressors.linear.gradient_descent import GradientDescent, Sgd
 from fitline.learning.regressors.linear.least_squares import (
     Exponential,
     LinearRegression,

@@ -19,7 +19,7 @@ Penalty = Annotated[float, Field(ge=0, le=1e200)]
 MAX_ROWS_LISTED = 20_000
 MAX_LOSSES_LISTED = 1000
 # Just under the largest float32.
-LARGEST_SINGLE = 1e38
+MAX_FLOAT32 = 1e38
 
 
 def rounded(value: float) -> float:
@@ -27,12 +27,12 @@ def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def count_of(amount: float, total: int) -> int:
+def resolve_count(amount: float, total: int) -> int:
     """scikit-learn's rule: a whole number is a count, and a float is a share of the total."""
     return min(amount, total) if isinstance(amount, int) else max(round(amount * total), 1)
 
 
-def columns_tried(max_features: float | str | None, width: int) -> int:
+def resolve_max_features(max_features: float | str | None, width: int) -> int:
     """How many columns a tree's split chooses from, by scikit-learn's rule."""
     if isinstance(max_features, str):
         return max(math.isqrt(width) if max_features == "sqrt" else int(math.log2(width)), 1)
@@ -45,12 +45,14 @@ def mean_weight(encoded: EncodedData) -> float:
     return 1.0 if encoded.weights is None else float(encoded.weights.mean())
 
 
-def listed_rows(label: str, indices: Ints, encoded: EncodedData) -> dict[str, JsonValue]:
+def row_details(label: str, indices: Ints, encoded: EncodedData) -> dict[str, JsonValue]:
     """The count of these encoded rows, and the first ones' row numbers in the dataset."""
     numbers = np.sort(encoded.data.row_numbers[encoded.rows[indices]])
     return {f"{label}_count": len(numbers), f"{label}_rows": numbers[:MAX_ROWS_LISTED].tolist()}
 
 
-def unless_converged(converged: bool, name: str, remedy: str = "Raise max_iter") -> list[Notice]:
+def convergence_warnings(
+    converged: bool, name: str, remedy: str = "Raise max_iter"
+) -> list[Notice]:
     detail = f"'{name}' reached max_iter while its fit was still improving. {remedy}."
     return [] if converged else [Notice(code="not_converged", detail=detail)]

@@ -8,7 +8,7 @@ from sklearn.linear_model import SGDRegressor
 from tests.learning.jobs import matrix_of, numbers, predict, run, warnings_of
 
 from fitline.errors import BadInput
-from fitline.learning.regressors.linear.descent_solver import StochasticGradientDescent
+from fitline.learning.regressors.linear.gradient_descent_solver import StochasticGradientDescent
 
 
 def test_gradient_descent_takes_the_textbook_steps():

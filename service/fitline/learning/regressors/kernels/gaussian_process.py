@@ -133,10 +133,10 @@ class GaussianProcess(Regressor):
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.kernels.gaussian_process_solver import (
-            GaussianProcessEstimator,
+            GaussianProcessSolver,
         )
 
-        return GaussianProcessEstimator(
+        return GaussianProcessSolver(
             self._with_noise(),
             encoded.terms,
             alpha=self.alpha or 0.0,

@@ -22,7 +22,7 @@ _TUNING_NEIGHBOURS = 20
 
 
 @dataclass
-class GaussianProcessEstimator:
+class GaussianProcessSolver:
     """`terms` name the columns and give their units, in which the kernel is written."""
 
     kernel: str

@@ -13,7 +13,7 @@ from fitline.errors import BadInput, quoted, suggest
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms.kernels import Factor, Kernel, Product, Shape, squares_within
 from fitline.learning.preprocessing.seasons import strongest_cycle
-from fitline.learning.preprocessing.terms import Term
+from fitline.learning.preprocessing.terms import Term, term_names
 from fitline.learning.regressors.kernels.kernel_parser import BaseKernel
 
 _SHAPES: dict[str, Shape] = {
@@ -234,7 +234,7 @@ def _columns(base: BaseKernel, terms: list[Term]) -> Ints:
     if (wanted := base.arguments.get("column")) is None:
         return np.arange(1 if base.name == "periodic" else len(terms))
     for index, term in enumerate(terms):
-        if term.name == wanted or term.name.endswith((f"({wanted})", f"/{wanted}")):
+        if term.name in term_names(wanted):
             return np.array([index])
     hint = suggest(wanted, (term.name for term in terms))
     raise BadInput("bad_parameter", f"kernel: the fit has no column {quoted(wanted)}. {hint}")

@@ -46,11 +46,11 @@ class Knn(Subsampled):
     def encoding(self) -> EncodingOptions:
         return replace(SMOOTH, categories="means")
 
-    def usual_rows(self, width: int) -> int:
+    def default_max_samples(self, width: int) -> int:
         return 2_000_000 if width <= _FEW_COLUMNS else 100_000
 
     def check(self, size: Size) -> None:
-        if (self.n_neighbors or 1) > (rows := self.rows_taken(size.rows, size.width)):
+        if (self.n_neighbors or 1) > (rows := self.sample_size(size.rows, size.width)):
             raise BadInput(
                 "bad_parameter",
                 f"n_neighbors is {self.n_neighbors:,}, and a fold trains on {rows:,} rows. "
@@ -59,7 +59,7 @@ class Knn(Subsampled):
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         """Most of the work is in predicting: the held-out rows, and some for the train error."""
-        stored = self.rows_taken(size.rows, size.width)
+        stored = self.sample_size(size.rows, size.width)
         queries = size.rows / 4 + min(size.rows, 1000)
         count = self.n_neighbors or _USUAL_NEIGHBOURS
         distances = queries * min(stored, (count + 30) * 2 ** min(size.width, 30))
@@ -72,10 +72,12 @@ class Knn(Subsampled):
         }
 
     def fit(self, encoded: EncodedData) -> Neighbours:
-        taken = self.taken(encoded)
-        weights = np.ones(len(taken.y)) if taken.weights is None else taken.weights
-        count = min(self.n_neighbors or _USUAL_NEIGHBOURS, len(taken.y))
-        return Neighbours(taken.x, taken.y, weights, count, self.weights == "distance", self.p)
+        subsample = self.subsample(encoded)
+        weights = np.ones(len(subsample.y)) if subsample.weights is None else subsample.weights
+        count = min(self.n_neighbors or _USUAL_NEIGHBOURS, len(subsample.y))
+        return Neighbours(
+            subsample.x, subsample.y, weights, count, self.weights == "distance", self.p
+        )
 
     def form(self, estimator: Neighbours) -> Neighbours:
         return estimator

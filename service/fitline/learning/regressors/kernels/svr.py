@@ -11,14 +11,14 @@ from fitline.inference.forms import KernelSum, Linear
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.linear.equations import Units
+from fitline.learning.regressors.linear.equations import UnscaledFit
 from fitline.learning.regressors.parameters import (
     Penalty,
     Positive,
-    listed_rows,
+    convergence_warnings,
     mean_weight,
     rounded,
-    unless_converged,
+    row_details,
 )
 from fitline.learning.regressors.subsampled import Subsampled
 from fitline.learning.request import Space
@@ -85,11 +85,11 @@ class Svr(Subsampled):
     def encoding(self) -> EncodingOptions:
         return EncodingOptions(target="centred")
 
-    def usual_rows(self, width: int) -> int:
+    def default_max_samples(self, width: int) -> int:
         return 20_000
 
     def cost_terms(self, size: Size) -> dict[str, float]:
-        rows = self.rows_taken(size.rows, size.width)
+        rows = self.sample_size(size.rows, size.width)
         hardness = max((self.C or size.target_std) / size.target_std, 1)
         cells = rows * (rows + size.rows / 4)
         return {
@@ -125,8 +125,8 @@ class Svr(Subsampled):
     def fit(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.kernels.svr_solver import solve_svr
 
-        taken = self.taken(encoded)
-        return solve_svr(self.solver_params(taken), taken.x, taken.y, taken.weights)
+        subsample = self.subsample(encoded)
+        return solve_svr(self.solver_params(subsample), subsample.x, subsample.y, subsample.weights)
 
     def form(self, estimator: Estimator) -> KernelSum | Linear:
         form: KernelSum | Linear = estimator.form
@@ -137,23 +137,23 @@ class Svr(Subsampled):
         description.params |= {"C": params.C, "epsilon": params.epsilon}
         description.details = {
             "epsilon": params.epsilon,
-            **listed_rows("support_vector", estimator.support, self.taken(encoded)),
+            **row_details("support_vector", estimator.support, self.subsample(encoded)),
         }
         if self.kernel == "linear":
-            units = Units(encoded, estimator.form)
-            description.equation = units.equation()
-            description.coefficients = units.coefficients(fit_intercept=True)
-            description.details |= units.notes()
+            unscaled = UnscaledFit(encoded, estimator.form)
+            description.equation = unscaled.equation()
+            description.coefficients = unscaled.coefficients(fit_intercept=True)
+            description.details |= unscaled.notes()
         else:
             description.details["gamma"] = params.gamma
-        description.warnings += unless_converged(estimator.converged, self.name, "Lower C")
+        description.warnings += convergence_warnings(estimator.converged, self.name, "Lower C")
         return description
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
         from fitline.learning.regressors.kernels.svr_solver import svr_path
 
-        encoded = candidates[0].taken(encoded)
+        encoded = candidates[0].subsample(encoded)
         path = [each.solver_params(encoded) for each in candidates]
         return svr_path(path, encoded.x, encoded.y, encoded.weights, X_test)
 

@@ -122,7 +122,7 @@ class _Dual:
             rows, fresh = _working_set(ups, downs, fresh)
             tol = max(params.tol, violation / 10) if len(rows) < len(bounds) else params.tol
             slots = self._cached(rows)
-            self.weights, self.residuals, taken = _round(
+            self.weights, self.residuals, subsample = _round(
                 self._cache,
                 slots,
                 rows,
@@ -133,7 +133,7 @@ class _Dual:
                 tol,
             )
             # A round costs as much as many steps, however few it takes.
-            steps += max(taken, len(rows))
+            steps += max(subsample, len(rows))
         is_free = ups == downs
         self.intercept = float(ups[is_free].mean() if is_free.any() else ups.max() - violation / 2)
         return bool(violation <= params.tol)
@@ -144,12 +144,12 @@ class _Dual:
         is_missing = self._slots[rows] < 0
         self._last_used[self._slots[rows[~is_missing]]] = self._lookups
         if len(missing := rows[is_missing]):
-            taken = np.argpartition(self._last_used, len(missing) - 1)[: len(missing)]
-            self._slots[self._owners[taken]] = -1
-            self._slots[missing], self._owners[taken] = taken, missing
-            self._last_used[taken] = self._lookups
+            subsample = np.argpartition(self._last_used, len(missing) - 1)[: len(missing)]
+            self._slots[self._owners[subsample]] = -1
+            self._slots[missing], self._owners[subsample] = subsample, missing
+            self._last_used[subsample] = self._lookups
             for where, block in self._kernel.blocks(self._x[missing]):
-                self._cache[taken[where]] = block
+                self._cache[subsample[where]] = block
         return self._slots[rows]
 
 

@@ -27,7 +27,7 @@ _POWER_TRANSFORMS = (Transform.BOX_COX, Transform.YEO_JOHNSON)
 NamedCoefficients = Sequence[tuple[str, float]]
 
 
-class Units:
+class UnscaledFit:
     """Turns a fit on scaled columns into the same fit on the user's. The intercept is first."""
 
     def __init__(self, encoded: EncodedData, form: Linear | Polynomial) -> None:

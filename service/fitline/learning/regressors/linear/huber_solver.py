@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fitline.inference.compiled import Floats
-from fitline.learning.regressors.linear.design import Design
+from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
 from fitline.learning.regressors.linear.penalised_solver import ridge_path
 
@@ -38,7 +38,7 @@ class ReweightedHuber(LinearModel):
         while self.n_iter_ < self.max_iter and not self.converged_:
             threshold = self.epsilon * scale
             huber_weights = threshold / np.maximum(np.abs(residuals), threshold)
-            design = Design(x, y, weights * huber_weights, self.fit_intercept)
+            design = DesignMatrix(x, y, weights * huber_weights, self.fit_intercept)
             self._set_coef(design, ridge_path(design, [self.alpha * scale])[0])
             earlier, residuals = residuals, y - self.fitted_values(x)
             squares, earlier_scale = np.square(residuals), scale

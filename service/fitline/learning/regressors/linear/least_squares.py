@@ -15,14 +15,14 @@ from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.linear.equations import MAX_TERMS_WRITTEN, Units, written_sum
-from fitline.learning.regressors.linear.monomials import monomials, products_of
-from fitline.learning.regressors.linear.weighted_sum import (
+from fitline.learning.regressors.linear.base import (
     MAX_TERMS,
-    WeightedSum,
+    LinearRegressor,
     solving_cost,
     solving_cost_terms,
 )
+from fitline.learning.regressors.linear.equations import MAX_TERMS_WRITTEN, UnscaledFit, written_sum
+from fitline.learning.regressors.linear.monomials import monomials, products_of
 from fitline.learning.request import Space
 
 # Past this, a float cannot tell one power of a column from a sum of the lower ones.
@@ -31,7 +31,7 @@ MAX_DEGREE = 30
 _LEVERAGE_MARGIN = 1e-7
 
 
-class LinearRegression(WeightedSum):
+class LinearRegression(LinearRegressor):
     """Least squares, with an equation, standard errors and p-values."""
 
     name = "linear"
@@ -59,18 +59,18 @@ class LinearRegression(WeightedSum):
 
         return LeastSquares(self.fit_intercept, self.products(encoded), _rank_tolerance(encoded))
 
-    def equation(self, units: Units) -> str:
-        return units.equation()
+    def equation(self, unscaled: UnscaledFit) -> str:
+        return unscaled.equation()
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         from fitline.learning.regressors.linear.significance import Significance
 
-        units = Units(encoded, self.form(estimator))
-        significance = Significance(estimator, units)
+        unscaled = UnscaledFit(encoded, self.form(estimator))
+        significance = Significance(estimator, unscaled)
         return Description(
-            equation=self.equation(units),
+            equation=self.equation(unscaled),
             coefficients=significance.coefficients(),
-            details=significance.details() | units.notes(),
+            details=significance.details() | unscaled.notes(),
             warnings=significance.warnings(),
             exact_interval=significance.exact_interval(),
         )
@@ -134,12 +134,12 @@ class Exponential(LinearRegression):
     def encoding(self) -> EncodingOptions:
         return replace(super().encoding(), target_transform="log")
 
-    def equation(self, units: Units) -> str:
+    def equation(self, unscaled: UnscaledFit) -> str:
         """The fit of the log, turned back into a product."""
-        encoded, terms = units.encoded, units.named_coefficients()
+        encoded, terms = unscaled.encoded, unscaled.named_coefficients()
         if encoded.target.code != Transform.LOG or len(terms) > MAX_TERMS_WRITTEN:
-            return units.equation()
-        constant, factors, exponent = float(units.estimates[0]), [], []
+            return unscaled.equation()
+        constant, factors, exponent = float(unscaled.estimates[0]), [], []
         # With years for x, the factor in front can be past what a float holds.
         if constant and abs(constant) < 500:
             constant, factors = 0.0, [f"{math.exp(constant):.6g}"]

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms.linear import Products
-from fitline.learning.regressors.linear.design import Design
+from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
 
 # Cholesky squares the condition number. Above this reciprocal, standard errors keep eight digits.
@@ -31,7 +31,7 @@ class LeastSquares(LinearModel):
     tolerance: float = 1e-10
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
-        design = Design(x, y, weights, self.fit_intercept, self.products)
+        design = DesignMatrix(x, y, weights, self.fit_intercept, self.products)
         max_terms = np.count_nonzero(design.row_weights) - self.fit_intercept
         found = _by_cholesky(design) if design.width <= max_terms else None
         factor, self.kept_ = found or _by_qr(design, self.tolerance, int(max_terms))
@@ -53,7 +53,7 @@ class LeastSquares(LinearModel):
 
     def leverages(self, x: Floats, y: Floats, weights: Floats | None) -> Floats:
         """The hat matrix's diagonal, for the rows that were fitted."""
-        design = Design(x, y, weights, self.fit_intercept, self.products)
+        design = DesignMatrix(x, y, weights, self.fit_intercept, self.products)
         root = self.inverse_factor()
         squares = [np.square(block[:, :-1] @ root).sum(axis=1) for block in design.blocks()]
         leverages: Floats = np.concatenate(squares)
@@ -65,7 +65,7 @@ def _solve(triangle: Floats, right: Floats, trans: str = "N") -> Floats:
     return solution
 
 
-def _by_cholesky(design: Design) -> tuple[Floats, Ints] | None:
+def _by_cholesky(design: DesignMatrix) -> tuple[Floats, Ints] | None:
     """What `_by_qr` gives, several times sooner, or None for ill-conditioned terms."""
     norms = np.sqrt(np.diag(design.gram)[:-1])
     if not norms.all():
@@ -84,7 +84,7 @@ def _by_cholesky(design: Design) -> tuple[Floats, Ints] | None:
     return np.column_stack([triangle, projected]), np.arange(design.width)
 
 
-def _by_qr(design: Design, tolerance: float, max_terms: int) -> tuple[Floats, Ints]:
+def _by_qr(design: DesignMatrix, tolerance: float, max_terms: int) -> tuple[Floats, Ints]:
     """R for the terms and the target, less the rows of dependent terms; and the terms kept."""
     factor = np.zeros((0, design.width + 1))
     for block in design.blocks():

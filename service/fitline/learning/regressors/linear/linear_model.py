@@ -8,7 +8,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.forms.linear import Products
 from fitline.learning.regressors.estimator import SolverEstimator
-from fitline.learning.regressors.linear.design import Design
+from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 
 # A polynomial's terms are expanded 8 MB at a time.
 _CELLS_AT_ONCE = 1 << 20
@@ -29,6 +29,6 @@ class LinearModel(SolverEstimator):
         form, step = self.form(), 1 + _CELLS_AT_ONCE // len(self.coef_)
         return np.concatenate([form.predict(x[at : at + step]) for at in range(0, len(x), step)])
 
-    def _set_coef(self, design: Design, coef: Floats) -> Self:
+    def _set_coef(self, design: DesignMatrix, coef: Floats) -> Self:
         self.coef_, self.intercept_ = coef, float(design.intercept(coef))
         return self

@@ -10,14 +10,14 @@ from fitline.inference.compiled import Floats
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.folds import EncodedFolds
 from fitline.learning.regressors.base import Description, Estimator, FoldFits, Size
-from fitline.learning.regressors.linear.weighted_sum import WeightedSum
+from fitline.learning.regressors.linear.base import LinearRegressor
 from fitline.learning.regressors.parameters import (
     Count,
     Penalty,
     Share,
+    convergence_warnings,
     mean_weight,
     rounded,
-    unless_converged,
 )
 from fitline.learning.request import Space
 
@@ -27,7 +27,7 @@ _SETTLED_STEP = 1e-4
 _CV_ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 
 
-class Ridge(WeightedSum):
+class Ridge(LinearRegressor):
     """Least squares that shrinks every coefficient: steady with many or related features."""
 
     name = "ridge"
@@ -56,10 +56,10 @@ class Ridge(WeightedSum):
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
-        from fitline.learning.regressors.linear.design import Design
+        from fitline.learning.regressors.linear.design_matrix import DesignMatrix
         from fitline.learning.regressors.linear.penalised_solver import ridge_path
 
-        design = Design(encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept)
+        design = DesignMatrix(encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept)
         alphas = [each.build(encoded).alpha for each in candidates]
         return design.predict(ridge_path(design, alphas), X_test)
 
@@ -77,7 +77,7 @@ class RidgeCV(Ridge):
         return Ridge.fit_folds(ridges, folds)
 
 
-class Lasso(WeightedSum):
+class Lasso(LinearRegressor):
     """Least squares that sets the coefficients of unhelpful features to zero."""
 
     name = "lasso"
@@ -121,15 +121,17 @@ class Lasso(WeightedSum):
         description.params = {"alpha": estimator.alpha}
         description.details["nonzero_terms"] = int(np.count_nonzero(estimator.coef_))
         is_settled = estimator.last_step_ <= max(_SETTLED_STEP, estimator.tol)
-        description.warnings = unless_converged(is_settled, self.name, "Raise max_iter or alpha")
+        description.warnings = convergence_warnings(
+            is_settled, self.name, "Raise max_iter or alpha"
+        )
         return description
 
     @classmethod
     def sweep(cls, candidates: Sequence[Self], encoded: EncodedData, X_test: Floats) -> Floats:
-        from fitline.learning.regressors.linear.design import Design
+        from fitline.learning.regressors.linear.design_matrix import DesignMatrix
         from fitline.learning.regressors.linear.penalised_solver import elastic_net_path
 
-        design = Design(encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept)
+        design = DesignMatrix(encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept)
         nets = [each.build(encoded) for each in candidates]
         return design.predict(elastic_net_path(design, nets), X_test)
 

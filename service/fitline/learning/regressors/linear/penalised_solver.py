@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from fitline.inference.compiled import MATRIX, NUMBER, VECTOR, WHOLE, Floats, compiled
-from fitline.learning.regressors.linear.design import Design
+from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
 
 
@@ -20,11 +20,11 @@ class GramRidge(LinearModel):
     fit_intercept: bool = True
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
-        design = Design(x, y, weights, self.fit_intercept)
+        design = DesignMatrix(x, y, weights, self.fit_intercept)
         return self._set_coef(design, ridge_path(design, [self.alpha])[0])
 
 
-def ridge_path(design: Design, alphas: Sequence[float]) -> Floats:
+def ridge_path(design: DesignMatrix, alphas: Sequence[float]) -> Floats:
     """A row of coefficients for each alpha."""
     if design.width <= len(design.y):
         return _solve_for_each_alpha(design.gram[:-1, :-1], design.gram[:-1, -1], alphas)
@@ -63,11 +63,11 @@ class GramElasticNet(LinearModel):
     tol: float = 1e-8
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
-        design = Design(x, y, weights, self.fit_intercept)
+        design = DesignMatrix(x, y, weights, self.fit_intercept)
         coef, self.last_step_, self.n_iter_ = self.descend(design, np.zeros(design.width))
         return self._set_coef(design, coef)
 
-    def descend(self, design: Design, start: Floats) -> tuple[Floats, float, int]:
+    def descend(self, design: DesignMatrix, start: Floats) -> tuple[Floats, float, int]:
         penalty = self.alpha * design.total_weight
         l1, l2 = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio)
         if not l1:
@@ -75,7 +75,7 @@ class GramElasticNet(LinearModel):
         return _coordinate_descent(design.gram, start, l1, l2, self.max_iter, self.tol)
 
 
-def elastic_net_path(design: Design, nets: Sequence[GramElasticNet]) -> Floats:
+def elastic_net_path(design: DesignMatrix, nets: Sequence[GramElasticNet]) -> Floats:
     """A row of coefficients for each net. Each is warm-started from the next larger alpha."""
     path, coef = np.empty((len(nets), design.width)), np.zeros(design.width)
     for index in sorted(range(len(nets)), key=lambda at: (nets[at].l1_ratio, -nets[at].alpha)):

@@ -7,6 +7,11 @@ from fitline.errors import BadInput
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.linear.base import (
+    LinearRegressor,
+    solving_cost,
+    solving_cost_terms,
+)
 from fitline.learning.regressors.linear.least_squares import (
     MAX_DEGREE,
     check_terms,
@@ -14,24 +19,19 @@ from fitline.learning.regressors.linear.least_squares import (
     unpenalised_encoding,
 )
 from fitline.learning.regressors.linear.monomials import monomials, products_of
-from fitline.learning.regressors.linear.weighted_sum import (
-    WeightedSum,
-    solving_cost,
-    solving_cost_terms,
-)
 from fitline.learning.regressors.parameters import (
     Count,
     Penalty,
     Positive,
     Share,
-    count_of,
-    listed_rows,
+    convergence_warnings,
     mean_weight,
-    unless_converged,
+    resolve_count,
+    row_details,
 )
 
 
-class Ransac(WeightedSum):
+class Ransac(LinearRegressor):
     """Finds the line or curve that most rows agree on, and names the rows that do not."""
 
     name = "ransac"
@@ -85,7 +85,7 @@ class Ransac(WeightedSum):
 
         terms = monomials(encoded.terms, self.degree)
         return RansacEstimator(
-            min_samples=count_of(
+            min_samples=resolve_count(
                 self.min_samples or len(terms) + self.fit_intercept, len(encoded.y)
             ),
             residual_threshold=self.residual_threshold,
@@ -107,12 +107,12 @@ class Ransac(WeightedSum):
             "residual_threshold": estimator.threshold_,
             "trials": estimator.n_trials_,
             "inlier_count": int(np.count_nonzero(~estimator.outliers_)),
-            **listed_rows("outlier", np.flatnonzero(estimator.outliers_), encoded),
+            **row_details("outlier", np.flatnonzero(estimator.outliers_), encoded),
         }
         return description
 
 
-class Huber(WeightedSum):
+class Huber(LinearRegressor):
     """A linear fit in which a large error counts by its size instead of its square."""
 
     name = "huber"
@@ -153,5 +153,5 @@ class Huber(WeightedSum):
             "iterations": estimator.n_iter_,
             "downweighted_count": int(np.count_nonzero(estimator.outliers_)),
         }
-        description.warnings = unless_converged(estimator.converged_, self.name)
+        description.warnings = convergence_warnings(estimator.converged_, self.name)
         return description

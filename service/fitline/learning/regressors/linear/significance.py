@@ -10,7 +10,7 @@ from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.intervals import Exact
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.regressors.linear.equations import Units, finite
+from fitline.learning.regressors.linear.equations import UnscaledFit, finite
 from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
 from fitline.learning.results import Coefficient
 
@@ -24,8 +24,8 @@ _MAX_WARNINGS = 10
 class Significance:
     """The classical figures, as statsmodels defines them for OLS and WLS."""
 
-    def __init__(self, fit: LeastSquares, units: Units) -> None:
-        self.fit, self.units, encoded = fit, units, units.encoded
+    def __init__(self, fit: LeastSquares, unscaled: UnscaledFit) -> None:
+        self.fit, self.unscaled, encoded = fit, unscaled, unscaled.encoded
         self.weights = np.ones(len(encoded.y)) if encoded.weights is None else encoded.weights
         self.rows = int(np.count_nonzero(self.weights))
         self.freedom = self.rows - len(fit.kept_) - fit.fit_intercept
@@ -35,16 +35,16 @@ class Significance:
         if self.rss <= _ROUNDING**2 * (self.weights @ np.square(encoded.y)):
             # A perfect fit: what is left is rounding, in the residuals and in terms that are zero.
             self.rss = np.float64(0)
-            noise = _ROUNDING * np.abs(units.fitted).max() * abs(units.to_user).sum(axis=1)
-            units.estimates[np.abs(units.estimates) <= noise] = 0
+            noise = _ROUNDING * np.abs(unscaled.fitted).max() * abs(unscaled.to_user).sum(axis=1)
+            unscaled.estimates[np.abs(unscaled.estimates) <= noise] = 0
         self.sigma = math.sqrt(self.rss / self.freedom) if self.freedom else math.nan
         self.root = self._root()
-        self.unit_errors = np.linalg.norm(units.to_user @ self.root, axis=1)
+        self.unit_errors = np.linalg.norm(unscaled.to_user @ self.root, axis=1)
         self.vifs = self._variance_inflation()
         self.why_untestable = _why_untestable(encoded)
 
     def coefficients(self) -> list[Coefficient]:
-        estimates = self.units.estimates
+        estimates = self.unscaled.estimates
         if not self.fit.is_underdetermined_:
             estimates = np.where(self.unit_errors > 0, estimates, np.nan)
         sigma = math.nan if self.why_untestable else self.sigma
@@ -63,7 +63,7 @@ class Significance:
         }
         return [
             Coefficient(term=name, **{key: finite(each[index]) for key, each in figures.items()})
-            for index, name in enumerate(self.units.names)
+            for index, name in enumerate(self.unscaled.names)
             if index or self.fit.fit_intercept
         ]
 
@@ -88,12 +88,12 @@ class Significance:
 
     def exact_interval(self) -> Exact | None:
         """None with row weights, since a new row's weight is unknown."""
-        if not self.freedom or self.units.encoded.weights is not None:
+        if not self.freedom or self.unscaled.encoded.weights is not None:
             return None
         return Exact(self.root, self.sigma, self.freedom)
 
     def warnings(self) -> list[Notice]:
-        names = self.units.names[1:]
+        names = self.unscaled.names[1:]
         if self.fit.is_underdetermined_:
             detail = (
                 f"{self.rows} rows cannot settle {len(names)} terms. Of the many exact fits this "
@@ -120,12 +120,12 @@ class Significance:
         return notices
 
     def _collinearity_warning(self, term: int) -> Notice:
-        names, factor, encoded = self.units.names[1:], self.fit.factor_, self.units.encoded
+        names, factor, encoded = self.unscaled.names[1:], self.fit.factor_, self.unscaled.encoded
         norms = np.linalg.norm(factor, axis=0)
         contributions = np.abs(self.root[1:, 1:] @ factor[:, term]) * norms
         others = [names[other] for other in np.flatnonzero(contributions > 1e-6 * norms[term])]
         cause = f"is collinear with {listed(others)}" if others else "is constant"
-        source = encoded.terms[self.units.monomials[term + 1][0]].source
+        source = encoded.terms[self.unscaled.monomials[term + 1][0]].source
         return Notice(
             code="collinear_columns",
             detail=f"{quoted(names[term])} {cause}, so it adds nothing and has no coefficient.",
@@ -143,7 +143,7 @@ class Significance:
 
     def _variance_inflation(self) -> Floats:
         """Each term's variance, over what it would be if the term were unrelated to the others."""
-        sizes = np.linalg.norm(self.fit.factor_ @ self.units.user_terms()[1:], axis=0)
+        sizes = np.linalg.norm(self.fit.factor_ @ self.unscaled.user_terms()[1:], axis=0)
         vifs = np.square(self.unit_errors * sizes)
         return np.where((vifs > 0) & (not self.fit.is_underdetermined_), vifs, np.nan)
 

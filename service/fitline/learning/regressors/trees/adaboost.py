@@ -12,7 +12,7 @@ from fitline.inference.forms import Trees
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.parameters import Count, columns_tried
+from fitline.learning.regressors.parameters import Count, resolve_max_features
 from fitline.learning.regressors.subsampled import Subsampled
 from fitline.learning.regressors.trees.forests import growing_terms, usual_columns
 from fitline.learning.request import Space
@@ -51,13 +51,13 @@ class AdaBoost(Subsampled):
     def encoding(self) -> EncodingOptions:
         return TREES
 
-    def usual_rows(self, width: int) -> int:
+    def default_max_samples(self, width: int) -> int:
         return 50_000
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         """Each round sorts its resample and predicts every row, which doubles a tree's cost."""
-        rows = self.rows_taken(size.rows, size.width)
-        tried = columns_tried(self.max_features, size.width)
+        rows = self.sample_size(size.rows, size.width)
+        tried = resolve_max_features(self.max_features, size.width)
         terms = growing_terms(2 * self.n_estimators, rows, size.width, tried, self.max_depth)
         return terms | {"trees": 8e-4 * self.n_estimators}
 

@@ -11,7 +11,13 @@ from fitline.inference.forms import Trees
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
-from fitline.learning.regressors.parameters import Count, Penalty, Share, columns_tried, count_of
+from fitline.learning.regressors.parameters import (
+    Count,
+    Penalty,
+    Share,
+    resolve_count,
+    resolve_max_features,
+)
 from fitline.learning.regressors.trees.rules import tree_rules
 from fitline.learning.request import Space
 
@@ -98,7 +104,7 @@ class DecisionTree(BaseTree):
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         """Sorting the columns costs half as much again as growing."""
-        tried = columns_tried(self.max_features, size.width)
+        tried = resolve_max_features(self.max_features, size.width)
         return growing_terms(1.5, size.rows, size.width, tried, self.max_depth)
 
     def build(self, encoded: EncodedData) -> Estimator:
@@ -167,14 +173,14 @@ class RandomForest(BaseTree):
         return space
 
     def rows_a_tree(self, rows: int) -> int:
-        return count_of(self.max_samples or 1.0, rows)
+        return resolve_count(self.max_samples or 1.0, rows)
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         rows = self.rows_a_tree(size.rows)
         # A resample holds about two thirds of the rows that it might.
         rows = 2 * rows // 3 if self.bootstrap else rows
         presorted = size.width * self.presorts
-        tried = columns_tried(self.max_features, size.width)
+        tried = resolve_max_features(self.max_features, size.width)
         terms = growing_terms(self.n_estimators, rows, presorted, tried, self.max_depth)
         return terms | {"resampling": 1e-8 * self.n_estimators * size.rows * (1 + presorted / 20)}
 

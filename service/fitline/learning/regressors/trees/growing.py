@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fitline.inference.compiled import Floats, Singles
 from fitline.inference.forms import Trees
-from fitline.learning.regressors.parameters import LARGEST_SINGLE, columns_tried
+from fitline.learning.regressors.parameters import MAX_FLOAT32, resolve_max_features
 from fitline.learning.regressors.trees import splits
 from fitline.learning.regressors.trees.fitted_tree import FittedTree
 
@@ -74,7 +74,7 @@ class PresortedTree(RegressorMixin, BaseEstimator):
 
 
 def _gains_by_presorting(params: Any, width: int) -> bool:
-    return width <= _MAX_COLUMNS_FOR_EACH_TRIED * columns_tried(params.max_features, width)
+    return width <= _MAX_COLUMNS_FOR_EACH_TRIED * resolve_max_features(params.max_features, width)
 
 
 class _Grower:
@@ -84,7 +84,7 @@ class _Grower:
         self._params, self._is_random = params, is_random
         # No threshold lies between a number and infinity, so one past single precision is clipped.
         self._columns: Singles = np.empty(x.T.shape, np.float32)
-        np.clip(x.T, -LARGEST_SINGLE, LARGEST_SINGLE, out=self._columns)
+        np.clip(x.T, -MAX_FLOAT32, MAX_FLOAT32, out=self._columns)
         self._y = np.ascontiguousarray(y, dtype=np.float64)
         orders = [np.arange(len(y))] if is_random else map(np.argsort, self._columns)
         self._orders = np.array([order.astype(np.uint32) for order in orders])
@@ -108,7 +108,7 @@ class _Grower:
             params.max_depth or rows,
             min_samples_split,
             min_samples_leaf,
-            columns_tried(params.max_features, width),
+            resolve_max_features(params.max_features, width),
             self._is_random,
             seed,
         )

@@ -12,7 +12,7 @@ from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
 from fitline.learning.regressors.base import Estimator, Regressor, Size
 from fitline.learning.regressors.parameters import (
-    LARGEST_SINGLE,
+    MAX_FLOAT32,
     Count,
     Penalty,
     Share,
@@ -88,7 +88,7 @@ class XGBoost(Regressor):
         settings = self.model_dump()
         for name, unit in units.items():
             given = settings[name]
-            settings[name] = 1.0 if given is None else min(given / unit, LARGEST_SINGLE)
+            settings[name] = 1.0 if given is None else min(given / unit, MAX_FLOAT32)
         start = float(np.float32(np.average(encoded.y, weights=encoded.weights)))
         return XGBRegressor(
             **settings, base_score=start, random_state=encoded.seed, n_jobs=encoded.threads

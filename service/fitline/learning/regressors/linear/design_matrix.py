@@ -14,7 +14,7 @@ _CELLS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
     """Columns `x`, or their `products`, and a target `y`. An intercept centres them all."""
 
     x: Floats

@@ -10,14 +10,14 @@ from fitline.inference.compiled import Floats
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.linear.weighted_sum import WeightedSum
+from fitline.learning.regressors.linear.base import LinearRegressor
 from fitline.learning.regressors.parameters import MAX_LOSSES_LISTED, Count, Penalty, Positive
 
 # Of the first loss, which makes it a difference in R².
 _NEGLIGIBLE_SHARE = 0.01
 
 
-class DescentRegressor(WeightedSum):
+class DescentRegressor(LinearRegressor):
     def encoding(self) -> EncodingOptions:
         return EncodingOptions(target="centred", centres=self.fit_intercept)
 
@@ -84,7 +84,7 @@ class GradientDescent(DescentRegressor):
         }
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.linear.descent_solver import BatchGradientDescent
+        from fitline.learning.regressors.linear.gradient_descent_solver import BatchGradientDescent
 
         steps = self.steps(len(encoded.terms))
         return BatchGradientDescent(self.learning_rate, steps, self.tol, self.fit_intercept)
@@ -131,7 +131,9 @@ class Sgd(DescentRegressor):
         return {"epochs": 3e-5 * passes, "updates": 1.5e-9 * passes * size.rows * (size.width + 30)}
 
     def build(self, encoded: EncodedData) -> Estimator:
-        from fitline.learning.regressors.linear.descent_solver import StochasticGradientDescent
+        from fitline.learning.regressors.linear.gradient_descent_solver import (
+            StochasticGradientDescent,
+        )
 
         settings = self.model_dump()
         settings["max_iter"] = self.passes(*encoded.x.shape)

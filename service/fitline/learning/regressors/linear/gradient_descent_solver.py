@@ -22,7 +22,7 @@ from fitline.inference.compiled import (
     Ints,
     compiled,
 )
-from fitline.learning.regressors.linear.design import Design
+from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
 
 # An adaptive rate is cut by this factor at each plateau, and the fit ends after so many cuts.
@@ -47,7 +47,7 @@ class BatchGradientDescent(DescentModel):
     fit_intercept: bool = True
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
-        design = Design(x, y, weights, self.fit_intercept)
+        design = DesignMatrix(x, y, weights, self.fit_intercept)
         # The mean products of the columns, the intercept's column of ones, and the target.
         means = np.insert(design.means, -1, self.fit_intercept)
         moments = np.outer(means, means)

@@ -7,13 +7,13 @@ from fitline.inference.forms import Linear, Polynomial
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
-from fitline.learning.regressors.linear.equations import Units
+from fitline.learning.regressors.linear.equations import UnscaledFit
 
 # A fit holds a few square matrices of this side: 200 MB each.
 MAX_TERMS = 5000
 
 
-class WeightedSum(Regressor):
+class LinearRegressor(Regressor):
     fit_intercept: bool = Field(
         default=True, description="If false, the fit passes through the origin."
     )
@@ -40,11 +40,11 @@ class WeightedSum(Regressor):
         return form
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        units = Units(encoded, self.form(estimator))
+        unscaled = UnscaledFit(encoded, self.form(estimator))
         return Description(
-            equation=units.equation(),
-            coefficients=units.coefficients(self.fit_intercept),
-            details=units.notes(),
+            equation=unscaled.equation(),
+            coefficients=unscaled.coefficients(self.fit_intercept),
+            details=unscaled.notes(),
         )
 
 
