@@ -62,7 +62,7 @@ def against_an_empty_route(server: Server, empty_url: str, ridge: str) -> Iterat
 def a_million_rows(server: Server, ridge: str) -> Iterator[Result]:
     rows, pipeline = (
         np.random.default_rng(0).random((10**6, len(COLUMNS))),
-        plain_pipeline(server, ridge),
+        plain_pipeline("ridge"),
     )
     in_process = _fastest(lambda: pipeline.predict(rows))
     for kind, write in ARROW.items():

@@ -12,7 +12,7 @@ def positive_table(rows: int, columns: int = 8) -> pl.DataFrame:
 
 
 def mixed_table(rows: int, seed: int = 0) -> pl.DataFrame:
-    """30 columns: numbers with a few gaps, counts, categories of 3 to 50,000 levels, and a date."""
+    """30 columns: numbers (a few missing), counts, categories of 3 to 50,000 levels, and a date."""
     random = np.random.default_rng(seed)
     table = noisy_table(rows, 19, seed).with_columns(pl.all().round(4))
     effect = np.zeros(rows)

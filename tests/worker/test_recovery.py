@@ -81,6 +81,7 @@ def test_a_small_default_job_passes_a_long_one_and_one_that_has_passed_it(api, w
     watch(api, small, lambda now: now["status"] == "running")
     assert [api.get(f"/jobs/{id_}")["status"] for id_ in long] == ["running"] * 2
     assert {fit.environ()["OMP_WAIT_POLICY"] for fit in worker.fits()} == {"passive"}
+    assert {fit.environ()["GOMP_SPINCOUNT"] for fit in worker.fits()} == {"1000"}
     for id_ in (*long, small["id"]):
         jobs.cancel(store, id_)
     store.close()

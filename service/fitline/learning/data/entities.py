@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.inference.compiled import Ints
 from fitline.inference.hashing import Hashes
-from fitline.learning.data.arrays import Entity
+from fitline.learning.data.arrays import Entity, some_of
 from fitline.learning.data.integer_codes import (
     MAX_UNNAMED_COLUMNS,
     holds_whole_numbers,
@@ -22,6 +22,8 @@ MAX_ENTITIES = 2
 # With fewer levels and no name that says otherwise, a category is a closed list, like the months.
 _MIN_LEVELS, _MIN_NAMED_LEVELS = 20, 6
 _MIN_REPEATED_SHARE = 0.3
+# If that share of the sampled rows repeat, dozens still do among this many of them.
+_GLANCE_ROWS = 2500
 _MIN_EFFECT_SHARE = 0.05
 # An attribute may be mistyped or change now and then, as an age does.
 _MAX_PAIRS, _MIN_AGREEMENT, _MAX_CHANCE_AGREEMENT = 500, 0.85, 0.7
@@ -44,13 +46,16 @@ def find_entities(
     frame, typed = training.frame, {feature.name: feature for feature in features}
     residuals, names = Residuals(frame, features, request.target), list(typed)
     categories = [name for name in names if typed[name].type in ("category", "text")]
+    numbers = {name for name in names if typed[name].type == "number"}
+    measurements = numbers if len(names) <= MAX_UNNAMED_COLUMNS else set()
+    glance = residuals.sample[some_of(np.arange(len(residuals.sample)), _GLANCE_ROWS)]
     candidates = []
     for column in columns:
         if column.name in (request.target, request.weights):
             continue
         if _is_a_label(column, frame[column.name]):
             candidates.append(_by_label(column.name, frame, names, residuals))
-        elif column.type == "number" and column.name in typed and len(names) <= MAX_UNNAMED_COLUMNS:
+        elif column.name in measurements and glance[column.name].n_unique() < len(glance):
             candidates.append(_by_measurement(column.name, names, residuals))
     chosen: list[_Candidate] = []
     for each in sorted(filter(None, candidates), key=lambda each: each.rank, reverse=True):

@@ -64,6 +64,10 @@ def calibrate(predictions: Floats, metrics: Metrics, data: Data) -> Calibration:
     return intervals, _coverage(make, values, scores, halves)
 
 
+def calibration_seconds(data: Data) -> float:
+    return 2.5e-6 * min(len(data.training_rows), _MAX_ERRORS)
+
+
 def _has_floor(data: Data) -> bool:
     target = data.target[data.training_rows]
     is_judged = data.request.bounds is None and len(target) >= MIN_ROWS_FOR_A_SPREAD

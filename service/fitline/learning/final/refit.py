@@ -16,7 +16,7 @@ from fitline.inference.predictor import within
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.holdouts import Split, SplitPredictions, extra_splits, fold_splits
 from fitline.learning.events import Trained
-from fitline.learning.final.conformal import Calibration, calibrate
+from fitline.learning.final.conformal import Calibration, calibrate, calibration_seconds
 from fitline.learning.final.report import FitResult, report
 from fitline.learning.plan import Plan
 from fitline.learning.preprocessing.encoding import Components, EncodedData, encode
@@ -94,7 +94,8 @@ def refit(
         # Beside a costly fit, this short task would only hold a core that the fit could use.
         if all(member.regressor.family == "linear" for member in selected.weights):
             tasks[selected] = partial(_calibrate, selected.predictions, selected.metrics)
-    seconds = {key: key.seconds if isinstance(key, Fit) else 0 for key in tasks}
+    calibrating = calibration_seconds(data)
+    seconds = {key: key.seconds if isinstance(key, Fit) else calibrating for key in tasks}
     order = sorted(tasks, key=lambda key: -seconds[key])
     ordered = [tasks[key] for key in order]
     width = max((member.size.width for each in selections for member in each.weights), default=0)

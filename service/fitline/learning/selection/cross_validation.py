@@ -3,8 +3,10 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from fitline.learning.selection.parallel import Task, run_tasks, run_uneven_task
 
 # Enough to share out evenly, and few enough that thousands of tiny folds are not a task each.
 _MAX_TASKS_A_BATCH = 32
+_MAX_SCORING_THREADS = 4
 _LEARNT_TRANSFORMS = {"box_cox", "yeo_johnson"}
 
 
@@ -62,7 +65,10 @@ def cross_validate(
             is_last = len(done) == len(own)
             if is_last and batch is batches[-1]:
                 next(stream, None)
-            yield folds * len(batch.regressors), _results(batch, done, data) if is_last else []
+            yield (
+                folds * len(batch.regressors),
+                _results(batch, done, data, cores) if is_last else [],
+            )
 
 
 def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
@@ -164,25 +170,29 @@ def _leave_one_out(batch: Batch, data: Data, threads: int) -> _TaskResult:
     return [of(regressor) for regressor in batch.regressors]
 
 
-def _results(batch: Batch, tasks: list[_TaskResult], data: Data) -> list[CVResult]:
-    results, scorer = [], None
-    for regressor, *outcomes in zip(batch.regressors, *tasks, strict=True):
+def _results(batch: Batch, tasks: list[_TaskResult], data: Data, cores: int) -> list[CVResult]:
+    @cache
+    def scorer() -> FoldScorer:
+        fits = _joined([next(each for each in task if isinstance(each, _Fits)) for task in tasks])
+        return FoldScorer(data, fits.held_out.rows, fits.train.rows)
+
+    def result_of(regressor: Regressor, *outcomes: Any) -> CVResult | None:
         if None in outcomes:
-            continue
-        candidate = Candidate(
-            key=batch.key(regressor), regressor=regressor.name, params=regressor.given
-        )
-        result = CVResult(regressor, batch.encoding, batch.size, candidate, math.inf)
+            return None
+        key = batch.key(regressor)
+        candidate = Candidate(key=key, regressor=regressor.name, params=regressor.given)
         candidate.error = next((each for each in outcomes if isinstance(each, Failure)), None)
-        if candidate.error is None:
-            fits = _joined(outcomes)
-            scorer = scorer or FoldScorer(data, fits.held_out.rows, fits.train.rows)
-            result = _scored(result, fits, scorer, batch, data)
-        results.append(result)
-    return results
+        result = CVResult(regressor, batch.encoding, batch.size, candidate, math.inf)
+        return (
+            result if candidate.error else _scored(result, _joined(outcomes), scorer(), batch, data)
+        )
+
+    # Scoring a long sweep of a linear regressor takes as long as fitting it.
+    with ThreadPoolExecutor(min(cores, _MAX_SCORING_THREADS)) as pool:
+        return list(filter(None, pool.map(result_of, batch.regressors, *tasks)))
 
 
-def _joined(tasks: list[_Fits]) -> _Fits:
+def _joined(tasks: Sequence[_Fits]) -> _Fits:
     def join(predictions: list[FoldPredictions]) -> FoldPredictions:
         rows = [rows for each in predictions for rows in each.rows]
         return FoldPredictions(rows, np.concatenate([each.values for each in predictions]))

@@ -14,7 +14,7 @@ Task = Callable[[Data, int], T]
 
 # Work shorter than this is done before a pool of threads would have started.
 _WORTH_A_POOL_S = 0.03
-_WORTH_BLAS_THREADS_S = 2.0
+_WORTH_THREADS_S, _WORTH_BLAS_THREADS_S = 0.05, 2.0
 # Fits that run together may hold about this much in encoded rows.
 _MAX_BYTES_AT_ONCE = 1.8e9
 
@@ -34,7 +34,8 @@ def run_tasks(
         lanes = min(lanes_for(data, cores, width), len(tasks))
         are_long = seconds / len(tasks) > _WORTH_BLAS_THREADS_S
         # The tasks that would not fill a last round share all the cores between them instead.
-        rest = len(tasks) % lanes if len(tasks) < 4 * lanes else 0
+        is_worth_sharing = len(tasks) < 4 * lanes and seconds / len(tasks) > _WORTH_THREADS_S
+        rest = len(tasks) % lanes if is_worth_sharing else 0
         yield from _run(tasks[: len(tasks) - rest], data, lanes, cores // lanes, are_long)
         if rest:
             yield from _run(tasks[-rest:], data, rest, cores // rest, are_long)

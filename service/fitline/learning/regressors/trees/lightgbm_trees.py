@@ -13,12 +13,15 @@ from fitline.inference.transforms import TargetTransform
 from fitline.learning.objectives import Objective
 from fitline.learning.preprocessing.encoding import EncodedData
 
+# With fewer, threads gain little, and on a busy machine they wait on each other for most of a fit.
+_MIN_CELLS_FOR_THREADS = 50_000
+
 
 def booster_settings(encoded: EncodedData) -> dict[str, Any]:
     """What every booster of ours is given. The encoder has filled the missing values."""
     return {
         "seed": encoded.seed,
-        "num_threads": encoded.threads,
+        "num_threads": encoded.threads if encoded.x.size >= _MIN_CELLS_FOR_THREADS else 1,
         "verbose": -1,
         "deterministic": True,
         "force_col_wise": True,
