@@ -68,16 +68,18 @@ def _line_of_error(text: bytes, edges: list[int]) -> int:
 
 
 def _value_ends(block: bytes, limits: Limits) -> NDArray[np.intp]:
-    """Where the outermost arrays and objects end."""
+    """Where outermost arrays and objects end with no comma after them, and where the last does."""
     block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in block else block
     steps = np.frombuffer(block.translate(_STEPS), np.int8)
-    quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == ord('"'))
+    codes = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
     brackets = np.flatnonzero(steps != 0)
     brackets = brackets[quotes.searchsorted(brackets) % 2 == 0]
     depths = steps[brackets].cumsum()
     if depths.max(initial=0) > limits.json_nesting:
         raise limits.too_deep()
-    return np.asarray(brackets[depths == 0] + 1)
+    ends: NDArray[np.intp] = brackets[depths == 0] + 1
+    return np.append(ends[:-1][codes[ends[:-1]] != ord(",")], ends[-1:])
 
 
 def _rewritten(text: bytes, token: str, replace: Callable[[bytes], bytes]) -> bytes:

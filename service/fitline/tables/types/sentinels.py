@@ -35,7 +35,8 @@ def _candidates(numbers: pl.Series) -> tuple[dict[float, int], np.ndarray]:
     ends = (numbers.min(), numbers.max())
     if not any(isinstance(end, int | float) and _looks_like_code(end) for end in ends):
         return {}, np.empty(0)
-    values, counts = np.unique(numbers.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
+    counted = numbers.alias("value").drop_nulls().cast(pl.Float64).value_counts().sort("value")
+    values, counts = (column.to_numpy() for column in counted)
     low = len(list(takewhile(_looks_like_code, values)))
     high = len(values) - len(list(takewhile(_looks_like_code, values[::-1])))
     if counts[low:high].sum() < MIN_OTHER_VALUES:
