@@ -21,3 +21,6 @@ with lasting_objects():
     for _task in pkgutil.iter_modules(tasks.__path__):
         import_module(f"{tasks.__name__}.{_task.name}")
     train.warm_up()
+
+if __name__ == "__main__":
+    import_module("fitline.api.serving.json_outline")

@@ -26,6 +26,8 @@ class Split:
     rows: Ints
     held_rows: Ints
     entity: Entity | None = None
+    is_optional: bool = True
+    """Whether a model does without it, where it leaves too few rows to fit on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,8 @@ def fold_splits(data: Data) -> list[Split]:
     """For the fold model that explanations use where there are no test rows, the best first."""
     if len(data.test_rows):
         return []
-    splits, rows = [Split("fold", *data.folds.split(len(data.folds) - 1))], len(data.training_rows)
+    splits = [Split("fold", *data.folds.split(len(data.folds) - 1), is_optional=False)]
+    rows = len(data.training_rows)
     if data.folds.method == "loo" and rows > _MIN_ROWS_FOR_A_FIFTH:
         is_held = shuffled_labels(rows, 5, 1, data.request.seed)[0] == 0
         splits.insert(0, Split("fold", np.flatnonzero(~is_held), np.flatnonzero(is_held)))

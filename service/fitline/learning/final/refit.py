@@ -89,6 +89,7 @@ def refit(
     data, tasks = plan.data, dict[Fit | Selected, Task[Any]]()
     for selected in selections:
         for fit in selected.fits:
+            # A task may go to another machine, so it takes none of the member's fold models.
             job = fit.regressor, fit.member.encoding, fit.purpose, fit.rows
             tasks[fit] = partial(_fit, *job, selected.members is None, until)
         # Beside a costly fit, this short task would only hold a core that the fit could use.
@@ -123,7 +124,7 @@ def _fit(
     data: Data,
     threads: int,
 ) -> _Fitted | Failure | None:
-    """None for a split that leaves too few rows to fit on."""
+    """None for an optional split that cannot be fitted."""
     split = purpose if isinstance(purpose, Split) else None
     try:
         encoded = encode(data, rows, encoding, threads, served=split is None)
@@ -136,7 +137,7 @@ def _fit(
             return _Fitted(model)
         return _Fitted(model, _described(regressor, estimator, encoded, len(rows)))
     except Exception as error:
-        if split is not None and isinstance(error, Problem | ValueError):
+        if split and split.is_optional and isinstance(error, Problem | ValueError):
             return None
         return Failure.of(error, regressor.name)
 
