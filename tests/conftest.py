@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[1]
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("FITLINE_TEST_NO_SKIPS"):
+    is_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if is_skipped and os.environ.get("FITLINE_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
 

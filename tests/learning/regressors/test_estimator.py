@@ -36,5 +36,6 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)
-def test_passes_scikit_learns_checks(estimator, check):
+def test_passes_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # One check skips without it.
     check(estimator)

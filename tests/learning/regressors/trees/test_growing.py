@@ -94,7 +94,8 @@ def test_adaboost_on_our_trees_is_adaboost_on_the_librarys():
 
 
 @parametrize_with_checks([PresortedTree()])
-def test_the_tree_is_a_scikit_learn_estimator(estimator, check):
+def test_the_tree_is_a_scikit_learn_estimator(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # One check skips without it.
     check(estimator)
 
 
