@@ -24,7 +24,7 @@ REQUEST = {
     "params": {"n_estimators": 35},
     "search": {"min_samples_leaf": LEAF_SIZES},
 }
-FILES_A_MODEL = 3
+FILES_A_MODEL = 2
 
 
 @dataclass

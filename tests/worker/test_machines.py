@@ -26,7 +26,7 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(
         other.train(dataset, "y", regressor="ridge", name="shared")
         answer = one.predict("shared", ROWS)
         assert other.predict("shared", ROWS) == answer
-        assert len(s3.keys()) == 5
+        assert len(s3.keys()) == 4
 
         job = other.submit(dataset, "y", **SEARCH, name="shared")
         wait_until(lambda: other.get(f"/jobs/{job['id']}")["status"] == "running")
