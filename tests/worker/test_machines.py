@@ -43,7 +43,7 @@ def test_replicas_share_postgres_and_s3_and_outlive_an_outage_of_each(
         wait_until(lambda: one.predict("shared", ROWS)["model"] == model, 5)
         answer = one.predict("shared", ROWS)
         assert one.http.delete("/models/shared:1").status_code == 204
-        assert len(s3.keys()) == 5
+        assert len(s3.keys()) == 4
 
         s3.stop()
         assert (
