@@ -12,6 +12,7 @@ from tests.learning.jobs import numbers, plan, predict, warnings_of
 from fitline.explanations.learning_curve import learning_curve
 from fitline.inference.predictor import Predictor
 from fitline.inference.serialization import pack, unpack
+from fitline.learning.auto import budget
 from fitline.learning.auto.patterns import find_patterns
 from fitline.learning.auto.weights import nested_bias_factor, nested_weights
 from fitline.learning.events import Outcome
@@ -240,3 +241,16 @@ def test_a_resumed_job_scores_no_saved_candidate_again_and_weighs_them_alike():
     held_out = second.reference.held_out
     fold_model = second.reference.fold_model(second.predictor)
     assert rmse(fold_model.predict(held_out.matrix) - held_out.predicted) < 0.3 * errors[1]
+
+
+def test_a_job_that_resumes_on_other_rows_takes_no_checkpoint(monkeypatch):
+    """A worker with more cores can afford more of a long table."""
+    x, y = make_friedman1(400, 6, noise=1, random_state=0)
+    planned = plan({f"x{index}": x[:, index] for index in range(6)} | {"y": y}, time_budget_s=2)
+    with monkeypatch.context() as patched:
+        patched.setattr(budget, "affordable_rows", lambda *_: 200)
+        events = list(train(planned, deadline=time.monotonic() + 60, cores=2))
+    saved = [each for event in events for each in getattr(event, "candidates", ())]
+    *_, resumed = train(planned, saved=saved, deadline=time.monotonic() + 60, cores=2)
+    assert any(each.checkpoint for each in saved)
+    assert resumed.models[0].summary.metrics.cv.rows == 400

@@ -41,7 +41,9 @@ class Batch:
     time_limit: TimeLimit | None = None
 
     def key(self, regressor: Regressor) -> str:
-        return candidate_key(regressor, self.encoding if self.is_for_ensemble else None)
+        # A checkpoint holds only for its own rows and folds, which the size and seconds reflect.
+        context = (self.encoding, self.size, self.seconds) if self.is_for_ensemble else None
+        return candidate_key(regressor, context)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,8 @@ class CVResult:
         return self.predictions
 
 
-def candidate_key(regressor: Regressor, encoding: EncodingOptions | None = None) -> str:
-    identity = regressor.name + regressor.model_dump_json() + (repr(encoding) if encoding else "")
+def candidate_key(regressor: Regressor, context: object = None) -> str:
+    identity = regressor.name + regressor.model_dump_json() + (repr(context) if context else "")
     return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
 
 
