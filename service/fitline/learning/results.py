@@ -1,7 +1,9 @@
 """What training reports, as plain data that is stored and sent as JSON."""
 
-from typing import Self
+import math
+from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, Field, JsonValue
 
 from fitline.errors import Notice, Problem
@@ -12,6 +14,11 @@ CUT_SHORT = Notice(
     code="time_limit",
     detail="The time budget ran out before the search ended. The best model so far is kept.",
 )
+
+
+def finite(value: float | np.floating[Any]) -> float | None:
+    """A figure for JSON, which has null for what is undefined."""
+    return float(value) if math.isfinite(value) else None
 
 
 class Scores(BaseModel):

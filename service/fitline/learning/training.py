@@ -19,7 +19,6 @@ _MODULES = (
     "sklearn.dummy",
     "sklearn.ensemble",
     "sklearn.linear_model",
-    "sklearn.svm",
     "optuna",
 )
 

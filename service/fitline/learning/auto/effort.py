@@ -46,7 +46,7 @@ class RefitPlanner:
 
     @property
     def wanted_seconds(self) -> float:
-        return sum(fit.seconds for fit in self._sized(self._efforts))
+        return sum(self._seconds(fit, effort) for fit, effort in self._efforts.items())
 
     def essential(self) -> list[Fit]:
         """Only the fits without which there is no model."""

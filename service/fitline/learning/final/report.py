@@ -26,7 +26,6 @@ from fitline.learning.final.diagnostics import diagnose
 from fitline.learning.plan import Plan
 from fitline.learning.preprocessing.encoding import Components
 from fitline.learning.regressors.base import Description
-from fitline.learning.regressors.linear.equations import finite
 from fitline.learning.results import (
     FeatureSummary,
     Member,
@@ -34,6 +33,7 @@ from fitline.learning.results import (
     ModelSummary,
     NewGroupScores,
     Scores,
+    finite,
 )
 from fitline.learning.selection.metrics import Scorer, scorer_for
 

@@ -9,7 +9,7 @@ from fitline.inference.compiled import VECTOR, Floats, Ints, compiled
 from fitline.inference.predictor import UNBOUNDED, Bounds, within
 from fitline.learning.data.arrays import Data
 from fitline.learning.request import Metric
-from fitline.learning.results import Metrics, Scores
+from fitline.learning.results import Metrics, Scores, finite
 
 _HIGHER_IS_BETTER = ("r2", "explained_variance")
 
@@ -34,15 +34,15 @@ class Scorer:
         variance = self._variance or math.nan
         return Scores(
             rows=len(sizes),
-            rmse=_defined(math.sqrt(mse)),
-            mse=_defined(mse),
-            mae=_defined(mae),
-            r2=_defined(1 - mse / variance),
-            median_ae=_defined(self._median(sizes)),
-            mape=_defined(relative),
-            max_error=_defined(largest) if math.isfinite(mae) else None,
-            explained_variance=_defined(1 - spread / variance),
-            bias=_defined(0.0 - mean),
+            rmse=finite(math.sqrt(mse)),
+            mse=finite(mse),
+            mae=finite(mae),
+            r2=finite(1 - mse / variance),
+            median_ae=finite(self._median(sizes)),
+            mape=finite(relative),
+            max_error=finite(largest) if math.isfinite(mae) else None,
+            explained_variance=finite(1 - spread / variance),
+            bias=finite(0.0 - mean),
         )
 
     def _median(self, sizes: Floats) -> float:
@@ -89,10 +89,6 @@ def loss_of(metrics: Metrics, metric: Metric) -> float | None:
         return None
     value: float | None = getattr(metrics.cv, metric)
     return -value if value is not None and metric in _HIGHER_IS_BETTER else value
-
-
-def _defined(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 @compiled(VECTOR, VECTOR, VECTOR, reorder_sums=True)

@@ -1,6 +1,5 @@
 """Coefficients and equations in the user's names and units."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.regressors.linear.monomials import Monomial, monomial_name, monomials_of
-from fitline.learning.results import Coefficient
+from fitline.learning.results import Coefficient, finite
 
 # Nobody reads a longer equation, and `coefficients` has every term.
 MAX_TERMS_WRITTEN = 250
@@ -80,11 +79,6 @@ class UnscaledFit:
             powers[self.encoded.target_name] = self.encoded.target.power
         notes = {"reference_levels": references, "date_units": dates, "transform_powers": powers}
         return {key: note for key, note in notes.items() if note}
-
-
-def finite(value: float | np.floating[Any]) -> float | None:
-    """A figure for JSON, which has null for what is undefined."""
-    return float(value) if math.isfinite(value) else None
 
 
 def written_sum(constant: float, terms: NamedCoefficients) -> str:

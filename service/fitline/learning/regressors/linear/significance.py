@@ -10,9 +10,9 @@ from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.intervals import Exact
 from fitline.learning.preprocessing.encoding import EncodedData
-from fitline.learning.regressors.linear.equations import UnscaledFit, finite
+from fitline.learning.regressors.linear.equations import UnscaledFit
 from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
-from fitline.learning.results import Coefficient
+from fitline.learning.results import Coefficient, finite
 
 CONFIDENCE = 0.95
 # A standard error is then ten times what it would be for an unrelated term.
