@@ -25,7 +25,7 @@ KEYS = {
     "LocalKernel": "kernel points targets noises count |",
     "Neighbours": "points targets row_weights count | by_distance p",
     "NewGroupErrors": "errors groups keys seen |",
-    "Part": "encoder form target | weight",
+    "Part": "encoder form target | weight exposure",
     "Polynomial": "products linear |",
     "Predictor": "schema parts | intervals forward_errors target_bounds new_group_errors",
     "Product": "variance factors |",

@@ -23,6 +23,8 @@ METRIC_NAMES: dict[Metric, str] = {
     "mape": "MAPE",
     "max_error": "largest error",
     "explained_variance": "explained variance",
+    "pinball": "pinball loss",
+    "deviance": "deviance",
 }
 # Beside an error this many times the best, a plain scale would hide the differences that matter.
 _WIDE_RATIO = 30

@@ -9,6 +9,7 @@ from fitline.charts.formatting import counted, shortened
 from fitline.charts.model_view import ModelView
 from fitline.charts.searches import error_axis
 from fitline.explanations.learning_curve import LearningCurve
+from fitline.inference.component import times_exposure
 from fitline.inference.forms import Trees
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import Rows
@@ -81,7 +82,10 @@ def _after_each_tree(name: str, tone: Tone, model: Predictor, rows: Rows) -> Ser
     steps = np.unique(np.linspace(1, count, _MAX_STEPS).round().astype(int))
     staged = trees.base + trees.leaves(component.encoder.apply(rows.matrix[some])).cumsum(axis=0)
     score = Scorer(rows.target[some], None if rows.weights is None else rows.weights[some])
-    errors = [score(each).rmse for each in component.target.inverse(staged[steps - 1])]
+    rates = component.target.inverse(staged[steps - 1])
+    errors = [
+        score(each).rmse for each in times_exposure(rates, rows.matrix[some], component.exposure)
+    ]
     return Series(name, "line", tone, x=steps, y=errors)
 
 

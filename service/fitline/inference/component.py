@@ -20,9 +20,12 @@ class Component:
     form: Form
     target: TargetTransform
     weight: float = 1.0
+    exposure: int | None = None
+    """The raw column that multiplies the prediction."""
 
     def predict(self, matrix: Floats) -> Floats:
-        return self.target.inverse(self.form.predict(self.encoder.apply(matrix)))
+        rates = self.target.inverse(self.form.predict(self.encoder.apply(matrix)))
+        return times_exposure(rates, matrix, self.exposure)
 
     def std(self, matrix: Floats) -> Floats | None:
         """A Gaussian process's posterior standard deviation, in the target's units."""
@@ -36,6 +39,14 @@ class Component:
             width = self.target.inverse(mean + std) - self.target.inverse(mean - std)
             stds[start : start + ROWS_AT_ONCE] = np.abs(width) / 2
         return stds
+
+
+def times_exposure(rates: Floats, matrix: Floats, column: int | None) -> Floats:
+    if column is None:
+        return rates
+    if not (is_positive := matrix[:, column] > 0).all():
+        raise OutOfDomain(int(is_positive.argmin()), column)
+    return rates * matrix[:, column]
 
 
 def weighted_sum(components: Sequence[Component], matrix: Floats) -> Floats:

@@ -1,10 +1,17 @@
 """What a user can ask of a training job."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-Metric = Literal["rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"]
+ErrorMetric = Literal[
+    "rmse", "mse", "mae", "r2", "median_ae", "mape", "max_error", "explained_variance"
+]
+Metric = Literal[ErrorMetric, "pinball", "deviance"]
+ObjectiveName = Literal[
+    "squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"
+]
+Direction = Literal["increasing", "decreasing"]
 TransformName = Literal["log", "log1p", "sqrt", "reciprocal", "box_cox", "yeo_johnson"]
 Scale = Literal["standard", "minmax", "robust", "none"]
 Strategy = Literal["grid", "random", "halving", "bayes"]
@@ -16,6 +23,14 @@ MAX_CANDIDATES = 10_000
 AUTO_BUDGET_S = 30.0
 # With fewer training rows, `auto` chooses among the models that have an equation.
 MIN_ROWS_TO_BLEND = 24
+DEFAULT_POWER = 1.5
+ABSOLUTE_METRICS: tuple[Metric, ...] = ("mae", "median_ae", "mape")
+LOG_LINK_OBJECTIVES: tuple[ObjectiveName, ...] = ("poisson", "gamma", "tweedie")
+_OWN_METRICS: dict[ObjectiveName | None, Metric] = {
+    "absolute_error": "mae",
+    "quantile": "pinball",
+    **dict.fromkeys(LOG_LINK_OBJECTIVES, "deviance"),
+}
 
 
 class Strict(BaseModel):
@@ -82,6 +97,10 @@ class Holdout(Strict):
         return self
 
 
+def _default_metric(fields: dict[str, Any]) -> Metric:
+    return _OWN_METRICS.get(fields.get("objective"), "rmse")
+
+
 class TrainingRequest(RegressorSpec):
     """Everything that decides what is learnt from a table."""
 
@@ -105,7 +124,29 @@ class TrainingRequest(RegressorSpec):
     weights: str | None = Field(default=None, description="A column of row weights.")
     cv: CrossValidation = CrossValidation()
     test: Holdout | None = None
-    metric: Metric = Field(default="rmse", description="Ranks the candidates.")
+    objective: ObjectiveName | None = Field(
+        default=None,
+        description="The loss to minimise, by default `squared_error`. "
+        "`poisson`, `gamma` and `tweedie` have a log link.",
+    )
+    quantile: float | None = Field(
+        default=None, gt=0, lt=1, description="The one to predict, for the objective `quantile`."
+    )
+    power: float | None = Field(
+        default=None, gt=1, lt=2, description=f"For `tweedie`, by default {DEFAULT_POWER}."
+    )
+    exposure: str | None = Field(
+        default=None,
+        description="A positive column that multiplies the prediction, for an objective with a "
+        "log link. `/predict` needs it too.",
+    )
+    monotone: dict[str, Direction] = Field(
+        default={}, description="By column, the only way that the prediction may move as it rises."
+    )
+    metric: Metric = Field(
+        default_factory=_default_metric,
+        description="Ranks the candidates. By default `rmse`, or the objective's own loss.",
+    )
     transforms: dict[str, TransformName] = Field(
         default={}, description="By column, for features or the target."
     )
@@ -134,6 +175,39 @@ class TrainingRequest(RegressorSpec):
         named = self.regressor != "auto" or self.params is not None or self.search is not None
         if self.compare is not None and named:
             raise ValueError("with compare, put each regressor, params and search inside its list")
+        return self
+
+    @model_validator(mode="after")
+    def _check_objective(self) -> Self:
+        if self.objective == "quantile" and self.quantile is None:
+            raise ValueError("the objective 'quantile' needs a quantile, such as 0.9")
+        needs: list[tuple[bool, str, tuple[ObjectiveName, ...]]] = [
+            (self.quantile is not None, "quantile", ("quantile",)),
+            (self.metric == "pinball", "the metric 'pinball'", ("quantile",)),
+            (self.power is not None, "power", ("tweedie",)),
+            (self.exposure is not None, "exposure", LOG_LINK_OBJECTIVES),
+            (self.metric == "deviance", "the metric 'deviance'", LOG_LINK_OBJECTIVES),
+        ]
+        for is_given, field, objectives in needs:
+            if is_given and self.objective not in objectives:
+                names = " or ".join(map(repr, objectives))
+                raise ValueError(f"{field} goes with the objective {names}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_transforms(self) -> Self:
+        if self.objective in LOG_LINK_OBJECTIVES and self.target in self.transforms:
+            raise ValueError(
+                f"the objective '{self.objective}' has its own log link, "
+                "so leave the target out of transforms"
+            )
+        needs_order = self.monotone or self.objective == "quantile"
+        ordered = [*self.monotone, self.target] if needs_order else []
+        if any(self.transforms.get(name) == "reciprocal" for name in ordered):
+            raise ValueError(
+                "the transform 'reciprocal' does not keep the order that monotone and quantile "
+                "rely on, so use 'log' or another"
+            )
         return self
 
     @field_validator("bounds")

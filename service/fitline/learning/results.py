@@ -34,6 +34,10 @@ class Scores(BaseModel):
     max_error: float | None
     explained_variance: float | None
     bias: float | None = Field(default=None, description="The mean of prediction minus truth.")
+    pinball: float | None = Field(default=None, description="For the objective `quantile`.")
+    deviance: float | None = Field(
+        default=None, description="The mean deviance, for an objective with a log link."
+    )
 
 
 class NewGroupScores(Scores):

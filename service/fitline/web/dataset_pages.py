@@ -10,7 +10,7 @@ from fastapi import Query, Request, Response
 from fitline.api.service import PagingDep, StoreDep
 from fitline.charts.histograms import PANELS_A_PAGE
 from fitline.learning.regressors import REGRESSORS
-from fitline.learning.request import Metric
+from fitline.learning.request import ErrorMetric
 from fitline.store import datasets, jobs, models
 from fitline.store.datasets import Dataset
 from fitline.store.rows import Paging
@@ -52,7 +52,7 @@ def dataset_page(
         shown=found[start : start + COLUMNS_A_PAGE],
         rows=datasets.rows(store, dataset, Paging(limit=EXAMPLE_ROWS)).items,
         types=get_args(ColumnType),
-        metrics=get_args(Metric),
+        metrics=get_args(ErrorMetric),
         targets=[column.name for column in dataset.columns if column.type in QUANTITIES],
         regressors=_regressors_by_family(),
         picture_pages=math.ceil(len(dataset.columns) / PANELS_A_PAGE),

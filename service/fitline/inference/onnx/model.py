@@ -92,4 +92,7 @@ def _component(component: Component, raw: Tensor) -> Tensor:
     # A row that the encoder cannot take comes out as NaN, even from trees, which would hide it.
     zero_or_nan = (encoded * 0).op("ReduceSum", [1])
     values = inverse(component.target, fitted(component.form, encoded))
+    if component.exposure is not None:
+        exposure = raw.columns(np.array([component.exposure]))
+        values = values * (exposure > 0).choose(exposure, np.nan)
     return values * component.weight + zero_or_nan

@@ -24,7 +24,7 @@ def as_member(result: CVResult, data: Data) -> CVResult:
     """With its encoding among its parameters, and lifted to the mean if it fitted a median."""
     candidate, params = result.candidate, result.regressor.given | encoding_params(result.encoding)
     is_transformed = result.encoding.target_transform is not None
-    if result.predictions is not None and is_transformed and data.objective.predicts == "mean":
+    if result.predictions is not None and is_transformed and data.objective.is_for_the_mean:
         factor, predictions = nested_bias_factor(result.predictions, data)
         candidate = _scored(candidate, predictions, data)
         result = replace(result, predictions=predictions, scale=factor)

@@ -134,7 +134,7 @@ class Portfolio:
     def _boosting(self, share: float, transformed: bool, pace: float = 1.0, **params: Any) -> Batch:
         """The slowest learning rate that the time allows."""
         encoding = self._encoding(self._trees, transformed and self._patterns.trend is None)
-        if (objective := self._data.objective).predicts != "mean":
+        if not (objective := self._data.objective).is_for_the_mean:
             # Huber's loss is near enough, and learns in fewer rounds.
             params["objective"] = objective.lightgbm_name if transformed else "huber"
         a_round = self._cost(EarlyStoppingBoosting(n_estimators=1000, **params), encoding) / 1000

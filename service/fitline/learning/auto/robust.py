@@ -57,7 +57,7 @@ def is_nearer_to_inliers(robust: CVResult, chosen: CVResult, data: Data) -> bool
     ours, theirs = within(data.bounds, np.array([robust.out_of_fold, chosen.out_of_fold]))
     assert cv is not None
     # A robust fit ignores a long tail, such as the large claims, and so misses the total.
-    is_for_the_mean = data.objective.predicts == "mean"
+    is_for_the_mean = data.objective.is_for_the_mean
     if is_for_the_mean and has_long_tail(data.target[data.training_rows] - ours, data):
         return False
     sizes = np.abs(np.array([ours[rows], theirs[rows]]) - data.target[rows])

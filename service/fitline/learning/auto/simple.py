@@ -49,7 +49,7 @@ def simple_spaces(data: Data, core_seconds: float) -> list[SearchSpace]:
 
 def simplest_good(winners: list[CVResult], data: Data) -> CVResult:
     """The simplest model whose error is within the noise of the best one's."""
-    if data.objective.predicts == "mean":
+    if data.objective.is_for_the_mean:
         # A curve that is fitted on the log of a noisy target follows its median.
         on_target = [each for each in winners if not _is_a_median(each, data)]
         winners = on_target or winners

@@ -10,7 +10,7 @@ from fitline.inference.hashing import Hashes
 from fitline.inference.predictor import UNBOUNDED, Bounds
 from fitline.inference.schema import Schema
 from fitline.learning.data.folds import Folds
-from fitline.learning.objectives import Objective, objective_for
+from fitline.learning.objectives import Objective, objective_of
 from fitline.learning.request import TrainingRequest
 
 
@@ -57,7 +57,13 @@ class Data:
 
     @property
     def objective(self) -> Objective:
-        return objective_for(self.request.metric)
+        return objective_of(self.request)
+
+    @property
+    def exposure(self) -> int | None:
+        """The exposure's raw column. It multiplies a model, and is not encoded."""
+        name = self.request.exposure
+        return None if name is None else self.schema.names.index(name)
 
     @cached_property
     def has_missing(self) -> Flags:

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.errors import Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import UNBOUNDED, Bounds
-from fitline.learning.request import TrainingRequest
+from fitline.learning.request import LOG_LINK_OBJECTIVES, TrainingRequest
 from fitline.tables.cell_text import name_words
 
 # Whole degrees look like counts, and only a name tells them apart.
@@ -30,6 +30,8 @@ _NEAR_FOR_COUNTS, _NEAR_FOR_AMOUNTS = 0.75, 2.0
 
 def choose_bounds(request: TrainingRequest, target: Floats) -> tuple[Bounds, list[Notice]]:
     if request.bounds is None:
+        if request.objective in LOG_LINK_OBJECTIVES:
+            return (0.0, math.inf), []
         return _inferred(target, request.target) if request.is_auto else UNBOUNDED, []
     low, high = request.bounds
     bounds = -math.inf if low is None else low, math.inf if high is None else high

@@ -45,6 +45,7 @@ def with_exact_names(request: TrainingRequest, columns: list[Column]) -> Trainin
         return require_numbers(find_column(columns, name, role), role).name
 
     cv, features, weights = request.cv, request.features, request.weights
+    exposure = request.exposure
     if cv.column is not None:
         cv = cv.model_copy(update={"column": exact(cv.column, "cv.column")})
     return request.model_copy(
@@ -53,6 +54,8 @@ def with_exact_names(request: TrainingRequest, columns: list[Column]) -> Trainin
             "features": features and [exact(name, "features") for name in features],
             "exclude": [exact(name, "exclude") for name in request.exclude],
             "weights": None if weights is None else numeric(weights, "weights"),
+            "exposure": None if exposure is None else numeric(exposure, "exposure"),
+            "monotone": {exact(name, "monotone"): way for name, way in request.monotone.items()},
             "transforms": {numeric(n, "transforms"): how for n, how in request.transforms.items()},
             "cv": cv,
         }
@@ -63,7 +66,13 @@ def choose_features(
     request: TrainingRequest, columns: list[Column], frame: pl.DataFrame
 ) -> tuple[list[Column], list[Notice]]:
     """The features in the table's order, and a notice for each column left out unasked."""
-    roles = {request.weights: "holds the weights", request.target: "is the target"}
+    if request.exposure == request.target:
+        raise BadInput("bad_exposure", f"exposure: {quoted(request.target)} is the target.")
+    roles = {
+        request.weights: "holds the weights",
+        request.exposure: "is the exposure",
+        request.target: "is the target",
+    }
     if request.cv.method != "time":
         roles.setdefault(request.cv.column, "sets the folds")
     named, excluded = set(request.features or ()), set(request.exclude)

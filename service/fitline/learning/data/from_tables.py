@@ -14,6 +14,7 @@ from fitline.learning.data.entities import find_entities
 from fitline.learning.data.features import choose_features, find_column
 from fitline.learning.data.folds import held_out_rows, make_folds
 from fitline.learning.data.integer_codes import as_category, as_labels, code_notice, find_codes
+from fitline.learning.data.objective_checks import check_objective
 from fitline.learning.data.rounding import without_rounding_noise
 from fitline.learning.data.rows import (
     SelectedRows,
@@ -63,6 +64,8 @@ def data_from_tables(
     if isinstance(set_by_user := table.read_as.get("types"), dict):
         codes = [name for name in codes if name not in set_by_user]
     columns = [as_category(each) if each.name in codes else each for each in columns]
+    if request.exposure is not None:
+        columns.append(find_column(table.columns, request.exposure, "exposure"))
     needed = [*columns, target]
     if request.weights is not None and (test is None or request.weights in test.frame.columns):
         needed.append(Column(request.weights, "number"))
@@ -86,6 +89,7 @@ def data_from_tables(
         folds=folds,
         entities=find_entities(request, table.columns, columns, training),
     )
+    check_objective(data)
     bounds, outside = choose_bounds(request, data.target[: data.fitted_count])
     return replace(data, bounds=bounds), test_table, [*notices, *map(code_notice, codes), *outside]
 

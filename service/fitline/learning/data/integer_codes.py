@@ -51,7 +51,7 @@ def find_codes(request: TrainingRequest, features: list[Column], frame: pl.DataF
     whole = [
         column.name
         for column in features
-        if column.name not in (*request.transforms, request.cv.column)
+        if column.name not in (*request.transforms, *request.monotone, request.cv.column)
         and holds_whole_numbers(column, frame[column.name])
     ]
     if len(whole) > MAX_UNNAMED_COLUMNS:

@@ -25,8 +25,8 @@ _MAX_ERRORS = 20_000
 _NEGLIGIBLE_WEIGHT = 1e-3
 _MAX_SPREAD_ROWS = 4000
 _MAX_SPREAD_FEATURES = 12
-# In log-likelihood a row, over one constant size.
-_MIN_SPREAD_GAIN = 0.003
+# In deviance a row, over one constant size.
+_MIN_SPREAD_GAIN = 0.006
 _ERRORS_A_BAND = 400
 _MAX_BANDS = 10
 _SHARE_BETWEEN_FOLDS = 0.05

@@ -8,8 +8,8 @@ from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.transforms import TargetTransform
 from fitline.learning.data.arrays import Data
-from fitline.learning.objectives import ABSOLUTE_ERROR
 from fitline.learning.regressors import REGRESSORS
+from fitline.learning.request import ABSOLUTE_METRICS
 from fitline.learning.results import Metrics, Scores
 
 _MIN_ROWS_FOR_OUTLIERS = 10
@@ -28,6 +28,9 @@ def diagnose(
     train, cv, forward = metrics.train, metrics.cv, metrics.forward
     is_asked_for_the_mean = regressor == data.request.regressor == "mean"
     if is_asked_for_the_mean or train is None or cv is None or cv.r2 is None or cv.rmse is None:
+        return
+    if data.request.objective not in (None, "squared_error"):
+        yield from _by_the_objective(metrics, predictions, data)
         return
     if cv.r2 <= 0.01 or regressor == "mean":
         yield Notice(
@@ -67,6 +70,27 @@ def diagnose(
         yield from _outliers(regressor, predictions, scale, data)
 
 
+def _by_the_objective(metrics: Metrics, predictions: Floats, data: Data) -> Iterator[Notice]:
+    """R² and outliers say little of a fit that aims at a quantile, or at rare events."""
+    rows, objective = data.folds.held_out_rows, data.objective
+    target, weights = data.target[rows], data.weights_of(rows)
+    sizes = np.ones(len(rows)) if data.exposure is None else data.matrix[rows, data.exposure]
+    if objective.quantile is None:
+        level = np.average(target, weights=weights) / np.average(sizes, weights=weights)
+    else:
+        level = np.quantile(target, objective.quantile, weights=weights, method="inverted_cdf")
+    own, constant = (
+        np.average(objective.loss(target, each), weights=weights)
+        for each in (predictions[rows], level * sizes)
+    )
+    if own >= constant:
+        yield Notice(
+            code="no_better_than_mean",
+            detail="The model predicts no better than one figure for all rows: its "
+            f"cross-validated {objective.name} loss is {own:.4g}, against {constant:.4g}.",
+        )
+
+
 def has_outliers(scores: Scores, threshold: float = _OUTLYING) -> bool:
     is_judged = scores.rows >= _MIN_ROWS_FOR_OUTLIERS
     return is_judged and (scores.max_error or 0) > threshold * (scores.median_ae or 0)
@@ -100,9 +124,8 @@ def _outliers(
     family, request = REGRESSORS[regressor].family, data.request
     if family == "linear":
         advice = "They pull the fit towards them. If they are mistakes, mend them or use ransac."
-    elif family == "robust" and (request.is_auto or data.objective.predicts == "mean"):
-        metric = ABSOLUTE_ERROR.default_metric
-        advice = f"The fit is not drawn to them, so judge and rank it by the metric {metric}."
+    elif family == "robust" and (request.is_auto or request.metric not in ABSOLUTE_METRICS):
+        advice = "The fit is not drawn to them, so judge and rank it by the metric mae."
     else:
         return
     errors = scale.apply(data.target[data.training_rows]) - scale.apply(predictions)

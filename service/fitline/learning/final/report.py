@@ -122,7 +122,7 @@ def _test_scores(predicted: Floats, plan: Plan) -> tuple[Scores, Scores | None]:
     if comparison is None:
         return scorer_for(data, data.test_rows)(predicted), None
     rows = data.test_rows[comparison.indices]
-    score = Scorer(data.target[rows], data.weights_of(rows))
+    score = Scorer(data.target[rows], data.weights_of(rows), objective=data.objective)
     return score(predicted[comparison.indices]), score(comparison.predictions)
 
 

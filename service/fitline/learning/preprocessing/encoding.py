@@ -11,9 +11,10 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import Component, weighted_sum
 from fitline.inference.encoder import Encoder, Op
 from fitline.inference.forms import Form, Linear
-from fitline.inference.transforms import TargetTransform
+from fitline.inference.transforms import TargetTransform, Transform
 from fitline.learning.data import level_means
 from fitline.learning.data.arrays import Data
+from fitline.learning.objectives import SQUARED_ERROR, Objective
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.fixed_effects import partial_residuals
 from fitline.learning.preprocessing.options import EncodingOptions
@@ -30,6 +31,7 @@ from fitline.tables.columns import QUANTITIES
 
 # With fewer rows a level, a term for each would mostly fit noise.
 _MAX_FIXED_EFFECTS, _MIN_ROWS_A_LEVEL = 2000, 3
+_ORDER_KEEPING = (Op.COPY, Op.TRANSFORM, Op.CLIP, Op.SOFTEN)
 
 Components = tuple[Component, ...]
 """A model: its prediction is their weighted sum."""
@@ -51,6 +53,8 @@ class EncodedData:
     rows: Ints
     """Where each row of `x` is in `data`."""
     dropped_terms: list[str]
+    objective: Objective
+    """Under a log link, `y` is for an exposure of 1, and the form to fit is the log of its mean."""
     threads: int = 1
     is_served: bool = True
     """False for a fit that is only scored, or is one member of an ensemble."""
@@ -68,9 +72,14 @@ class EncodedData:
         """With a mean of 1, for libraries that do not split rows whose weights are all tiny."""
         return None if self.weights is None else self.weights / self.weights.mean()
 
+    @property
+    def monotone(self) -> Ints:
+        """For each column: 1 where the fit may only rise with it, -1 where only fall, else 0."""
+        return np.array([_direction(term, self.data) for term in self.terms])
+
     def model(self, form: Form) -> Components:
         """The whole model, from raw values to the target, of a form fitted on these rows."""
-        return (*self.trend, Component(self.encoder, form, self.target))
+        return (*self.trend, Component(self.encoder, form, self.target, 1.0, self.data.exposure))
 
 
 def encode(
@@ -89,15 +98,29 @@ def encode(
     if request.drop_outliers is not None:
         rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
     raw, weights = data.matrix.take(rows, axis=0), data.weights_of(rows)
-    transform = request.transforms.get(request.target, encoding.target_transform)
-    target = _fit_target(data.target[rows], transform, encoding)
-    y = target.apply(data.target[rows])
+    objective, values = encoding.objective or data.objective, data.target[rows]
+    if data.exposure is not None:
+        # With these weights, fitting the rate is the same as an offset of the exposure's log.
+        exposure = raw[:, data.exposure]
+        values, factors = values / exposure, exposure ** (2 - data.objective.power)
+        weights = factors if weights is None else weights * factors
     shares = np.ones(len(rows)) if weights is None else weights / weights.mean()
+    transform = request.transforms.get(request.target, encoding.target_transform)
+    if objective.link == Transform.LOG:
+        mean = float(np.average(values, weights=shares)) or 1.0
+        unit = 1.0 if encoding.target == "own" else mean
+        target, y = TargetTransform(int(Transform.LOG), centre=math.log(unit)), values / unit
+        # Target encoding needs about the link's scale, where a log itself could not take zeros.
+        linked = np.log1p(values / mean)
+    else:
+        target = _fit_target(values, transform, encoding)
+        y = linked = target.apply(values)
 
-    terms = list(_terms(data, raw, y, shares, encoding, served))
+    terms = list(_terms(data, raw, linked, shares, encoding, served))
     x = _encoder(terms).apply(raw)
-    if not (_holds_levels_fixed(data, encoding) and _absorbed(x, terms, raw, y, shares, data)):
-        _cross_fit(x, terms, raw, y, shares, request.seed)
+    may_absorb = _holds_levels_fixed(data, encoding) and objective == SQUARED_ERROR
+    if not (may_absorb and _absorbed(x, terms, raw, y, shares, data)):
+        _cross_fit(x, terms, raw, linked, shares, request.seed)
     scale_columns(x, terms, request.scale, encoding)
 
     dropped = []
@@ -106,9 +129,10 @@ def encode(
         dropped = [term.name for index, term in enumerate(terms) if index not in kept]
         x, terms = np.ascontiguousarray(x[:, kept]), [terms[index] for index in kept]
     name = transformed_name(request.target, transform)
-    return EncodedData(
-        x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, threads, served
+    encoded = EncodedData(
+        x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, objective
     )
+    return replace(encoded, threads=threads, is_served=served)
 
 
 def fit_trend(data: Data, rows: Ints, encoding: EncodingOptions) -> Components:
@@ -123,6 +147,7 @@ def fit_trend(data: Data, rows: Ints, encoding: EncodingOptions) -> Components:
 def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     """About how many columns `encode` makes, without encoding anything."""
     width = sum(indicator_counts(data, encoding))
+    width -= encoding.spline_segments * (data.exposure is not None)
     width += encoding.add_missing_indicator * int(data.has_missing.sum())
     for feature in data.schema.raw_features:
         if feature.has_levels:
@@ -148,6 +173,8 @@ def _terms(
     data: Data, raw: Floats, y: Floats, shares: Floats, encoding: EncodingOptions, served: bool
 ) -> Iterator[Term]:
     for source in encoding.only or range(raw.shape[1]):
+        if source == data.exposure:
+            continue
         feature, values = data.schema.raw_features[source], raw[:, source]
         if feature.has_levels:
             slots, size = categories.slots_of(values), len(feature.levels) + 2
@@ -171,11 +198,20 @@ def _terms(
             yield Term(feature.name, source, "number")
             continue
         known = values[~np.isnan(values)] if has_missing else values
-        yield from number_terms(
+        own = number_terms(
             feature, source, known if len(known) else np.ones(1), transform, encoding
         )
+        is_free = feature.name not in data.request.monotone
+        yield from (term for term in own if is_free or term.op in _ORDER_KEEPING)
         if encoding.add_missing_indicator and len(known) < len(values):
             yield Term(f"missing({feature.name})", source, "flag", Op.IS_MISSING)
+
+
+def _direction(term: Term, data: Data) -> int:
+    direction = data.request.monotone.get(data.schema.raw_features[term.source].name)
+    if direction is None or term.op not in _ORDER_KEEPING:
+        return 0
+    return 1 if direction == "increasing" else -1
 
 
 def _has_separate_levels(data: Data, levels: int, encoding: EncodingOptions) -> bool:

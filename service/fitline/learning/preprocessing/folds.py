@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.component import weighted_sum
+from fitline.inference.component import times_exposure, weighted_sum
 from fitline.learning.data.arrays import Data, some_of
 from fitline.learning.preprocessing.encoding import EncodedData, encode
 from fitline.learning.preprocessing.options import EncodingOptions
@@ -66,7 +66,8 @@ class EncodedFold:
 
     def in_target_units(self, fitted: Floats) -> Floats:
         """From an estimator's predictions for `X_test`."""
-        return self.train.target.inverse(fitted) + self._trend
+        rates = self.train.target.inverse(fitted)
+        return times_exposure(rates, self.raw_test, self.train.data.exposure) + self._trend
 
     def predicted(self, values: Floats) -> Predicted:
         return Predicted(self.held_rows, self.train_rows, values)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from fitline.learning.objectives import Objective
 from fitline.learning.request import TransformName
 
 
@@ -26,6 +27,8 @@ class EncodingOptions:
     target: Literal["own", "centred", "standard"] = "own"
     feature_transform: TransformName | None = None
     target_transform: TransformName | None = None
+    objective: Objective | None = None
+    """What the fit minimises, where that is not the job's objective."""
 
     centres: bool = True
     ignores_scale: bool = False

@@ -8,6 +8,7 @@ import numpy as np
 from fitline.inference.compiled import VECTOR, Floats, Ints, compiled
 from fitline.inference.predictor import UNBOUNDED, Bounds, within
 from fitline.learning.data.arrays import Data
+from fitline.learning.objectives import SQUARED_ERROR, Objective
 from fitline.learning.request import Metric
 from fitline.learning.results import Metrics, Scores, finite
 
@@ -18,9 +19,14 @@ class Scorer:
     """Scores any number of predictions for the same rows, each held within the bounds."""
 
     def __init__(
-        self, target: Floats, weights: Floats | None = None, bounds: Bounds = UNBOUNDED
+        self,
+        target: Floats,
+        weights: Floats | None = None,
+        bounds: Bounds = UNBOUNDED,
+        objective: Objective = SQUARED_ERROR,
     ) -> None:
         self._target, self._bounds = np.ascontiguousarray(target), bounds
+        self._objective = objective
         self._is_weighted = weights is not None and bool(weights.any())
         shares = weights if weights is not None and self._is_weighted else np.ones(len(target))
         self._shares = shares / shares.sum()
@@ -28,8 +34,9 @@ class Scorer:
         self._variance = float(self._shares @ np.square(offsets)) if np.ptp(target) else 0.0
 
     def __call__(self, predicted: Floats) -> Scores:
+        predicted = np.ascontiguousarray(within(self._bounds, predicted))
         sizes, (mse, mae, relative, largest, spread, mean) = _errors(
-            self._target, np.ascontiguousarray(within(self._bounds, predicted)), self._shares
+            self._target, predicted, self._shares
         )
         variance = self._variance or math.nan
         return Scores(
@@ -43,7 +50,12 @@ class Scorer:
             max_error=finite(largest) if math.isfinite(mae) else None,
             explained_variance=finite(1 - spread / variance),
             bias=finite(0.0 - mean),
+            pinball=self._loss(predicted) if self._objective.name == "quantile" else None,
+            deviance=self._loss(predicted) if self._objective.power else None,
         )
+
+    def _loss(self, predicted: Floats) -> float | None:
+        return finite(self._shares @ self._objective.loss(self._target, predicted))
 
     def _median(self, sizes: Floats) -> float:
         if not self._is_weighted:
@@ -59,7 +71,7 @@ class Scorer:
 
 
 def scorer_for(data: Data, rows: Ints) -> Scorer:
-    return Scorer(data.target[rows], data.weights_of(rows), data.bounds)
+    return Scorer(data.target[rows], data.weights_of(rows), data.bounds, data.objective)
 
 
 class FoldScorer:
