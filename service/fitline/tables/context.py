@@ -1,6 +1,6 @@
 """What the steps of reading one file share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -33,6 +33,8 @@ class ReadContext:
     limits: Limits = field(default_factory=Limits)
     expected: Mapping[str, Column] = field(default_factory=dict)
     """A model's columns by `category_key` of their names, when the file is sent to be predicted."""
+    keep: Collection[str] = ()
+    """The columns to give back as they were sent, by `category_key` of their names, or `*`."""
     read_as: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
 
@@ -46,6 +48,9 @@ class ReadContext:
     def skipped(self, lines: Iterable[int], what: str) -> None:
         if named := name_lines(lines):
             self.warn("lines_skipped", f"Skipped {what}: {named}.")
+
+    def keeps(self, name: str) -> bool:
+        return "*" in self.keep or category_key(name) in self.keep
 
     def count_expected(self, names: Iterable[str]) -> int:
         """How many of the model's columns are among these names."""

@@ -45,3 +45,19 @@ def positions(names: Sequence[str], wanted: Sequence[str], where: str = "The tab
             raise BadInput("duplicate_column", f"{where} has {quoted(name)} twice. Send it once.")
         found.append(matches[0])
     return found
+
+
+def kept_positions(names: Sequence[str], keep: Sequence[str]) -> list[int]:
+    """Where each name to keep is, whatever its case or spaces. `*` is all the other columns."""
+    indices = {category_key(name): at for at, name in enumerate(names)}
+    indices |= {name: at for at, name in enumerate(names)}
+    found: list[int] = []
+    for name in dict.fromkeys(keep):
+        if name == "*":
+            found += range(len(names))
+        elif (at := indices.get(name, indices.get(category_key(name)))) is not None:
+            found.append(at)
+        else:
+            detail = f"keep: the table has no column {quoted(name)}. {suggest(name, names)}"
+            raise BadInput("unknown_column", detail)
+    return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from fitline.errors import BadInput, quoted
 from fitline.tables.columns import Column, category_key, trim_name
 from fitline.tables.context import Cells, ReadContext, name_row
 from fitline.tables.limits import Limits
-from fitline.tables.names import unique_names
+from fitline.tables.names import kept_positions, unique_names
 from fitline.tables.options import ReadOptions
 from fitline.tables.readers.formats import read_file
 from fitline.tables.table import Table
@@ -38,15 +38,20 @@ def read_table(path: Path, options: ReadOptions = INFER, limits: Limits = LIMITS
 
 
 def read_for(
-    path: Path, columns: Sequence[Column], options: ReadOptions = INFER, limits: Limits = LIMITS
+    path: Path,
+    columns: Sequence[Column],
+    options: ReadOptions = INFER,
+    limits: Limits = LIMITS,
+    keep: Sequence[str] = (),
 ) -> Table:
     """A model's columns from a file of any format, meaning what they meant in training."""
     expected = {category_key(column.name): column for column in columns}
-    context = ReadContext(options, limits.for_file(path), expected)
+    context = ReadContext(options, limits.for_file(path), expected, set(map(category_key, keep)))
     cells = read_file(path, context)
     _finish(cells, context)
+    kept = {cells.names[at]: cells.columns[at] for at in kept_positions(cells.names, keep)}
     frame = conform_cells(cells, columns, context)
-    return Table(frame, list(columns), context.read_as, context.warnings)
+    return Table(frame, list(columns), context.read_as, context.warnings, pl.DataFrame(kept))
 
 
 def _finish(cells: Cells, context: ReadContext) -> None:

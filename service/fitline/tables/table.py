@@ -31,3 +31,5 @@ class Table:
     columns: list[Column]
     read_as: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    kept: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The columns that `read_for` was asked to keep, with their cells as the file has them."""

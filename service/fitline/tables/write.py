@@ -4,6 +4,8 @@ from typing import BinaryIO
 
 import polars as pl
 
+from fitline.errors import BadInput, quoted
+
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
@@ -12,8 +14,19 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     if header:
         names = _defused(pl.Series(frame.columns, dtype=pl.String))
         names.to_frame().transpose().write_csv(file, include_header=False)
-    safe = pl.DataFrame({str(at): _defused(cells.alias("")) for at, cells in enumerate(frame)})
+    safe = pl.DataFrame({str(at): _defused(_flat(cells)) for at, cells in enumerate(frame)})
     safe.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.f")
+
+
+def _flat(cells: pl.Series) -> pl.Series:
+    """Without its name, and as text where CSV has no spelling for its type or would drop a zone."""
+    name, cells, dtype = cells.name, cells.alias(""), cells.dtype
+    if dtype.is_nested() or dtype == pl.Binary:
+        detail = f"Column {quoted(name)} holds lists, objects or bytes, which CSV cannot."
+        raise BadInput("unwritable_column", f"{detail} Leave it out, or ask for Arrow.")
+    if getattr(dtype, "time_zone", None):
+        return cells.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
+    return cells.dt.total_seconds(fractional=True) if dtype == pl.Duration else cells
 
 
 def _defused(cells: pl.Series) -> pl.Series:

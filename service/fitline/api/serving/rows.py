@@ -1,12 +1,13 @@
 """A request's rows as raw matrices, a chunk at a time, from JSON or from a file."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
 from typing import TypeVar
 
+import polars as pl
 from fastapi import Request
 
 from fitline.api.bodies import receive_short, receive_upload, spool_body
@@ -40,6 +41,8 @@ class RowSource:
     is_small: bool
     is_quick: bool = False
     """Whether it is one chunk, and reading it takes less than a trip to a thread."""
+    kept: pl.DataFrame | None = None
+    """A file's columns to copy into the reply, once it has been read."""
 
 
 async def with_body(service: Service, request: Request, use: Callable[[bytes], Awaitable[T]]) -> T:
@@ -111,21 +114,26 @@ def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterat
 
 @asynccontextmanager
 async def in_file(
-    service: Service, request: Request, schema: Schema, options: ReadOptions
+    service: Service,
+    request: Request,
+    schema: Schema,
+    options: ReadOptions,
+    keep: Sequence[str] = (),
 ) -> AsyncIterator[RowSource]:
     async with receive_upload(request, service.store) as upload:
         if upload.fields:
             raise BadInput("invalid_form", "The form takes only 'file'. Put options in the query.")
 
         def read() -> Iterator[Raw]:
-            table = read_for(upload.path, schema.columns, options, limits(service.settings))
-            warnings = table.warnings
+            table = read_for(upload.path, schema.columns, options, limits(service.settings), keep)
+            source.kept, warnings = table.kept, table.warnings
             for chunk in table.frame.iter_slices(rows_per_chunk(len(schema.names))):
                 matrix, notices = schema.matrix(chunk)
                 yield matrix, warnings + notices
                 warnings = []
 
-        yield RowSource(read, upload.path.stat().st_size, upload.is_small)
+        source = RowSource(read, upload.path.stat().st_size, upload.is_small)
+        yield source
 
 
 def rows_per_chunk(columns: int) -> int:

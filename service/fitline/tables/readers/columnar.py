@@ -34,8 +34,9 @@ def read_columnar(kind: str, path: Path, context: ReadContext) -> Cells:
     names, rows = table.collect_schema().names(), table.select(pl.len()).collect().item()
     limits.check_columns(len(names))
     limits.check_bytes(rows * len(names) * CELL_BYTES)
-    wanted = [at for at, name in enumerate(names) if category_key(name) in context.expected]
-    if not wanted or context.count_expected(names) < len(context.expected):
+    needed, keys = {*context.expected, *context.keep}, list(map(category_key, names))
+    wanted = [at for at, key in enumerate(keys) if key in needed]
+    if not wanted or "*" in context.keep or not needed.issubset(keys):
         wanted = list(range(len(names)))
     table = table.select(pl.nth(wanted))
     dtypes = table.collect_schema().dtypes()

@@ -108,7 +108,7 @@ def _samples(rows: list[Row], names: Row, context: ReadContext) -> dict[int, Row
     for at, name in enumerate(unique_names(names)):
         cells, trained = next(columns, ()), context.expected.get(category_key(name))
         is_plain = not trained or (trained.type, trained.spelling) == ("number", "")
-        if is_plain and name not in context.options.types:
+        if is_plain and name not in context.options.types and not context.keeps(name):
             samples[at] = cells
     return samples
 
