@@ -1,11 +1,16 @@
-"""Prediction intervals, from stored errors or from least-squares theory."""
+"""Quantiles and prediction intervals, from stored errors or from least-squares theory.
+
+Quantiles come as a row for each level. An interval is the two quantiles at its `ends`.
+"""
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from fitline.errors import BadInput
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import Flags, Floats
 from fitline.inference.component import Component, weighted_sum
 from fitline.inference.forms import Polynomial
 from fitline.inference.hashing import Hashes, row_hashes
@@ -13,6 +18,17 @@ from fitline.inference.serialization import stored
 
 # An asymmetric interval needs this many errors beyond each end; with fewer it is symmetric.
 _MIN_TAIL_ERRORS = 3
+
+Levels = Sequence[float]
+
+
+def ends(interval: float) -> Levels:
+    return (1 - interval) / 2, (1 + interval) / 2
+
+
+def interval_of(level: float) -> float:
+    """The interval that has the quantile at this level for one of its ends."""
+    return abs(2 * level - 1)
 
 
 @stored("Conformal")
@@ -33,14 +49,22 @@ class Conformal:
     """Of the target, so that a row like the training rows needs no bound below zero."""
 
     def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
-        bands = self.bands
-        if min(map(len, bands)) * (1 - level) / 2 < _MIN_TAIL_ERRORS:
-            bands = (np.sort(np.concatenate(bands)),) * len(bands)
-        lows, highs = np.array([_ends(errors, level, self.is_even) for errors in bands]).T
-        spread = self.spreads(matrix, values)
-        below = np.minimum(np.interp(values, self.centres, lows), 0)
-        above = np.maximum(np.interp(values, self.centres, highs), 0)
-        return values + spread * below, values + spread * above
+        lower, upper = self.quantiles(matrix, values, ends(level))
+        return np.minimum(lower, values), np.maximum(upper, values)
+
+    def quantiles(self, matrix: Floats, values: Floats, levels: Levels) -> Floats:
+        errors = [np.interp(values, self.centres, self._by_band(level)) for level in levels]
+        quantiles: Floats = values + self.spreads(matrix, values) * np.array(errors)
+        return quantiles
+
+    def _by_band(self, level: float) -> list[float]:
+        if min(map(len, self.bands)) * min(level, 1 - level) < _MIN_TAIL_ERRORS:
+            return [_error_at(self._pooled, level, self.is_even)] * len(self.bands)
+        return [_error_at(errors, level, self.is_even) for errors in self.bands]
+
+    @cached_property
+    def _pooled(self) -> Floats:
+        return np.sort(np.concatenate(self.bands))
 
     def spreads(self, matrix: Floats, values: Floats) -> Floats:
         if self.spread is None:
@@ -60,6 +84,10 @@ class Exact:
     degrees_of_freedom: int
 
     def bounds(self, component: Component, matrix: Floats, level: float) -> tuple[Floats, Floats]:
+        lower, upper = self.quantiles(component, matrix, ends(level))
+        return lower, upper
+
+    def quantiles(self, component: Component, matrix: Floats, levels: Levels) -> Floats:
         from scipy.special import stdtrit
 
         terms = component.encoder.apply(matrix)
@@ -67,10 +95,11 @@ class Exact:
         if isinstance(component.form, Polynomial):
             terms = component.form.products.expand(terms)
         leverage = np.square(self.root[0] + terms @ self.root[1:]).sum(axis=1)
-        t = stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+        t = stdtrit(self.degrees_of_freedom, np.array(levels))[:, None]
         reach = t * self.sigma * np.sqrt(1 + leverage)
-        ends = component.target.inverse(fitted - reach), component.target.inverse(fitted + reach)
-        return np.minimum(*ends), np.maximum(*ends)
+        # A transform such as the reciprocal turns the order round.
+        sides = component.target.inverse(fitted - reach), component.target.inverse(fitted + reach)
+        return np.where(t < 0, np.minimum(*sides), np.maximum(*sides))
 
 
 @stored("NewGroupErrors")
@@ -85,16 +114,16 @@ class NewGroupErrors:
     seen: Hashes
     """Of those features, sorted, for each entity of the training rows."""
 
-    def reach(self, matrix: Floats, level: float) -> Floats:
-        """How far each row's interval must reach, which is 0 where its entity was seen."""
+    def is_new(self, matrix: Floats) -> Flags:
         hashes = row_hashes(matrix.take(self.keys, axis=1))
-        is_new = self.seen.take(np.searchsorted(self.seen, hashes), mode="clip") != hashes
-        if not is_new.any():
-            return np.zeros(len(matrix))
+        is_new: Flags = self.seen.take(np.searchsorted(self.seen, hashes), mode="clip") != hashes
+        return is_new
+
+    def reach(self, interval: float) -> float:
+        """How far the interval of a new entity's row must reach on each side."""
         # An entity's rows err together, so the entities are the sample. Half of the usual allowance
         # for its size is enough, as the folds' fits saw fewer entities than the model.
-        size = capped_error_size(self.errors, level * (1 + 0.5 / self.groups))
-        return np.where(is_new, size, 0.0)
+        return capped_error_size(self.errors, interval * (1 + 0.5 / self.groups))
 
 
 def capped_error_size(errors: Floats, level: float) -> float:
@@ -109,16 +138,19 @@ def error_size(errors: Floats, level: float) -> float:
         highest = math.floor(1000 * len(errors) / (len(errors) + 1)) / 1000
         raise BadInput(
             "too_few_rows_for_interval",
-            f"An interval of {level:g} needs {math.ceil(level / (1 - level) - 1e-9)} held-out "
-            f"errors, and this model has {len(errors)}. "
-            f"Ask for {highest:g} or less, or train on more rows.",
+            f"An interval of {level:g}, like a quantile at either of its ends, needs "
+            f"{math.ceil(level / (1 - level) - 1e-9)} held-out errors, and this model has "
+            f"{len(errors)}. Ask for an interval of {highest:g} or less, or for quantiles from "
+            f"{(1 - highest) / 2:g} to {(1 + highest) / 2:g}, or train on more rows.",
         )
     return float(np.sort(np.abs(errors))[max(rank, 1) - 1])
 
 
-def _ends(errors: Floats, level: float, is_even: bool) -> tuple[float, float]:
-    tail = math.floor((len(errors) + 1) * (1 - level) / 2 + 1e-9)
+def _error_at(errors: Floats, level: float, is_even: bool) -> float:
+    """A quantile of sorted errors, rounded away from their middle."""
+    if level == 0.5:
+        return 0.0 if is_even else (errors[len(errors) // 2] + errors[(len(errors) - 1) // 2]) / 2
+    tail = math.floor((len(errors) + 1) * min(level, 1 - level) + 1e-9)
     if is_even or tail < _MIN_TAIL_ERRORS:
-        size = error_size(errors, level)
-        return -size, size
-    return errors[tail - 1], errors[-tail]
+        return math.copysign(error_size(errors, interval_of(level)), level - 0.5)
+    return float(errors[tail - 1] if level < 0.5 else errors[-tail])

@@ -1,10 +1,12 @@
 """A whole stored model: the one path that every prediction takes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,10 +14,21 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import VECTOR, Flags, Floats, compiled
 from fitline.inference.component import ROWS_AT_ONCE, Component, weighted_sum
 from fitline.inference.encoder import OutOfDomain
-from fitline.inference.intervals import Conformal, Exact, NewGroupErrors, capped_error_size
+from fitline.inference.intervals import (
+    Conformal,
+    Exact,
+    Levels,
+    NewGroupErrors,
+    capped_error_size,
+    ends,
+    interval_of,
+)
 from fitline.inference.schema import Schema
 from fitline.inference.serialization import stored
 
+K = TypeVar("K")
+Reach = Callable[[float], Floats | float]
+"""How far an interval of a level reaches on each side of the prediction."""
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = -math.inf, math.inf
 
@@ -31,16 +44,17 @@ class Answer:
     lower: Floats | None = None
     upper: Floats | None = None
     std: Floats | None = None
+    quantiles: dict[float, Floats] | None = None
+
+    def bounds(self) -> dict[str, Floats]:
+        """The arrays that an interval added, by their names."""
+        named = {"lower": self.lower, "upper": self.upper, "std": self.std}
+        return {name: values for name, values in named.items() if values is not None}
 
     def columns(self) -> dict[str, Floats]:
         """The arrays that it has, by their names in a table."""
-        named = {
-            "prediction": self.predictions,
-            "lower": self.lower,
-            "upper": self.upper,
-            "std": self.std,
-        }
-        return {name: values for name, values in named.items() if values is not None}
+        quantiles = {f"quantile_{level}": each for level, each in (self.quantiles or {}).items()}
+        return {"prediction": self.predictions, **self.bounds(), **quantiles}
 
 
 @stored("Predictor", components="parts")
@@ -71,58 +85,78 @@ class Predictor:
         self,
         matrix: Floats,
         interval: float | None = None,
+        quantiles: Levels = (),
         *,
         threads: int = 1,
         first_row: int = 0,
     ) -> Answer:
-        """Finite predictions with their warnings, and bounds where an `interval` is asked for."""
+        """Finite predictions with their warnings, and any bounds and quantiles asked for."""
         step = min(ROWS_AT_ONCE, -(-len(matrix) // threads))
         if len(matrix) <= step:
-            return self._answer(matrix, interval, first_row)
+            return self._answer(matrix, interval, quantiles, first_row)
 
         def answer_block(start: int) -> Answer:
-            return self._answer(matrix[start : start + step], interval, first_row + start)
+            block = matrix[start : start + step]
+            return self._answer(block, interval, quantiles, first_row + start)
 
         with ThreadPoolExecutor(threads) as pool:
             apply = pool.map if threads > 1 else map
             return _joined(list(apply(answer_block, range(0, len(matrix), step))))
 
-    def _answer(self, matrix: Floats, interval: float | None, first_row: int) -> Answer:
+    def _answer(
+        self, matrix: Floats, interval: float | None, quantiles: Levels, first_row: int
+    ) -> Answer:
         values = _finite(self.predict(matrix, first_row), first_row)
         answer = Answer(values, self.schema.range_notices(matrix, first_row))
+        if interval is None and not quantiles:
+            return answer
+        std = self.components[0].std(matrix) if len(self.components) == 1 else None
         if interval is not None:
-            lower, upper = self.bounds(matrix, values, interval)
-            answer.std = self.components[0].std(matrix) if len(self.components) == 1 else None
-            if answer.std is not None:
-                # Held-out errors say nothing of rows beyond the data, and the posterior does.
-                reach = NormalDist().inv_cdf((1 + interval) / 2) * answer.std
-                reach *= self.schema.is_beyond_training(matrix)
-                lower, upper = self._widened(lower, upper, values, reach)
+            lower, upper = self.bounds(matrix, values, interval, std)
             answer.lower, answer.upper = _finite(lower, first_row), _finite(upper, first_row)
+            answer.std = std
+        if quantiles:
+            levels = sorted(quantiles)
+            rows = _uncrossed(self.quantiles(matrix, values, levels, std), levels)
+            by_level = dict(zip(levels, rows, strict=True))
+            answer.quantiles = {level: _finite(by_level[level], first_row) for level in quantiles}
         return answer
 
-    def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
+    def bounds(
+        self, matrix: Floats, values: Floats, level: float, std: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The quantiles at an interval's ends, widened where they would leave out the value."""
+        lower, upper = self.quantiles(matrix, values, ends(level), std)
+        return np.minimum(lower, values), np.maximum(upper, values)
+
+    def quantiles(
+        self, matrix: Floats, values: Floats, levels: Levels, std: Floats | None = None
+    ) -> Floats:
+        """A row for each level. `std` is a Gaussian process's."""
         if self.intervals is None:
             raise BadInput("no_interval", "This model has no held-out errors to make bounds from.")
         if isinstance(self.intervals, Exact):
-            lower, upper = self.intervals.bounds(self.components[0], matrix, level)
+            rows = self.intervals.quantiles(self.components[0], matrix, levels)
         else:
-            lower, upper = self.intervals.bounds(matrix, values, level)
-            if self.intervals.is_never_negative and (is_negative := lower < 0).any():
-                lower[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
-        reach = np.zeros(len(matrix))
-        if self.forward_errors is not None and (is_later := self._is_later(matrix)).any():
-            reach[is_later] = capped_error_size(self.forward_errors, level)
-        for errors in self.new_group_errors:
-            reach = np.maximum(reach, errors.reach(matrix, level))
-        return self._widened(lower, upper, values, reach)
+            rows = self.intervals.quantiles(matrix, values, levels)
+            if self.intervals.is_never_negative and (is_negative := rows < 0).any():
+                rows[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
+        for is_unusual, reach in self._least_reaches(matrix, std):
+            for row, level in zip(rows, levels, strict=True) if is_unusual.any() else ():
+                if level < 0.5:
+                    np.minimum(row, values - reach(interval_of(level)), out=row, where=is_unusual)
+                elif level > 0.5:
+                    np.maximum(row, values + reach(interval_of(level)), out=row, where=is_unusual)
+        return within(self.target_bounds, rows)
 
-    def _widened(
-        self, lower: Floats, upper: Floats, values: Floats, reach: Floats
-    ) -> tuple[Floats, Floats]:
-        """To `reach` on each side of the values, but never past the target's bounds."""
-        ends = np.minimum(lower, values - reach), np.maximum(upper, values + reach)
-        return within(self.target_bounds, ends[0]), within(self.target_bounds, ends[1])
+    def _least_reaches(self, matrix: Floats, std: Floats | None) -> Iterator[tuple[Flags, Reach]]:
+        """Each kind of row that the folds' errors say too little of."""
+        if self.forward_errors is not None:
+            yield self._is_later(matrix), partial(capped_error_size, self.forward_errors)
+        for errors in self.new_group_errors:
+            yield errors.is_new(matrix), errors.reach
+        if std is not None:
+            yield self.schema.is_beyond_training(matrix), partial(_normal_reach, std)
 
     def _is_later(self, matrix: Floats) -> Flags:
         is_later = np.zeros(len(matrix), dtype=bool)
@@ -141,10 +175,31 @@ def merged_notices(chunks: Iterable[list[Notice]]) -> list[Notice]:
     return merged
 
 
+def _normal_reach(std: Floats, interval: float) -> Floats:
+    return -NormalDist().inv_cdf((1 - interval) / 2) * std
+
+
+def _uncrossed(rows: Floats, levels: Levels) -> Floats:
+    """Quantiles at rising levels. The outer ones rest on fewer errors, so it is they that yield."""
+    middle = int(np.argmin(list(map(interval_of, levels))))
+    for outer in range(middle + 1, len(rows)):
+        np.maximum(rows[outer], rows[outer - 1], out=rows[outer])
+    for outer in reversed(range(middle)):
+        np.minimum(rows[outer], rows[outer + 1], out=rows[outer])
+    return rows
+
+
 def _joined(answers: list[Answer]) -> Answer:
-    blocks = zip(*(answer.columns().values() for answer in answers), strict=True)
-    predictions, *bounds = map(np.concatenate, blocks)
-    return Answer(predictions, merged_notices(each.warnings for each in answers), *bounds)
+    def joined(parts: Iterable[dict[K, Floats]]) -> dict[K, Floats]:
+        first, *others = parts
+        return {key: np.concatenate([first[key], *(each[key] for each in others)]) for key in first}
+
+    return Answer(
+        np.concatenate([each.predictions for each in answers]),
+        merged_notices(each.warnings for each in answers),
+        **joined(each.bounds() for each in answers),
+        quantiles=joined(each.quantiles or {} for each in answers),
+    )
 
 
 def _finite(values: Floats, first_row: int) -> Floats:
