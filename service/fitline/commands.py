@@ -37,6 +37,8 @@ Missing = Annotated[
 Read = Annotated[
     list[str] | None, Option(metavar="OPTION=VALUE", help="How to read FILE, such as decimal=,")
 ]
+Interval = Annotated[float | None, Option(help="Add bounds at this level, such as 0.9.")]
+Quantiles = Annotated[list[float] | None, Option("--quantile", help="Add one, such as 0.8.")]
 
 
 def train(
@@ -51,6 +53,17 @@ def train(
         str | None, Option(help="Store the winner as this name's next version.")
     ] = None,
     exclude: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None,
+    objective: Annotated[
+        str | None, Option(help="absolute_error, quantile, poisson, gamma or tweedie.")
+    ] = None,
+    quantile: Annotated[float | None, Option(help="Predict it, in place of the mean.")] = None,
+    power: Annotated[float | None, Option(help="For tweedie; 1.5 by default.")] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="It multiplies the prediction.")
+    ] = None,
+    monotone: Annotated[
+        list[str] | None, Option(metavar="COLUMN=WAY", help="increasing or decreasing.")
+    ] = None,
     folds: Annotated[int | None, Option(help="For cross-validation; 5 by default.")] = None,
     test: Annotated[float | None, Option(help="The share of rows to keep for a test.")] = None,
     time_budget: Annotated[float | None, Option(help="In seconds; 30 for auto.")] = None,
@@ -84,6 +97,11 @@ def train(
         "params": _values(param) or None,
         "name": name,
         "exclude": exclude or None,
+        "objective": objective or (None if quantile is None else "quantile"),
+        "quantile": quantile,
+        "power": power,
+        "exposure": exposure,
+        "monotone": _pairs(monotone) or None,
         "cv": None if folds is None else {"folds": folds},
         "test": None if test is None else {"fraction": test},
         "time_budget_s": time_budget,
@@ -108,24 +126,27 @@ def train(
 def predict(
     model: Ref,
     file: File,
-    interval: Annotated[float | None, Option(help="Add bounds at this level, such as 0.9.")] = None,
+    interval: Interval = None,
+    quantiles: Quantiles = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Print it too, such as an id; * for all.")
+    ] = None,
     missing: Missing = None,
     read: Read = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a prediction for each row of a table, as CSV."""
-    from fitline.client.service import prediction_columns
-
+    if keep and as_json:
+        raise typer.BadParameter("--keep goes with CSV, so leave out --json.")
+    asked: Json = {"interval": interval, "quantiles": quantiles or ()}
+    asked["read"] = _reading(read, missing)
     with _service(url) as client:
-        reply = client.predict(model, file, interval=interval, read=_reading(read, missing))
-    if as_json:
-        print(json.dumps(reply))
-        return
-    columns = prediction_columns(reply)
-    print(*columns, sep=",")
-    rows = zip(*(map(repr, values) for values in columns.values()), strict=True)
-    sys.stdout.writelines(",".join(row) + "\n" for row in rows)
+        if as_json:
+            print(json.dumps(client.predict(model, file, **asked)))
+            return
+        text = client.predict_table(model, file, keep=keep or (), as_csv=True, **asked)
+    typer.echo(text, nl=False)
 
 
 def alias(
@@ -202,6 +223,12 @@ def _leaders(tried: list["Json"]) -> list["Json"]:
     return list(best.values()) if len(best) > 1 else tried[:MAX_CANDIDATES]
 
 
+def _shown_scores(scores: "Json") -> dict[str, str]:
+    """With their labels. An objective's own loss comes first."""
+    own = {name: name for name in ("pinball", "deviance") if scores.get(name) is not None}
+    return own | {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+
+
 def _print_leaderboard(leaders: list["Json"]) -> None:
     from rich.console import Console
     from rich.table import Table
@@ -210,8 +237,9 @@ def _print_leaderboard(leaders: list["Json"]) -> None:
 
     table = Table(box=None, pad_edge=False)
     table.add_column("Regressor", no_wrap=True)
-    for heading in ("CV RMSE", "CV MAE", "CV R²"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    shown = _shown_scores(leaders[0]["metrics"]["cv"] or {})
+    for label in shown.values():
+        table.add_column(f"CV {label}", justify="right", no_wrap=True)
     table.add_column("Parameters", overflow="fold")
     for candidate in leaders:
         scores, failure = candidate["metrics"]["cv"] or {}, candidate.get("error")
@@ -220,7 +248,7 @@ def _print_leaderboard(leaders: list["Json"]) -> None:
             params = f"{params[: MAX_PARAMETERS_LENGTH - 1]}…"
         table.add_row(
             candidate["regressor"],
-            *(_short(scores.get(name)) for name in ("rmse", "mae", "r2")),
+            *(_short(scores.get(name)) for name in shown),
             printable(f"{params} failed: {failure['detail']}" if failure else params),
         )
     Console(markup=False, emoji=False, highlight=False).print(table)
@@ -241,8 +269,10 @@ def _print_model(model: "Json") -> None:
     }
     for kind, label in labels.items():
         if scores := model["metrics"].get(kind):
-            rmse, mae, r2 = (_short(scores[name]) for name in ("rmse", "mae", "r2"))
-            lines.append(f"{label}: RMSE {rmse}, MAE {mae}, R² {r2}")
+            said = (
+                f"{word} {_short(scores[name])}" for name, word in _shown_scores(scores).items()
+            )
+            lines.append(f"{label}: {', '.join(said)}")
     lines.append(f"Use it with: fitline predict {named or model['id']} FILE")
     print("", *map(printable, lines), sep="\n")
 

@@ -39,6 +39,19 @@ def test_a_model_predicts_as_least_squares_does_from_any_kind_of_table(client, p
         np.testing.assert_allclose(model.predict(table), expected, rtol=1e-9)
 
 
+def test_a_table_has_quantiles_beside_the_callers_own_cells(client, plane):
+    model = client.train(plane, target="y", regressor="linear")
+    rows = plane.iloc[[40, 7]].assign(id=pd.array([7, None], "Int64"))
+
+    table = model.predict_table(rows, quantiles=np.array([0.1, 0.9]), keep="id")
+
+    assert list(table.columns) == ["id", "prediction", "quantile_0.1", "quantile_0.9"]
+    assert table.id.equals(rows.id)
+    assert table["quantile_0.9"].equals(model.predict_interval(rows, 0.8).upper)
+    reply = client.predict(model.id, rows, quantiles=[0.1])
+    assert reply["quantiles"] == {"0.1": table["quantile_0.1"].tolist()}
+
+
 def test_intervals_come_in_the_callers_kind_of_frame(client, plane):
     model = client.train(plane, target="y", regressor="linear")
     rows = plane.iloc[[40, 7]]

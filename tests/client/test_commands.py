@@ -44,6 +44,18 @@ def test_options_reach_the_job(run):
     assert model["leaderboard"][0]["regressor"] == "ridge"
 
 
+def test_predictions_are_printed_beside_their_ids(run, houses_model, tmp_path):
+    text = "id,area,rooms,age,district,garden\n007,120,4,15,west end,true\n=2,80,2,3,north,no\n"
+    (path := tmp_path / "new.csv").write_text(text)
+
+    result = run("predict", houses_model["id"], path, "--keep", "id", "--quantile", 0.8)
+
+    header, *rows = (line.split(",") for line in result.stdout.splitlines())
+    assert header == ["id", "prediction", "quantile_0.8"]
+    assert [row[0] for row in rows] == ["007", "'=2"]
+    assert "Warning: Training never saw 'west end'" in result.stderr
+
+
 def test_missing_values_and_bounds_reach_the_service(run, server, tmp_path):
     rows = [f"{x},{2 * x}" for x in range(30)] + ["14,7777", "15,-5"]
     (path := tmp_path / "line.csv").write_text("\n".join(["x,y", *rows]))

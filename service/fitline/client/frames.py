@@ -1,4 +1,4 @@
-"""A user's table as the bytes to send."""
+"""A user's table as the bytes to send, and a reply as a frame of the user's kind."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,19 @@ def opened(data: Data) -> BinaryIO:
     frame.write_ipc(file, compression="lz4")
     file.seek(0)
     return file
+
+
+def frame_like(data: Data, arrow: bytes) -> Any:
+    """A reply with a row for each of `data`'s. A pandas frame gets its own index and cells back."""
+    import polars as pl
+
+    frame = pl.read_ipc_stream(arrow)
+    if isinstance(data, str | os.PathLike | pl.DataFrame):
+        return frame
+    own = {str(name): cells.array for name, cells in data.items()}
+    kept = frame.columns[: frame.columns.index("prediction")]
+    columns = {name: cells.to_numpy() for name, cells in frame.to_dict().items()}
+    return type(data)(columns | {name: own[name] for name in kept if name in own}, index=data.index)
 
 
 def _from_pandas(frame: pd.DataFrame) -> pl.DataFrame:

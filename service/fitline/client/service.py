@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from urllib.parse import quote
 
 import httpx
 
-from fitline.client.frames import Data, opened
+from fitline.client.frames import Data, frame_like, opened
 from fitline.client.notices import FitlineError, Json, with_warnings
 from fitline.client.progress import progress_bar
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 LOCAL_URL = "http://127.0.0.1:8000"
+JSON, CSV, ARROW = "application/json", "text/csv", "application/vnd.apache.arrow.stream"
 # A job outlives a restart of the service, so waiting for one does too.
 MAX_OUTAGE_S = 30
 # After this long, a job's warnings may say why it takes so long, so they do not wait for its end.
@@ -48,7 +50,7 @@ class Client:
     def upload(self, data: Data, *, idempotency_key: str | None = None, **read: Any) -> Json:
         """Store a table. `read` has the options of `POST /datasets`, with `types` as a dict."""
         name = {"name": Path(data).stem} if isinstance(data, str | os.PathLike) else {}
-        return with_warnings(self._send("/datasets", data, name | read, idempotency_key))
+        return with_warnings(self._send("/datasets", data, name | read, key=idempotency_key).json())
 
     def train(
         self,
@@ -91,42 +93,73 @@ class Client:
         data: Data,
         *,
         interval: float | None = None,
+        quantiles: Iterable[float] = (),
         explain: bool = False,
         read: Json | None = None,
     ) -> Json:
         """The service's whole reply. This needs no more than a key with the scope `predict`."""
-        options = {"model": ref, "interval": interval, "explain": explain} | (read or {})
-        return with_warnings(self._send("/predict", data, options))
+        options = {"model": ref, "interval": interval, "quantile": list(quantiles)}
+        sent = self._send("/predict", data, options | {"explain": explain} | (read or {}))
+        return with_warnings(sent.json())
+
+    def predict_table(
+        self,
+        ref: str,
+        data: Data,
+        *,
+        interval: float | None = None,
+        quantiles: Iterable[float] = (),
+        keep: str | Iterable[str] = (),
+        read: Json | None = None,
+        as_csv: bool = False,
+    ) -> Any:
+        """A frame of the columns to `keep`, `prediction`, and any bounds and quantiles.
+
+        It is pandas for a pandas frame and otherwise Polars, or with `as_csv` the bytes of a file.
+        """
+        options: Json = {"model": ref, "interval": interval, "quantile": list(quantiles)}
+        options["keep"] = [keep] if isinstance(keep, str) else list(keep)
+        reply = self._send("/predict", data, options | (read or {}), CSV if as_csv else ARROW)
+        with_warnings({"warnings": json.loads(reply.headers.get("Fitline-Warnings", "[]"))})
+        return reply.content if as_csv else frame_like(data, reply.content)
 
     def call(
         self, method: str, path: str, *, idempotency_key: str | None = None, **request: Any
     ) -> Json:
         """Any route's JSON reply. `request` goes to httpx: `json=`, `params=` and so on."""
-        if idempotency_key is not None:
-            keyed = {"Idempotency-Key": idempotency_key.encode()}
-            request["headers"] = {**request.get("headers", {}), **keyed}
+        reply = self._request(method, path, JSON, idempotency_key, **request)
+        body: Json = {} if reply.status_code == 204 else reply.json()
+        return body
+
+    def _request(
+        self, method: str, path: str, accept: str, key: str | None = None, **request: Any
+    ) -> httpx.Response:
+        """A successful reply of the media type to `accept`."""
+        keyed = {} if key is None else {"Idempotency-Key": key.encode()}
+        request["headers"] = {"Accept": accept, **request.get("headers", {}), **keyed}
         try:
             reply = self._http.request(method, path, **request)
         except httpx.TransportError as error:
             detail = f"No answer from {self.url}: {error}. Is `fitline serve` running there?"
             raise FitlineError("unreachable", detail) from error
+        is_as_asked = reply.headers.get("Content-Type", "").startswith(accept)
+        if reply.status_code == 204 or (reply.is_success and is_as_asked):
+            return reply
         with suppress(ValueError, KeyError, TypeError):
-            body: Json = {} if reply.status_code == 204 else reply.json()
-            if reply.is_success:
-                return body
-            raise FitlineError(body["code"], body["detail"], reply.status_code)
+            problem = reply.json()
+            raise FitlineError(problem["code"], problem["detail"], reply.status_code)
         detail = f"{self.url} answered {reply.status_code}, and not as a fitline service does."
         raise FitlineError("unexpected_reply", detail, reply.status_code)
 
-    def _send(self, path: str, data: Data, options: Json, key: str | None = None) -> Json:
+    def _send(
+        self, path: str, data: Data, options: Json, accept: str = JSON, key: str | None = None
+    ) -> httpx.Response:
         query = {name: value for name, value in options.items() if value is not None}
         types: Mapping[str, str] = query.pop("types", {})
         query["type"] = [f"{column}:{kind}" for column, kind in types.items()]
         with opened(data) as file:
-            headers = {"Content-Type": "application/octet-stream"}
-            return self.call(
-                "POST", path, params=query, content=file, headers=headers, idempotency_key=key
-            )
+            sent = {"content": file, "headers": {"Content-Type": "application/octet-stream"}}
+            return self._request("POST", path, accept, key, params=query, **sent)
 
     def _finish(self, job: Json, label: str | None, said: list[Json]) -> Json:
         """Wait for a job to succeed. Ctrl-C cancels it. Warnings that it passes on join `said`."""
@@ -184,13 +217,11 @@ class Model:
 
     def predict_interval(self, data: Data, level: float = 0.9) -> Any:
         """A frame of `prediction`, `lower` and `upper`: pandas for a pandas frame, else Polars."""
-        import polars as pl
+        return self.predict_table(data, interval=level)
 
-        reply = self.client.predict(self.id, data, interval=level)
-        columns = prediction_columns(reply)
-        if isinstance(data, str | os.PathLike | pl.DataFrame):
-            return pl.DataFrame(columns)
-        return type(data)(columns, index=data.index)
+    def predict_table(self, data: Data, **options: Any) -> Any:
+        """A frame of `prediction`, with what `interval`, `quantiles` and `keep` add to it."""
+        return self.client.predict_table(self.id, data, **options)
 
     def leaderboard(self) -> list[Json]:
         """What its job tried, best first."""
@@ -204,9 +235,3 @@ class Model:
         """`force` moves it even where this version needs columns that the present one does not."""
         path = f"/models/{self.id}/aliases/{quote(alias, safe='')}"
         return self.client.call("PUT", path, params={"force": True} if force else None)
-
-
-def prediction_columns(reply: Json) -> dict[str, list[float]]:
-    """A reply's arrays, by their names in a table."""
-    bounds = {name: reply[name] for name in ("lower", "upper", "std") if reply.get(name)}
-    return {"prediction": reply["predictions"]} | bounds

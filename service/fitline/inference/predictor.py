@@ -74,10 +74,18 @@ class Predictor:
             return within(self.target_bounds, weighted_sum(self.components, matrix))
         except OutOfDomain as error:
             feature = self.schema.features[index := self.schema.owners[error.source]]
+            value, row = matrix[error.row, index], first_row + error.row
+            if error.source == self.components[0].exposure and not value > 0:
+                given = "missing" if np.isnan(value) else f"{value:g}"
+                raise BadInput(
+                    "exposure_not_positive",
+                    f"{quoted(feature.name)} is {given} in row {row}. It is the model's exposure, "
+                    "which multiplies the prediction, so it must be above 0. Send 1 for a rate.",
+                ) from None
             raise BadInput(
                 "value_out_of_domain",
-                f"{quoted(feature.name)} is {matrix[error.row, index]:g} in row "
-                f"{first_row + error.row}, which the model's encoding of that column cannot take. "
+                f"{quoted(feature.name)} is {value:g} in row {row}, which the model's encoding of "
+                "that column cannot take. "
                 f"Training had values from {feature.low:g} to {feature.high:g}.",
             ) from None
 

@@ -58,7 +58,7 @@ def test_a_dataset_without_the_target_has_no_metrics(server, plane):
     [
         ("a,c\n1,2\n3,4\n", [], "no column 'b'"),
         ("a,b,code\n1,2,3\n3,4,5\n", ["cod"], "Did you mean 'code'"),
-        ("a,b,lower\n1,2,3\n3,4,5\n", ["lower"], "of its own"),
+        ("a,b,prediction\n1,2,3\n3,4,5\n", ["*"], "of its own"),
     ],
 )
 def test_what_cannot_work_is_refused_at_once(server, plane, text, keep, named):

@@ -77,6 +77,9 @@ def test_rows_dated_after_training_use_the_forward_errors():
     assert np.all((after.lower <= y[500:]) & (y[500:] <= after.upper))
     assert (after.upper - after.lower).min() > 3 * (before.upper - before.lower).max()
     assert [notice.code for notice in after.warnings] == ["after_training_dates"]
+    matrix, _ = model.predictor.schema.matrix(table_of({"day": dates[500:]}).frame)
+    quantiles = model.predictor.answer(matrix, None, [0.05, 0.95]).quantiles
+    assert np.array_equal(list(quantiles.values()), [after.lower, after.upper])
 
 
 def test_a_gaussian_process_widens_its_interval_beyond_the_data():
@@ -113,3 +116,31 @@ def test_coverage_is_measured_on_the_intervals_that_are_served():
     assert served < 0.895 and model.summary.metrics.coverage["0.9"] == pytest.approx(
         served, abs=0.006
     )
+
+
+LEVELS = [0.001, 0.005, 0.01, 0.05, 0.2, 0.5, 0.6, 0.8, 0.95, 0.99, 0.995, 0.999]
+
+
+def test_quantiles_of_a_skewed_target_cover_their_levels_in_order_and_within_the_bounds():
+    def amounts(rows, seed):
+        x, noise = np.random.default_rng(seed).normal(size=(2, rows))
+        return {"x": x, "y": np.minimum(np.exp(x / 2 + noise), 60)}
+
+    model, new = run(amounts(5000, 0), regressor="linear", bounds=[0, 60]), amounts(20_000, 1)
+    got = model.predictor.answer(new["x"][:, None], 0.9, LEVELS)
+    rows = np.array(list(got.quantiles.values()))
+    assert (new["y"] <= rows).mean(axis=1) == pytest.approx(LEVELS, abs=0.02)
+    assert (np.diff(rows, axis=0) >= 0).all() and rows.min() == 0 and rows.max() == 60
+    assert np.array_equal(got.quantiles[0.95], got.upper)
+    assert np.median(got.quantiles[0.6] - got.predictions) < 0
+
+
+@pytest.mark.parametrize("transforms", [{}, {"y": "reciprocal"}])
+def test_least_squares_on_few_rows_has_exact_quantiles(transforms):
+    x, y = np.arange(6.0), np.array([10.1, 11.2, 11.7, 13.3, 13.8, 15.4])
+    change = np.reciprocal if transforms else np.asarray
+    oracle = sm.OLS(change(y), sm.add_constant(x)).fit().get_prediction([1, 2.5])
+    expected = sorted(change([*oracle.conf_int(obs=True, alpha=0.4)[0], *oracle.predicted_mean]))
+    model = run({"x": x, "y": y}, regressor="linear", transforms=transforms)
+    got = model.predictor.answer(np.array([[2.5]]), None, [0.2, 0.5, 0.8])
+    assert np.concatenate(list(got.quantiles.values())) == pytest.approx(expected)

@@ -79,7 +79,7 @@ def _submit(store: Store, ref: str, request: BatchRequest, idempotency_key: str 
     model, dataset = models.resolve(store, ref), datasets.get(store, request.dataset)
     loaded = cache_of(store).wait_for(model)
     batch.check(store, dataset, loaded.predictor, request)
-    seconds = loaded.seconds_for(dataset.rows, request.interval is not None)
+    seconds = loaded.seconds_for(dataset.rows, request.interval, request.quantiles)
     seconds += READ_S_A_CELL * dataset.rows * len(model.features)
     new = NewJob("batch", record, seconds, dataset=dataset.id, input_model=model.id)
     return jobs.enqueue(store, new, idempotency_key)

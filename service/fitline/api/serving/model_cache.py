@@ -13,6 +13,7 @@ import numpy as np
 
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
+from fitline.inference.intervals import Levels
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.schema import Schema
@@ -25,6 +26,8 @@ LOADS_AT_ONCE = 4
 OVERHEAD_BYTES = 2**16
 # A model is timed on made-up rows as it loads, with an interval that the fewest errors allow.
 TIMED_ROWS, TIMED_INTERVAL = 64, 0.5
+# What a quantile adds, at once and for each row.
+QUANTILE_S, QUANTILE_ROW_S = 5e-5, 1e-7
 
 
 class LoadedModel:
@@ -44,9 +47,11 @@ class LoadedModel:
         self.size += self._model.files.evidence.size
         return reference
 
-    def seconds_for(self, rows: int, with_interval: bool) -> float:
-        first_s, each_s = self._timings[with_interval]
-        return first_s + (rows - 1) * each_s
+    def seconds_for(
+        self, rows: int, interval: float | None = None, quantiles: Levels = ()
+    ) -> float:
+        first_s, each_s = self._timings[interval is not None or bool(quantiles)]
+        return first_s + (rows - 1) * each_s + len(quantiles) * (QUANTILE_S + rows * QUANTILE_ROW_S)
 
 
 class ModelCache:

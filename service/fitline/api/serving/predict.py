@@ -23,11 +23,12 @@ from fitline.api.body_schemas import (
 )
 from fitline.api.service import REF_FORMS, Service, ServiceDep
 from fitline.api.serving import predicting, replies, rows
-from fitline.api.serving.model_cache import LoadedModel
-from fitline.api.serving.predicting import NewReply
+from fitline.api.serving.predicting import NewReply, Question
 from fitline.api.serving.records import from_lists, from_records
+from fitline.api.serving.replies import Reply
 from fitline.api.serving.rows import RowSource, by_chunks
 from fitline.errors import BadInput, Notice, listed
+from fitline.inference.outputs import QUANTILES, Quantile
 from fitline.inference.schema import Raw, Schema
 from fitline.tables.options import ReadOptions
 
@@ -35,9 +36,8 @@ from fitline.tables.options import ReadOptions
 class _ToExplain(NamedTuple):
     """Rows that are explained once their body is let go, with its turn at predicting."""
 
-    model: LoadedModel
+    question: Question
     raw: Raw
-    interval: float | None
 
 
 class PredictRequest(BaseModel, extra="forbid", strict=True):
@@ -48,6 +48,7 @@ class PredictRequest(BaseModel, extra="forbid", strict=True):
     columns: Annotated[list[str], FEW] | None = None
     data: Lists | None = Field(default=None, description="Each in the order of `columns`.")
     interval: Interval = None
+    quantiles: Annotated[list[Quantile], QUANTILES] | None = None
     explain: bool = Field(default=False, description="Add each column's share of the prediction.")
 
 
@@ -65,6 +66,9 @@ class PredictReply(BaseModel):
     lower: list[float] | None = Field(default=None, examples=[[291_000.0]])
     upper: list[float] | None = Field(default=None, examples=[[358_900.0]])
     std: list[float] | None = Field(default=None, description="A Gaussian process's, with bounds.")
+    quantiles: dict[str, list[float]] | None = Field(
+        default=None, description="By level.", examples=[{"0.8": [341_900.0]}]
+    )
     explanations: list[Explanation] | None = None
     warnings: list[Notice]
 
@@ -74,6 +78,8 @@ FileQuery: Any = create_model(
     __config__={"extra": "forbid"},
     model=(str | None, Field(None, description="Give this only where the body is a file.")),
     interval=(Interval, None),
+    quantile=(Annotated[list[Quantile], QUANTILES], []),
+    keep=(list[str], Field([], description="Columns to copy into a CSV or Arrow reply, or `*`.")),
     explain=(bool, False),
     **READING_FIELDS,
 )
@@ -123,7 +129,7 @@ async def predict(
 
 
 async def _answer_file(
-    service: Service, request: Request, new_reply: NewReply, asked: Any
+    service: Service, request: Request, new_reply: Callable[..., Reply], asked: Any
 ) -> Response | _ToExplain:
     if asked.model is None:
         raise BadInput(
@@ -131,10 +137,19 @@ async def _answer_file(
             f"{listed(request.query_params)} in the query goes with a file and `?model=`. "
             "With JSON rows, put every field in the body.",
         )
+    if asked.keep and new_reply is replies.JsonReply:
+        raise BadInput(
+            "invalid_request",
+            f"keep goes with a reply that is a table. Send the header 'Accept: {replies.CSV}' or "
+            f"'Accept: {replies.ARROW_STREAM}'. A JSON reply is in the order of the file's rows.",
+        )
     model = await predicting.load(service, asked.model)
+    question = Question(model, asked.interval, asked.quantile)
     options = ReadOptions(**asked.model_dump(include=set(READING_FIELDS)))
-    async with rows.in_file(service, request, model.predictor.schema, options) as given:
-        return await _answer_rows(service, model, given, new_reply, asked)
+    async with rows.in_file(service, request, model.predictor.schema, options, asked.keep) as given:
+        if asked.keep:
+            new_reply = partial(new_reply, kept=lambda: given.kept)
+        return await _answer_rows(service, question, given, new_reply, asked.explain)
 
 
 async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Response | _ToExplain:
@@ -147,19 +162,19 @@ async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Re
     asked = await rows.parse_request(service, PredictRequest, body)
     model = await predicting.load(service, asked.model)
     given = rows.in_json(body, _reader(asked, model.predictor.schema), asked.data)
-    return await _answer_rows(service, model, given, new_reply, asked)
+    question = Question(model, asked.interval, asked.quantiles or ())
+    return await _answer_rows(service, question, given, new_reply, asked.explain)
 
 
 async def _answer_rows(
-    service: Service, model: LoadedModel, given: RowSource, new_reply: NewReply, asked: Any
+    service: Service, question: Question, given: RowSource, new_reply: NewReply, explain: bool
 ) -> Response | _ToExplain:
-    if not asked.explain:
-        return await predicting.respond(service, model, given, new_reply, asked.interval)
+    model, interval, quantiles = question
+    if not explain:
+        return await predicting.respond(service, model, given, new_reply, interval, quantiles)
     if new_reply is not replies.JsonReply:
         raise BadInput("invalid_request", "Explanations come only as JSON. Change `Accept`.")
-    return _ToExplain(
-        model, await predicting.read_to_explain(service, model, given), asked.interval
-    )
+    return _ToExplain(question, await predicting.read_to_explain(service, model, given))
 
 
 def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterable[Raw]]:

@@ -5,6 +5,7 @@ Work that takes less than a trip to a thread is done on the event loop. The rest
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from fastapi import Response
@@ -17,6 +18,8 @@ from fitline.api.spool import SMALL_BYTES, Share, Spool
 from fitline.cancellation import checkpoint
 from fitline.errors import Notice, TooLarge
 from fitline.inference.compiled import Floats
+from fitline.inference.intervals import Levels
+from fitline.inference.outputs import check_quantile_count
 from fitline.inference.predictor import Answer, merged_notices
 from fitline.inference.schema import Raw
 from fitline.worker.machine import usable_cores
@@ -34,6 +37,23 @@ _cores = cache(usable_cores)
 NewReply = Callable[[Spool], Reply]
 
 
+class Question(NamedTuple):
+    """A model, and what is asked of it for each row."""
+
+    model: LoadedModel
+    interval: float | None = None
+    quantiles: Levels = ()
+
+    def seconds_for(self, rows: int) -> float:
+        return self.model.seconds_for(rows, self.interval, self.quantiles)
+
+    def answer(self, matrix: Floats, first_row: int = 0) -> Answer:
+        threads = _cores() if self.seconds_for(len(matrix)) > WORTH_MORE_CORES_S else 1
+        return self.model.predictor.answer(
+            matrix, self.interval, self.quantiles, threads=threads, first_row=first_row
+        )
+
+
 async def load(service: Service, ref: str) -> LoadedModel:
     return await cache_of(service.store).get(await service.lookups.resolve(ref))
 
@@ -44,22 +64,24 @@ async def respond(
     rows: RowSource,
     new_reply: NewReply,
     interval: float | None = None,
+    quantiles: Levels = (),
 ) -> Response:
     """Small work is tried as such, and waits with the large only if it proves to be large."""
     if rows.is_quick:
         ((matrix, notices),) = read = list(rows.read())
-        seconds = model.seconds_for(len(matrix), interval is not None)
+        seconds = model.seconds_for(len(matrix), interval, quantiles)
         if (
             seconds < QUICK_S
             and matrix.size < QUICK_CELLS
             and len(matrix) <= service.settings.max_rows
         ):
-            answer = model.predictor.answer(matrix, interval)
+            answer = model.predictor.answer(matrix, interval, quantiles)
             answer.warnings[:0] = notices
             with new_reply(Spool(service.store)) as reply:
                 return reply.at_once(model.id, answer)
         rows.read = read.copy
-    pools, write = service.pools, partial(_write, service, model, new_reply, interval)
+    question = Question(model, interval, quantiles)
+    pools, write = service.pools, partial(_write, service, question, new_reply)
 
     def write_if_small() -> Response | None:
         chunks, count = [], 0
@@ -67,7 +89,7 @@ async def respond(
             chunks.append(raw)
             if (count := count + len(raw[0])) * raw[0].shape[1] > SMALL_CELLS:
                 return None
-        return write(chunks) if model.seconds_for(count, interval is not None) < SMALL_S else None
+        return write(chunks) if question.seconds_for(count) < SMALL_S else None
 
     if rows.is_small and (response := await pools.run("predict", write_if_small, is_small=True)):
         return response
@@ -94,15 +116,13 @@ async def read_to_explain(service: Service, model: LoadedModel, rows: RowSource)
     return await service.pools.run("predict", read, is_small=rows.is_small)
 
 
-async def respond_explained(
-    service: Service, model: LoadedModel, raw: Raw, interval: float | None
-) -> Response:
+async def respond_explained(service: Service, question: Question, raw: Raw) -> Response:
     def write() -> Response:
         from fitline.explanations.shapley import explain
 
-        (matrix, notices), predictor = raw, model.predictor
+        (matrix, notices), model, predictor = raw, question.model, question.model.predictor
         with JsonReply(Spool(service.store)) as reply:
-            reply.add(answer := _answer(model, matrix, interval, first_row=0))
+            reply.add(answer := question.answer(matrix))
             reply.explain(predictor.schema.names, *explain(predictor, model.reference, matrix))
             return reply.finish(model.id, notices + answer.warnings)
 
@@ -110,11 +130,7 @@ async def respond_explained(
 
 
 def _write(
-    service: Service,
-    model: LoadedModel,
-    new_reply: NewReply,
-    interval: float | None,
-    chunks: Iterable[Raw],
+    service: Service, question: Question, new_reply: NewReply, chunks: Iterable[Raw]
 ) -> Response:
     warnings: list[list[Notice]] = []
     done, max_rows = 0, service.settings.max_rows
@@ -123,23 +139,18 @@ def _write(
             if done + len(matrix) > max_rows:
                 detail = f"There are more than the limit of {max_rows:,} rows."
                 raise TooLarge("too_many_rows", f"{detail} Send fewer at a time.")
+            check_quantile_count(done + len(matrix), question.quantiles)
             warnings.append(notices)
-            for step in _steps(model, matrix, interval):
-                answer = _answer(model, step, interval, first_row=done)
+            for step in _steps(question, matrix):
+                answer = question.answer(step, first_row=done)
                 warnings.append(answer.warnings)
                 reply.add(answer)
                 done += len(step)
-        return reply.finish(model.id, merged_notices(warnings))
+        return reply.finish(question.model.id, merged_notices(warnings))
 
 
-def _steps(model: LoadedModel, matrix: Floats, interval: float | None) -> Iterator[Floats]:
-    count = 1 + int(model.seconds_for(len(matrix), interval is not None) / (STEP_S * _cores()))
+def _steps(question: Question, matrix: Floats) -> Iterator[Floats]:
+    count = 1 + int(question.seconds_for(len(matrix)) / (STEP_S * _cores()))
     for step in np.array_split(matrix, count) if 1 < count <= len(matrix) else (matrix,):
         checkpoint()
         yield step
-
-
-def _answer(model: LoadedModel, matrix: Floats, interval: float | None, first_row: int) -> Answer:
-    is_long = model.seconds_for(len(matrix), interval is not None) > WORTH_MORE_CORES_S
-    threads = _cores() if is_long else 1
-    return model.predictor.answer(matrix, interval, threads=threads, first_row=first_row)

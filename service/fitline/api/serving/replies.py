@@ -15,7 +15,9 @@ from starlette.types import Receive, Scope, Send
 from fitline.api.spool import Piece, Spool
 from fitline.errors import Notice, Problem
 from fitline.inference.compiled import Floats
+from fitline.inference.outputs import check_kept
 from fitline.inference.predictor import Answer
+from fitline.tables.write import write_csv
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 BYTES = "application/octet-stream"
@@ -30,6 +32,8 @@ PIECE_BYTES = 2**19
 MAX_WARNING_BYTES = 3000
 # Where an array's items go. JSON never has this byte unescaped.
 _HOLE = b"\0"
+
+Kept = Callable[[], pl.DataFrame | None]
 
 
 @lru_cache(maxsize=256)
@@ -109,10 +113,13 @@ class JsonReply(Reply):
     def __init__(self, spool: Spool) -> None:
         super().__init__(spool)
         self._arrays: dict[str, JsonArray] = {}
+        self._quantiles: dict[str, JsonArray] = {}
 
     def add(self, answer: Answer) -> None:
-        for name, values in answer.columns().items():
-            self._array("predictions" if name == "prediction" else name).extend(values)
+        for name, values in {"predictions": answer.predictions, **answer.bounds()}.items():
+            self._array(name).extend(values)
+        for level, values in (answer.quantiles or {}).items():
+            self._quantiles.setdefault(str(level), JsonArray(self.spool)).extend(values)
 
     def explain(self, names: list[str], base: float, contributions: Floats) -> None:
         def explained(row: list[float]) -> dict[str, Any]:
@@ -121,14 +128,18 @@ class JsonReply(Reply):
         self._array("explanations").extend(contributions, explained)
 
     def finish(self, model_id: str, warnings: list[Notice]) -> Response:
-        reply = {"model": model_id, **self._arrays, "warnings": list(map(vars, warnings))}
+        reply: dict[str, Any] = {"model": model_id, **self._arrays}
+        if self._quantiles:
+            reply["quantiles"] = self._quantiles
+        reply["warnings"] = list(map(vars, warnings))
         return self.spool.response(json_pieces(reply), JSON)
 
     def at_once(self, model_id: str, answer: Answer) -> Response:
         """Most requests end here, so it makes one call to the writer and spools nothing."""
-        columns = answer.columns()
-        reply: dict[str, Any] = {"model": model_id, "predictions": columns.pop("prediction")}
-        reply |= columns
+        reply: dict[str, Any] = {"model": model_id, "predictions": answer.predictions}
+        reply |= answer.bounds()
+        if answer.quantiles:
+            reply["quantiles"] = {str(level): each for level, each in answer.quantiles.items()}
         reply["warnings"] = answer.warnings
         return _ShortJson(orjson.dumps(reply, vars, orjson.OPT_SERIALIZE_NUMPY))
 
@@ -153,32 +164,47 @@ class _ShortJson(Response):
         await send({"type": "http.response.body", "body": self.body})
 
 
-class CsvReply(Reply):
-    def __init__(self, spool: Spool) -> None:
+class TableReply(Reply):
+    """`kept` gives the columns to put before the predictions, for all the rows."""
+
+    def __init__(self, spool: Spool, kept: Kept | None = None) -> None:
         super().__init__(spool)
+        self._kept, self._rows = kept, 0
         self._pieces: list[Piece] = []
 
+    def _next_rows(self, answer: Answer) -> pl.DataFrame:
+        frame = pl.DataFrame(answer.columns())
+        if self._kept and (kept := self._kept()) is not None:
+            check_kept(kept.columns, frame.columns)
+            frame = kept.slice(self._rows, len(frame)).hstack(frame)
+        self._rows += len(frame)
+        return frame
+
+
+class CsvReply(TableReply):
     def add(self, answer: Answer) -> None:
-        text = io.BytesIO()
-        pl.DataFrame(answer.columns()).write_csv(text, include_header=not self._pieces)
+        frame, text = self._next_rows(answer), io.BytesIO()
+        if self._kept:
+            write_csv(frame, text, header=not self._pieces)
+        else:  # Our own numbers need no guard, which takes longer than a short prediction.
+            frame.write_csv(text, include_header=not self._pieces)
         self._pieces += self.spooled(text.getbuffer())
 
     def finish(self, model_id: str, warnings: list[Notice]) -> Response:
         return self.spool.response(self._pieces, CSV, _headers(model_id, warnings))
 
 
-class ArrowReply(Reply):
+class ArrowReply(TableReply):
     """Polars writes Arrow only whole, so the numbers are held until the end, at 8 bytes each."""
 
-    def __init__(self, media_type: str, spool: Spool) -> None:
-        super().__init__(spool)
+    def __init__(self, media_type: str, spool: Spool, kept: Kept | None = None) -> None:
+        super().__init__(spool, kept)
         self._media_type = media_type
         self._frames: list[pl.DataFrame] = []
-        self._pieces: list[Piece] = []
         self._problem: Problem | None = None
 
     def add(self, answer: Answer) -> None:
-        self._frames.append(pl.DataFrame(answer.columns()))
+        self._frames.append(self._next_rows(answer))
 
     def finish(self, model_id: str, warnings: list[Notice]) -> Response:
         frame = pl.concat(self._frames, rechunk=False)
@@ -201,7 +227,7 @@ class ArrowReply(Reply):
 
 
 @lru_cache(maxsize=256)
-def reply_for(accept: str) -> Callable[[Spool], Reply]:
+def reply_for(accept: str) -> Callable[..., Reply]:
     media_type = preferred(accept, (JSON, CSV, ARROW_STREAM, ARROW_FILE))
     if media_type in (JSON, CSV):
         return JsonReply if media_type == JSON else CsvReply

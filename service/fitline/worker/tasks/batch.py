@@ -8,8 +8,9 @@ import polars as pl
 from pydantic import BaseModel, Field
 from threadpoolctl import threadpool_limits
 
-from fitline.errors import BadInput, Notice, quoted, suggest
+from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
+from fitline.inference.outputs import QUANTILES, Quantile, check_kept, check_quantile_count
 from fitline.inference.predictor import Predictor, merged_notices
 from fitline.inference.schema import Raw
 from fitline.learning.results import Scores
@@ -21,20 +22,21 @@ from fitline.store.loading import load_predictor, load_reference_rows
 from fitline.store.queue import Result, Step
 from fitline.store.store import Store
 from fitline.tables.columns import QUANTITIES, category_key
-from fitline.tables.names import positions
+from fitline.tables.names import kept_positions, positions
 from fitline.tables.table import Table
 from fitline.tables.types.conform import conform_table
 from fitline.worker.tasks import Task
 
-OUTPUTS = ("prediction", "lower", "upper", "std")
-
 
 class BatchRequest(BaseModel, extra="forbid"):
     dataset: str = Field(description="The id of the dataset to predict for.")
-    keep: list[str] = Field(default=[], description="Columns, such as ids, to put in the output.")
+    keep: list[str] = Field(
+        default=[], description="Columns, such as ids, to put in the output, or `*`."
+    )
     interval: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         default=None, description="Add bounds that hold this share of true values, such as 0.9."
     )
+    quantiles: Annotated[list[Quantile], QUANTILES] = []
 
 
 class BatchReport(BaseModel):
@@ -46,9 +48,10 @@ class BatchReport(BaseModel):
 
 def check(store: Store, dataset: Dataset, predictor: Predictor, request: BatchRequest) -> None:
     """Refuse what would fail the job whatever the later rows hold."""
-    _kept_indices(dataset, request.keep)
+    check_quantile_count(dataset.rows, request.quantiles)
+    kept = [dataset.layout[index].name for index in _kept_indices(dataset, request.keep)]
     matrix, _ = _read(store, dataset, predictor, start=0, rows=1)
-    predictor.answer(matrix, request.interval)
+    check_kept(kept, predictor.answer(matrix, request.interval, request.quantiles).columns())
 
 
 def run(task: Task) -> Iterator[Step | Result]:
@@ -62,7 +65,9 @@ def run(task: Task) -> Iterator[Step | Result]:
     for start in range(0, dataset.rows, ROW_GROUP_ROWS):
         yield Step(start, dataset.rows)
         matrix, unseen = _read(store, dataset, predictor, start, ROW_GROUP_ROWS)
-        answer = predictor.answer(matrix, request.interval, threads=task.cores, first_row=start)
+        answer = predictor.answer(
+            matrix, request.interval, request.quantiles, threads=task.cores, first_row=start
+        )
         drift.add(matrix)
         chunks.append(pl.DataFrame(answer.columns()))
         notices.append(unseen + answer.warnings)
@@ -101,15 +106,7 @@ def _read(store: Store, dataset: Dataset, predictor: Predictor, start: int, rows
 
 
 def _kept_indices(dataset: Dataset, keep: list[str]) -> list[int]:
-    names = [column.name for column in dataset.layout]
-    for name in keep:
-        if name not in names:
-            detail = f"keep: the dataset has no column {quoted(name)}. {suggest(name, names)}"
-            raise BadInput("unknown_column", detail)
-        if name in OUTPUTS:
-            detail = f"keep: the output has a {quoted(name)} of its own. Rename that column."
-            raise BadInput("duplicate_column", detail)
-    return [names.index(name) for name in dict.fromkeys(keep)]
+    return kept_positions([column.name for column in dataset.layout], keep)
 
 
 def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Scores | None:
