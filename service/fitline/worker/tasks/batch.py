@@ -27,6 +27,9 @@ from fitline.tables.table import Table
 from fitline.tables.types.conform import conform_table
 from fitline.worker.tasks import Task
 
+# Of a chunk's raw matrix, which text makes wide.
+MAX_CHUNK_CELLS = 2**24
+
 
 class BatchRequest(BaseModel, extra="forbid"):
     dataset: str = Field(description="The id of the dataset to predict for.")
@@ -62,9 +65,10 @@ def run(task: Task) -> Iterator[Step | Result]:
     drift = DriftCounter(predictor.schema, load_reference_rows(store, model).sample.matrix)
     chunks, notices = [], []
     threadpool_limits(1)
-    for start in range(0, dataset.rows, ROW_GROUP_ROWS):
+    step = min(ROW_GROUP_ROWS, MAX_CHUNK_CELLS // len(predictor.schema.owners))
+    for start in range(0, dataset.rows, step):
         yield Step(start, dataset.rows)
-        matrix, unseen = _read(store, dataset, predictor, start, ROW_GROUP_ROWS)
+        matrix, unseen = _read(store, dataset, predictor, start, step)
         answer = predictor.answer(
             matrix, request.interval, request.quantiles, threads=task.cores, first_row=start
         )
