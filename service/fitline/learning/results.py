@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, JsonValue
 
 from fitline.errors import Notice, Problem
-from fitline.learning.request import Params
+from fitline.learning.request import Direction, ObjectiveName, Params
 from fitline.tables.columns import ColumnType
 
 CUT_SHORT = Notice(
@@ -133,6 +133,11 @@ class ModelSummary(BaseModel):
     params: Params
     target: str
     features: list[FeatureSummary]
+    objective: ObjectiveName = "squared_error"
+    quantile: float | None = Field(default=None, description="The one that it predicts.")
+    power: float | None = Field(default=None, description="For the objective `tweedie`.")
+    exposure: str | None = Field(default=None, description="The feature that multiplies it.")
+    monotone: dict[str, Direction] = {}
     metrics: Metrics
     bounds: list[float | None] = Field(
         default=[None, None], description="`[low, high]`, which predictions stay inside."
