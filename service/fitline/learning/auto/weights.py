@@ -40,12 +40,12 @@ def nested_weights(
     nested = np.zeros((len(folds), len(members)))
     for index, is_own in enumerate(folds):
         some = slice(None) if allowed is None else allowed[index]
-        nested[index, some] = _weights(errors[some][:, ~is_own], shares[~is_own], data.objective)
+        nested[index, some] = blend_weights(errors[some][:, ~is_own], shares[~is_own], data.objective)
         predictions[rows[is_own]] = nested[index] @ members[:, rows[is_own]]
-    return _weights(errors, shares, data.objective), nested, predictions
+    return blend_weights(errors, shares, data.objective), nested, predictions
 
 
-def _weights(errors: Floats, shares: Floats, objective: Objective) -> Floats:
+def blend_weights(errors: Floats, shares: Floats, objective: Objective) -> Floats:
     """Weights that are not negative and add up to 1."""
     errors = errors / (np.abs(errors).mean(axis=1).min() or 1)
     weights = _least_squares_weights(errors, shares)
