@@ -12,8 +12,10 @@ from pydantic import Field, field_validator
 from fitline.api.service import Service
 from fitline.cancellation import checkpoint
 from fitline.errors import Notice
-from fitline.learning.plan import Plan, plan_training
-from fitline.learning.request import TrainingRequest
+from fitline.forecasting.jobs import plan_job
+from fitline.forecasting.plan import ForecastPlan
+from fitline.forecasting.request import ForecastingRequest
+from fitline.learning.plan import Plan
 from fitline.logs import log
 from fitline.store import datasets, jobs, models
 from fitline.store.baselines import load_baseline
@@ -27,7 +29,7 @@ LONG_JOB_S = 1800
 MAX_SMALL_CELLS = 1_000_000
 
 
-class JobRequest(TrainingRequest):
+class JobRequest(ForecastingRequest):
     dataset: str = Field(description="The id of the dataset to learn from.")
     name: str | None = Field(
         default=None, description="The winner becomes the next version of this name."
@@ -58,7 +60,7 @@ def submit(store: Store, request: JobRequest, idempotency_key: str | None = None
     test = None if test_id is None else datasets.load(store, datasets.get(store, test_id))
     baseline = None if request.baseline is None else models.resolve(store, request.baseline)
     compared = load_baseline(store, baseline) if baseline else None
-    plan = plan_training(request, datasets.load(store, dataset), test, compared)
+    plan = plan_job(request, datasets.load(store, dataset), test, compared)
     new = NewJob(
         kind="train",
         request=record,
@@ -73,7 +75,7 @@ def submit(store: Store, request: JobRequest, idempotency_key: str | None = None
     return jobs.enqueue(store, new, idempotency_key)
 
 
-def _length_notices(plan: Plan) -> list[Notice]:
+def _length_notices(plan: Plan | ForecastPlan) -> list[Notice]:
     if plan.estimated_s < LONG_JOB_S or plan.request.budget_s is not None:
         return []
     detail = (

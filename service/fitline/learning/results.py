@@ -45,6 +45,25 @@ class NewGroupScores(Scores):
     groups: int = Field(description="How many of them were scored.")
 
 
+class ForecastScores(BaseModel):
+    rows: int = Field(description="How many forecasts were scored.")
+    mae: float | None
+    rmse: float | None
+    mase: float | None = Field(
+        description="The mean of each error over seasonal naive's MAE in its series' past."
+    )
+    bias: float | None = Field(description="The mean of prediction minus truth.")
+
+
+class StepScores(ForecastScores):
+    step: int
+
+
+class BacktestScores(ForecastScores):
+    origins: int = Field(description="How many periods the forecasts were made from.")
+    by_step: list[StepScores]
+
+
 class Metrics(BaseModel):
     train: Scores | None = None
     cv: Scores | None = Field(default=None, description="Over all out-of-fold predictions.")
@@ -66,6 +85,12 @@ class Metrics(BaseModel):
     coverage: dict[str, float] | None = Field(
         default=None,
         description="For each interval level, the share of held-out rows that fell inside.",
+    )
+    backtest: BacktestScores | None = Field(
+        default=None, description="Of a forecast, over rolling origins."
+    )
+    seasonal_naive: BacktestScores | None = Field(
+        default=None, description="Of repeating the last season, in the same backtests."
     )
 
 
@@ -128,6 +153,18 @@ class Member(BaseModel):
     cv_rmse: float | None
 
 
+class ForecastSummary(BaseModel):
+    """A job's `forecast`, with what was found or assumed filled in."""
+
+    time: str
+    series: list[str]
+    horizon: int
+    known: list[str]
+    step: str | None = Field(description="Null where the time is a column of numbers.")
+    seasons: list[int]
+    series_count: int
+
+
 class ModelSummary(BaseModel):
     regressor: str
     params: Params
@@ -145,6 +182,7 @@ class ModelSummary(BaseModel):
     equation: str | None = None
     coefficients: list[Coefficient] | None = None
     members: list[Member] | None = None
+    forecast: ForecastSummary | None = None
     details: dict[str, JsonValue] = Field(
         default={}, description="What is particular to the regressor."
     )

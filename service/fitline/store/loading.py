@@ -11,6 +11,7 @@ from fitline.errors import Problem
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.serialization import unpack
+from fitline.inference.series import predictor  # noqa: F401  It registers its stored classes.
 from fitline.store.errors import Unavailable
 from fitline.store.files import StoredFile
 from fitline.store.models import StoredModel

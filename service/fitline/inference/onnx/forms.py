@@ -4,8 +4,10 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from fitline.inference.compiled import Ints
+from fitline.inference.component import Component
 from fitline.inference.forms import (
     Dense,
+    Forecaster,
     Form,
     KernelSum,
     Linear,
@@ -15,7 +17,8 @@ from fitline.inference.forms import (
     Trees,
 )
 from fitline.inference.forms.linear import Products
-from fitline.inference.onnx import kernels
+from fitline.inference.onnx import forecasts, kernels
+from fitline.inference.onnx.encoding import encode, inverse
 from fitline.inference.onnx.graph import ML, Tensor
 
 _GOES_LEFT_UP_TO_THRESHOLD = 0
@@ -37,6 +40,12 @@ def fitted(form: Form, x: Tensor) -> Tensor:
             return kernels.neighbours(form, x)
         case LocalKernel():
             return kernels.local_kernel(form, x)
+        case Forecaster():
+            return forecasts.forecast(form, x, _pooled)
+
+
+def _pooled(component: Component, raw: Tensor) -> Tensor:
+    return inverse(component.target, fitted(component.form, encode(component.encoder, raw)))
 
 
 def _expand(products: Products, x: Tensor) -> Tensor:

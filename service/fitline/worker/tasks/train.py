@@ -10,11 +10,13 @@ from typing import Any
 
 import joblib
 
+from fitline.forecasting.jobs import plan_job, train_job
+from fitline.forecasting.plan import ForecastPlan
+from fitline.forecasting.request import ForecastingRequest
 from fitline.inference.serialization import pack
 from fitline.learning import training
 from fitline.learning.events import Progress, Trained
-from fitline.learning.plan import Plan, plan_training
-from fitline.learning.request import TrainingRequest
+from fitline.learning.plan import Plan
 from fitline.settings import Settings
 from fitline.store import datasets, jobs, models
 from fitline.store.baselines import load_baseline
@@ -41,6 +43,7 @@ CLUSTER_PATIENCE_S = 5
 
 def warm_up() -> None:
     training.warm_up()
+    import_module("fitline.forecasting.training")
     # The API then finds these loops compiled.
     import_module("fitline.explanations.shapley")
     _versions()
@@ -54,7 +57,7 @@ def run(task: Task) -> Iterator[Step | Result]:
     saved = jobs.saved_candidates(store, job.id) if job.attempt > 1 else []
     stored: dict[Trained, NewModel] = {}
     with _spread(task, plan) as cores:
-        for event in training.train(plan, saved=saved, deadline=task.deadline, cores=cores):
+        for event in train_job(plan, saved=saved, deadline=task.deadline, cores=cores):
             if isinstance(event, Progress):
                 yield Step(event.done, event.total, event.candidates)
                 continue
@@ -66,13 +69,13 @@ def run(task: Task) -> Iterator[Step | Result]:
             yield Result(models=list(stored.values()), warnings=event.warnings, final=event.final)
 
 
-def _plan(task: Task) -> tuple[Plan, Provenance]:
+def _plan(task: Task) -> tuple[Plan | ForecastPlan, Provenance]:
     store, job = task.store, task.job
-    request = TrainingRequest.model_validate(job.request, extra="ignore")
+    request = ForecastingRequest.model_validate(job.request, extra="ignore")
     dataset = datasets.get(store, str(job.dataset))
     test = datasets.get(store, job.test_dataset) if job.test_dataset else None
     baseline = models.resolve(store, job.input_model) if job.input_model else None
-    plan = plan_training(
+    plan = plan_job(
         request,
         datasets.load(store, dataset),
         datasets.load(store, test) if test else None,
@@ -88,9 +91,9 @@ def _plan(task: Task) -> tuple[Plan, Provenance]:
 
 
 @contextmanager
-def _spread(task: Task, plan: Plan) -> Iterator[int]:
+def _spread(task: Task, plan: Plan | ForecastPlan) -> Iterator[int]:
     """Send joblib's fits to the Dask cluster, if there is one. Gives the cores that they have."""
-    if (url := task.store.settings.scheduler_url) is None:
+    if (url := task.store.settings.scheduler_url) is None or isinstance(plan, ForecastPlan):
         yield task.cores
         return
     distributed = import_module("distributed")

@@ -1,0 +1,76 @@
+"""The distribution of a forecast's errors, from the backtests."""
+
+import numpy as np
+from scipy import special
+
+from fitline.forecasting.backtest import Backtest
+from fitline.inference.compiled import Floats
+from fitline.inference.series.errors import SCORES, ForecastErrors
+from fitline.learning.data.arrays import some_of
+from fitline.learning.objectives import Objective
+
+# Of a spread's factors: the series' typical change, its errors a step ahead and at this step,
+# the step, and the forecast's height. The first three add up to 1, which keeps the unit.
+PRIOR_EXPONENTS = np.array([0.25, 0.35, 0.4, 0.15, 0.4])
+_PRIOR_ERRORS = 100
+_MAX_ROWS = 50_000
+_DEFAULT_RELATIVE_SIZE = 0.1
+# Student's t with these degrees of freedom has the tails of most series' errors.
+_TAIL_DEGREES = 4
+_TAIL_ERRORS = 10
+_EVEN_SHARE = 0.5
+
+
+def calibrate(backtest: Backtest, values: Floats, objective: Objective) -> ForecastErrors:
+    forecasts, errors = backtest.forecasts, backtest.truth - values
+    is_usable = (forecasts.levels > 0) & (forecasts.sizes[:, 1] > 0)
+    relative = forecasts.sizes[is_usable, 1] / forecasts.levels[is_usable]
+    relative_size = float(relative.mean()) if len(relative) else _DEFAULT_RELATIVE_SIZE
+    factors = forecasts.spread_factors(values, relative_size)
+    rows = np.flatnonzero((factors > 0).all(axis=1))
+    cells = backtest.series * 2**32 + backtest.origins + forecasts.steps
+    # Forecasts of one value from several origins err together, so the values are the sample.
+    a_row = len(np.unique(cells[rows])) / max(len(rows), 1)
+    some = some_of(rows[~forecasts.is_intermittent[rows]], _MAX_ROWS)
+    exponents = _exponents(np.log(factors[some]), np.abs(errors[some]), a_row)
+    scores = errors[rows] / np.prod(factors[rows] ** exponents, axis=1)
+    is_intermittent = forecasts.is_intermittent[rows]
+    quantiles = [
+        _quantiles(scores[~is_intermittent], a_row, is_centred=True),
+        _quantiles(scores[is_intermittent], a_row, is_centred=False),
+    ]
+    return ForecastErrors(np.array(quantiles), exponents, relative_size)
+
+
+def _exponents(logs: Floats, sizes: Floats, a_row: float) -> Floats:
+    """Ridge on the errors' log sizes, towards the prior, among exponents that keep the unit."""
+    if not len(sizes):
+        return PRIOR_EXPONENTS
+    moves = np.array([[1, 0, -1, 0, 0], [0, 1, -1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1]])
+    ratios = sizes / np.exp(logs @ PRIOR_EXPONENTS)
+    x, y = logs @ moves.T, np.log(ratios + 0.3 * ratios.mean() + 1e-300)
+    x -= x.mean(axis=0)
+    # The floor under the logarithm flattens its slope by about this much.
+    found = 1.5 * np.linalg.solve(x.T @ x + _PRIOR_ERRORS / a_row * np.eye(len(moves)), x.T @ y)
+    exponents: Floats = np.clip(PRIOR_EXPONENTS + found @ moves, 0, 1)
+    exponents[:3] /= exponents[:3].sum()
+    return exponents
+
+
+def _quantiles(scores: Floats, a_row: float, is_centred: bool) -> Floats:
+    """At `SCORES`: the errors' own where they are many, and Student's in the tails beyond."""
+    tails = special.ndtr(-np.abs(SCORES))
+    student = -np.sign(SCORES) * special.stdtrit(_TAIL_DEGREES, tails)
+    if not len(scores):
+        return np.asarray(student)
+    own = np.quantile(scores, special.ndtr(SCORES))
+    if is_centred:
+        # One period's lean says little of the next one's.
+        even = np.sign(SCORES) * np.quantile(np.abs(scores), 1 - 2 * tails)
+        own = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * (own - np.median(scores))
+    student *= np.abs(scores).mean()
+    beyond = a_row * len(scores) * tails
+    share = beyond / (beyond + _TAIL_ERRORS)
+    mixed, middle = share * own + (1 - share) * student, len(SCORES) // 2
+    below = np.minimum.accumulate(mixed[middle::-1])[:0:-1]
+    return np.concatenate([below, np.maximum.accumulate(mixed[middle:])])

@@ -1,0 +1,137 @@
+"""From fits and backtests to the model that is stored, with its scores and reference rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import Notice
+from fitline.forecasting.backtest import Backtest
+from fitline.forecasting.blending import choose_weights, honest_forecasts
+from fitline.forecasting.calibration import calibrate
+from fitline.forecasting.plan import ForecastPlan
+from fitline.forecasting.reference_rows import reference_rows
+from fitline.forecasting.scores import backtest_record, backtest_scores
+from fitline.inference.compiled import Floats
+from fitline.inference.component import Component
+from fitline.inference.encoder import FILL, SCALE, SOURCE, Encoder
+from fitline.inference.forms.forecaster import MEMBERS, Forecaster
+from fitline.inference.predictor import within
+from fitline.inference.series.errors import ForecastErrors
+from fitline.inference.series.layout import MISSING_KEY
+from fitline.inference.series.pooled import PooledModels
+from fitline.inference.series.predictor import ForecastPredictor
+from fitline.inference.transforms import TargetTransform
+from fitline.learning.data.arrays import some_of
+from fitline.learning.events import Trained
+from fitline.learning.final.conformal import REPORTED_LEVELS
+from fitline.learning.results import (
+    FeatureSummary,
+    ForecastSummary,
+    Member,
+    Metrics,
+    ModelSummary,
+    finite,
+)
+from fitline.learning.selection.metrics import Scorer
+
+
+def report(
+    plan: ForecastPlan, model: Forecaster, last_fold: PooledModels, backtest: Backtest
+) -> Trained:
+    horizon, objective = plan.options.horizon, plan.objective
+    values = within(plan.bounds, honest_forecasts(backtest, horizon, objective))
+    weights = choose_weights(backtest, np.ones(len(values), dtype=bool), horizon, objective)
+    errors = calibrate(backtest, values, objective)
+    predictor = ForecastPredictor(
+        schema=plan.schema,
+        components=(_component(plan, replace(model, weights=weights)),),
+        target_bounds=plan.bounds,
+        errors=errors,
+        backtest=backtest_record(backtest, values, len(plan.history), horizon),
+        is_asked_for=plan.request.forecast is not None,
+    )
+    reference = reference_rows(plan, predictor, last_fold, backtest, values)
+    sample = reference.sample
+    folds = [
+        Scorer(backtest.truth[rows])(values[rows])
+        for rows in (backtest.folds == fold for fold in np.unique(backtest.folds))
+    ]
+    metrics = Metrics(
+        train=Scorer(sample.target)(predictor.predict(sample.matrix)),
+        cv=Scorer(backtest.truth)(values),
+        folds=folds,
+        forward=folds[-1],
+        coverage=_coverage(errors, backtest, values),
+        backtest=backtest_scores(backtest, values, horizon),
+        seasonal_naive=backtest_scores(backtest, backtest.forecasts.members[:, 0], horizon),
+    )
+    summary = ModelSummary(
+        regressor="auto",
+        params={},
+        target=plan.layout.target.name,
+        features=[FeatureSummary(name=each.name, type=each.type) for each in plan.schema.features],
+        metrics=metrics,
+        bounds=list(map(finite, plan.bounds)),
+        members=_members(weights, backtest),
+        forecast=ForecastSummary(**dict(plan.options), series_count=len(plan.history)),
+        warnings=[*plan.warnings, *_diagnostics(plan, metrics, backtest)],
+    )
+    return Trained(summary, predictor, reference)
+
+
+def _component(plan: ForecastPlan, model: Forecaster) -> Component:
+    """Its encoder only orders the columns, and fills what a row lacks with something usual."""
+    layout, known = plan.layout, plan.history.known
+    usual = np.quantile(
+        known[some_of(np.arange(len(known)), 10_000)], 0.5, axis=0, method="nearest"
+    )
+    steps = np.zeros((len(plan.schema.names), SCALE + 1))
+    steps[:, SOURCE] = list(map(plan.schema.names.index, layout.schema.names))
+    steps[:, FILL] = [layout.time.high, *[MISSING_KEY] * len(layout.keys), *usual]
+    steps[:, SCALE] = 1
+    return Component(Encoder(steps, np.zeros(0)), model, TargetTransform())
+
+
+def _members(weights: Floats, backtest: Backtest) -> list[Member]:
+    forecasts = backtest.forecasts
+    shares = weights[forecasts.is_intermittent.astype(np.int64)].mean(axis=0)
+    errors = np.maximum(forecasts.members.T, forecasts.floors) - backtest.truth
+    members = [
+        Member(regressor=name, params={}, weight=share, cv_rmse=finite(np.sqrt(np.mean(own**2))))
+        for name, share, own in zip(MEMBERS, shares, errors, strict=True)
+        if share > 0
+    ]
+    return sorted(members, key=lambda member: -member.weight)
+
+
+def _coverage(errors: ForecastErrors, backtest: Backtest, values: Floats) -> dict[str, float]:
+    forecasts, coverage = backtest.forecasts, {}
+    spreads = errors.spreads(forecasts.spread_factors(values, errors.relative_size))
+    for level in REPORTED_LEVELS:
+        ends = errors.errors(spreads, forecasts.is_intermittent, ((1 - level) / 2, (1 + level) / 2))
+        lower, upper = values + np.minimum(ends[0], 0), values + np.maximum(ends[1], 0)
+        coverage[f"{level:g}"] = float(
+            np.mean((lower <= backtest.truth) & (backtest.truth <= upper))
+        )
+    return coverage
+
+
+def _diagnostics(plan: ForecastPlan, metrics: Metrics, backtest: Backtest) -> Iterator[Notice]:
+    own, naive = metrics.backtest, metrics.seasonal_naive
+    assert own is not None and naive is not None
+    if (own.mase or 0) > (naive.mase or 0) + 1e-6 and (own.rmse or 0) > (naive.rmse or 0):
+        yield Notice(
+            code="no_better_than_seasonal_naive",
+            detail="In the backtests, repeating the last season did better than the model: "
+            f"its MAE is {naive.mae:.4g}, against {own.mae:.4g}. More history may help.",
+        )
+    is_sparse = backtest.forecasts.is_intermittent.mean() > 0.1 and backtest.truth.min() >= 0
+    share = (own.bias or 0) / (backtest.truth.mean() or 1)
+    if is_sparse and not plan.objective.is_for_the_mean and share < -0.05:
+        yield Notice(
+            code="misses_total",
+            detail=f"The forecasts add up to {1 + share:.0%} of the true total, since each is a "
+            'median and many values are 0. For totals, set "objective": "squared_error".',
+            column=plan.layout.target.name,
+        )

@@ -1,0 +1,123 @@
+"""A blend of forecasts from each series' own history, which it carries with it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.hashing import Hashes
+from fitline.inference.serialization import stored
+from fitline.inference.series.errors import Forecasts
+from fitline.inference.series.history import History, Queries
+from fitline.inference.series.lags import lags_of
+from fitline.inference.series.layout import SeriesLayout, key_hashes
+from fitline.inference.series.pooled import Design, PooledModels
+from fitline.inference.series.smoothing import METHODS, Smoothing
+
+MEMBERS = (*METHODS, "huber", "gradient_boosting")
+
+
+@stored("Forecaster")
+class Forecaster:
+    """It reads rows as its `layout` orders them, with no value missing."""
+
+    layout: SeriesLayout
+    keys: Floats
+    """A row for each series of the history."""
+    history: History
+    smoothing: Smoothing
+    design: Design
+    pooled: PooledModels
+    weights: Floats
+    """Of the `MEMBERS`: a row for ordinary series and a row for intermittent ones."""
+    floors_at_zero: bool = True
+    """Whether a series that was never negative is forecast not to be."""
+
+    def predict(self, encoded: Floats) -> Floats:
+        """A period inside the history is forecast from the last value before it.
+
+        Where later values say more, as at the start, it is also forecast backwards from those.
+        """
+        queries = self.queries(encoded)
+        forecasts = self.forecasts(queries)
+        values = forecasts.blended(self.weights)
+        series, indices = queries.series, self.indices(encoded)[1]
+        if len(rows := np.flatnonzero(self.is_backcast(series, indices))):
+            earlier, steps = self._backcasts(series[rows], indices[rows])
+            share = np.where(indices[rows] > 0, steps / (steps + queries.steps[rows]), 0)
+            values[rows] = share * values[rows] + (1 - share) * earlier
+        return np.maximum(values, forecasts.floors)
+
+    def is_backcast(self, series: Ints, indices: Ints) -> Flags:
+        """A backcast cannot read known columns, so with those it is only the last resort."""
+        has_later = indices < self.history.lengths[series] - 1
+        return has_later & ((indices <= 0) | (not self.layout.known))
+
+    def find(self, keys: Floats) -> tuple[Ints, Flags]:
+        """Each row's series and whether it is known. An unknown one gets the middle-sized one."""
+        (hashes, order), wanted = self._lookup, key_hashes(keys)
+        found = np.minimum(np.searchsorted(hashes, wanted), len(hashes) - 1)
+        is_known = hashes[found] == wanted
+        series = (
+            order[found] if is_known.all() else np.where(is_known, order[found], self.middle_series)
+        )
+        return series, is_known
+
+    def indices(self, encoded: Floats) -> tuple[Ints, Ints]:
+        """Each row's series, and its period counted from that series' first."""
+        times, keys, _ = self.layout.split(encoded)
+        series = self.find(keys)[0]
+        return series, self.layout.grid.periods(times) - self.history.firsts[series]
+
+    def queries(self, encoded: Floats) -> Queries:
+        series, indices = self.indices(encoded)
+        origins = self.history.origins_before(series, indices)
+        steps = np.maximum(np.abs(indices - origins), 1)
+        return Queries(series, origins, steps, self.layout.split(encoded)[2])
+
+    def forecasts(self, queries: Queries) -> Forecasts:
+        history, lags = self.history, lags_of(self.history, queries)
+        pooled = self.pooled.forecasts(self.design, history, queries, lags)
+        lows = history.running[2, history.offsets[queries.series] + queries.origins]
+        # Past the horizon nothing was tested, and the spread grows by a rule of its own.
+        tested = replace(queries, steps=np.minimum(queries.steps, self.design.horizon))
+        return Forecasts(
+            members=np.hstack([self.smoothing.forecasts(history, queries), pooled]),
+            floors=np.where(self.floors_at_zero & (lows >= 0), 0, -np.inf),
+            is_intermittent=lags.is_intermittent,
+            levels=lags.levels,
+            sizes=np.column_stack([lags.scales, self.smoothing.error_sizes(history, tested)]),
+            origins=queries.origins,
+            steps=tested.steps,
+        )
+
+    def with_history(self, keys: Floats, history: History) -> "Forecaster":
+        return replace(self, keys=keys, history=history, smoothing=Smoothing.of(history))
+
+    @cached_property
+    def last_values(self) -> Floats:
+        return self.history.values[self.history.offsets[1:] - 1]
+
+    def _backcasts(self, series: Ints, indices: Ints) -> tuple[Floats, Ints]:
+        """By Theta on the reversed series, with the steps from the next value."""
+        history, smoothing = self._reversed
+        series = len(history) - 1 - series
+        indices = history.lengths[series] - 1 - indices
+        origins = history.origins_before(series, indices)
+        queries = Queries(series, origins, indices - origins, history.known[:0])
+        return smoothing.forecasts(history, queries)[:, METHODS.index("theta")], queries.steps
+
+    @cached_property
+    def _reversed(self) -> tuple[History, Smoothing]:
+        history = self.history.reversed()
+        return history, Smoothing.of(history)
+
+    @cached_property
+    def _lookup(self) -> tuple[Hashes, Ints]:
+        order = np.argsort(hashes := key_hashes(self.keys))
+        return hashes[order], order
+
+    @cached_property
+    def middle_series(self) -> int:
+        return int(np.argsort(self.last_values)[len(self.keys) // 2])

@@ -1,0 +1,1 @@
+"""Series in time, and what a stored model needs to forecast them."""

@@ -1,0 +1,73 @@
+"""How far off a forecast may be, for its series and its step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from fitline.inference.compiled import Flags, Floats, Ints
+from fitline.inference.serialization import stored
+
+# Quantiles are kept at these normal scores, between which they are nearly straight.
+SCORES = np.linspace(-8.5, 8.5, 171)
+_TINY = 1e-16
+# The usual error of all series counts as this many of a series' own.
+_PRIOR_ERRORS, _MIN_OWN = 2, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """Some queries' forecasts, with what is known at each origin of how far off they may be."""
+
+    members: Floats
+    """A column for each member."""
+    floors: Floats
+    is_intermittent: Flags
+    levels: Floats
+    sizes: Floats
+    """Columns of the series' typical change, and of its errors a step ahead and at this step."""
+    origins: Ints
+    steps: Ints
+
+    def blended(self, weights: Floats) -> Floats:
+        """`weights` has a row for ordinary series and a row for intermittent ones."""
+        own = weights[self.is_intermittent.astype(np.int64)]
+        values: Floats = np.maximum((self.members * own).sum(axis=1), self.floors)
+        return values
+
+    def spread_factors(self, values: Floats, relative_size: float) -> Floats:
+        """The `sizes`, the step, and how large the forecast is for its series."""
+        trust = (self.origins / (self.origins + _PRIOR_ERRORS))[:, None] ** 2
+        usual = relative_size * self.levels[:, None] * self.steps[:, None] ** np.array([0, 0, 0.5])
+        # An error of 0 in a few origins is luck where the series has changed at all.
+        sizes = np.maximum(self.sizes, 0.1 * self.sizes[:, :1])
+        sizes = np.where(
+            self.origins[:, None] < _MIN_OWN, trust * sizes + (1 - trust) * usual, sizes
+        )
+        height = np.abs(values) / np.maximum(self.levels, 1e-300)
+        height = np.where(self.floors == 0, np.minimum(np.maximum(height, 0.2), 5), 1)
+        return np.column_stack([sizes, self.steps, height])
+
+
+@stored("ForecastErrors")
+class ForecastErrors:
+    """A forecast's error is its spread times a draw from one distribution for its kind."""
+
+    quantiles: Floats
+    """At `SCORES`, a row for ordinary series and a row for intermittent ones."""
+    exponents: Floats
+    """The spread is the product of its `factors`, each to its power."""
+    relative_size: float
+    """A usual error a step ahead, over the series' level, for a series too short to tell."""
+
+    def spreads(self, factors: Floats) -> Floats:
+        spreads: Floats = np.prod(factors**self.exponents, axis=1)
+        return spreads
+
+    def errors(self, spreads: Floats, is_intermittent: Flags, levels: Sequence[float]) -> Floats:
+        """A row for each level."""
+        scores = [NormalDist().inv_cdf(min(max(level, _TINY), 1 - _TINY)) for level in levels]
+        by_kind = np.array([np.interp(scores, SCORES, row) for row in self.quantiles])
+        errors: Floats = by_kind[is_intermittent.astype(np.int64)].T * spreads
+        return errors

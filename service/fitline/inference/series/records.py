@@ -1,0 +1,82 @@
+"""Rows of JSON as a layout's raw values. A series that training never saw gets a new level."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import BadInput, Notice
+from fitline.inference.compiled import Floats
+from fitline.inference.schema import UNSEEN, Feature, Schema
+from fitline.inference.series.layout import SeriesLayout
+from fitline.tables.columns import category_key
+from fitline.tables.names import positions
+from fitline.tables.types.conform import read_cells
+
+Records = Sequence[Mapping[str, object]]
+
+# Squares of anything larger overflow.
+_LARGEST_VALUE = 1e150
+
+
+class RecordReader:
+    def __init__(self, layout: SeriesLayout) -> None:
+        self.layout = layout
+        """It gains the levels of new series."""
+        self.notices: list[Notice] = []
+
+    def keys(self, records: Records) -> Floats:
+        if not records:
+            raise BadInput("no_series", "series: name at least one, or leave it out to get all.")
+        return self._read(records, self.layout.keys, "series")
+
+    def history(self, records: Records) -> tuple[Floats, Floats]:
+        """The rows, and their targets."""
+        rows = self._dated(records, (*self.layout.schema.features, self.layout.target), "history")
+        for row in np.flatnonzero(np.abs(rows[:, -1]) > _LARGEST_VALUE)[:1]:
+            detail = f"history: row {row} has a value beyond {_LARGEST_VALUE:g}. Correct it."
+            raise BadInput("number_too_large", detail)
+        return rows[:, :-1], rows[:, -1]
+
+    def future(self, records: Records) -> Floats:
+        return self._dated(records, self.layout.schema.features, "future")
+
+    def _dated(self, records: Records, features: tuple[Feature, ...], field: str) -> Floats:
+        rows = self._read(records, features, field)
+        self.layout.check_times(rows[:, : len(self.layout.schema.features)], field)
+        return rows
+
+    def _read(self, records: Records, features: tuple[Feature, ...], field: str) -> Floats:
+        rows = np.empty((len(records), len(features)))
+        if not rows.size:
+            return rows
+        names = [feature.name for feature in features]
+        try:
+            cells = [_cells(record, names, number) for number, record in enumerate(records)]
+            for index, column in enumerate(zip(*cells, strict=True)):
+                rows[:, index] = self._raws(features[index], column)
+        except BadInput as problem:
+            raise BadInput(problem.code, f"{field}: {problem.detail}") from None
+        return Schema(features).without_codes(rows)
+
+    def _raws(self, feature: Feature, column: Sequence[object]) -> list[float]:
+        cells = read_cells(feature.column, column)
+        raws = {cell: feature.raw_value(cell) for cell in dict.fromkeys(cells)}
+        if feature.has_levels and (new := [str(c) for c, raw in raws.items() if raw == UNSEEN]):
+            if feature not in self.layout.keys:
+                self.notices.append(feature.unseen_notice(new))
+            else:
+                levels = {category_key(level): level for level in new}.values()
+                wider = replace(feature, levels=(*feature.levels, *levels))
+                keys = tuple(wider if each is feature else each for each in self.layout.keys)
+                self.layout = replace(self.layout, keys=keys)
+                raws |= {level: wider.code(level) for level in new}
+        return [raws[cell] for cell in cells]
+
+
+def _cells(record: Mapping[str, object], names: list[str], number: int) -> list[object]:
+    try:
+        return [record[name] for name in names]
+    except KeyError:
+        cells = list(record.values())
+        return [cells[index] for index in positions(list(record), names, f"Row {number}")]
