@@ -1,6 +1,6 @@
 """The entry for `auto`, whose work is in `fitline.learning.auto`."""
 
-from fitline.learning.regressors.base import Regressor
+from fitline.learning.regressors.base import ALL_OBJECTIVES, Regressor
 
 
 class Auto(Regressor):
@@ -8,3 +8,5 @@ class Auto(Regressor):
 
     name = "auto"
     family = "other"
+    objectives = ALL_OBJECTIVES
+    takes_monotone = True

@@ -9,7 +9,7 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -19,15 +19,17 @@ from fitline.inference.compiled import Floats
 from fitline.inference.component import weighted_sum
 from fitline.inference.forms import Form
 from fitline.inference.intervals import Exact
+from fitline.learning.objectives import SQUARED_ERROR, Objective
 from fitline.learning.preprocessing.encoding import Components, EncodedData
 from fitline.learning.preprocessing.folds import EncodedFolds, Predicted
 from fitline.learning.preprocessing.options import EncodingOptions
-from fitline.learning.request import Params, Space
+from fitline.learning.request import ObjectiveName, Params, Space, TrainingRequest
 from fitline.learning.results import Coefficient
 
 Family = Literal["linear", "robust", "trees", "kernels", "other"]
 Estimator = Any
 """Whatever a regressor's `fit` gives, which is most often a scikit-learn regressor."""
+ALL_OBJECTIVES: frozenset[ObjectiveName] = frozenset(get_args(ObjectiveName))
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Size:
     indicators: tuple[int, ...] = ()
     """The 0/1 columns, of those in `width`, that each category or boolean makes."""
     mean_weight: float = 1.0
+    target_mean: float = 1.0
+    objective: Objective = SQUARED_ERROR
 
 
 @dataclass
@@ -75,6 +79,10 @@ class Regressor(BaseModel):
 
     name: ClassVar[str]
     family: ClassVar[Family]
+    objectives: ClassVar[frozenset[ObjectiveName]] = frozenset({"squared_error"})
+    """Those that it can minimise. A fit finds its own in `EncodedData.objective`."""
+    takes_monotone: ClassVar[bool] = False
+    """Whether its fits keep to `EncodedData.monotone` exactly."""
     swept: ClassVar[frozenset[str]] = frozenset()
     """The parameters whose values `sweep` scores in one pass."""
     tunes_on_folds: ClassVar[bool] = False
@@ -99,6 +107,9 @@ class Regressor(BaseModel):
 
     def check(self, size: Size) -> None:
         """Raise `BadInput` where these parameters cannot work on a table of this size."""
+
+    def check_request(self, request: TrainingRequest) -> None:
+        """Raise `BadInput` where these parameters contradict the rest of the request."""
 
     def cost(self, size: Size) -> float:
         """Roughly the core-seconds of one fit, to order candidates and refuse hopeless jobs."""

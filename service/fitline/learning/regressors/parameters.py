@@ -20,6 +20,8 @@ MAX_ROWS_LISTED = 20_000
 MAX_LOSSES_LISTED = 1000
 # Just under the largest float32.
 MAX_FLOAT32 = 1e38
+# Under a log link, Newton's step for a leaf whose rows are far from their predictions overshoots.
+MAX_LOG_STEP = 3.0
 
 
 def rounded(value: float) -> float:

@@ -16,7 +16,15 @@ from fitline.learning.preprocessing.encoding import encoded_width, indicator_cou
 from fitline.learning.preprocessing.terms import learn_transform
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.base import Regressor, Size
-from fitline.learning.request import MAX_CANDIDATES, Params, Range, RegressorSpec, Space, Strategy
+from fitline.learning.request import (
+    MAX_CANDIDATES,
+    Params,
+    Range,
+    RegressorSpec,
+    Space,
+    Strategy,
+    TrainingRequest,
+)
 
 DEFAULT_TRIALS = 30
 
@@ -79,6 +87,7 @@ def make_search_space(spec: RegressorSpec, data: Data) -> SearchSpace:
         raise BadInput(
             "unknown_regressor", f"There is no regressor {quoted(spec.regressor)}. {hint}"
         )
+    _check_supported(kind, data.request)
     fixed, axes = spec.params or {}, spec.search or {}
     for name in (fixed.keys() | axes.keys()) - kind.model_fields.keys():
         hint = suggest(name, kind.model_fields)
@@ -96,8 +105,25 @@ def make_search_space(spec: RegressorSpec, data: Data) -> SearchSpace:
         axes = _workable(kind, kind.default_search(size), size)
     space = _with_strategy(replace(space, axes=axes, size=size), data)
     for point in itertools.islice(space.grid(), MAX_CANDIDATES):
-        space.candidate(point).check(size)
+        candidate = space.candidate(point)
+        candidate.check(size)
+        candidate.check_request(data.request)
     return space
+
+
+def _check_supported(kind: type[Regressor], request: TrainingRequest) -> None:
+    objective = request.objective or "squared_error"
+
+    def can_fit(each: type[Regressor]) -> bool:
+        return objective in each.objectives and (each.takes_monotone or not request.monotone)
+
+    if can_fit(kind):
+        return
+    code, what = "unsupported_monotone", "keep to monotone constraints"
+    if objective not in kind.objectives:
+        code, what = "unsupported_objective", f"fit the objective '{objective}'"
+    others = [f"'{name}'" for name, each in REGRESSORS.items() if name != "mean" and can_fit(each)]
+    raise BadInput(code, f"'{kind.name}' cannot {what}. Use one of {', '.join(sorted(others))}.")
 
 
 def _size(data: Data, candidate: Regressor) -> Size:
@@ -114,6 +140,8 @@ def _size(data: Data, candidate: Regressor) -> Size:
         features=tuple(feature.name for feature in data.schema.features),
         indicators=indicator_counts(data, encoding),
         mean_weight=1.0 if data.weights is None else float(data.weights[data.training_rows].mean()),
+        target_mean=float(target.mean()),
+        objective=data.objective,
     )
 
 

@@ -56,7 +56,8 @@ class UnscaledFit:
 
     def equation(self) -> str:
         terms = written_sum(self.estimates[0], self.named_coefficients())
-        return f"{self.encoded.target_name} = {terms}"
+        is_linked = self.encoded.objective.link == Transform.LOG
+        return written_equation(self.encoded, f"exp({terms})" if is_linked else terms)
 
     def notes(self) -> dict[str, JsonValue]:
         """What a reader needs in order to put values into the equation."""
@@ -79,6 +80,12 @@ class UnscaledFit:
             powers[self.encoded.target_name] = self.encoded.target.power
         notes = {"reference_levels": references, "date_units": dates, "transform_powers": powers}
         return {key: note for key, note in notes.items() if note}
+
+
+def written_equation(encoded: EncodedData, rate: str) -> str:
+    """As in `claims = years × 0.12`, from the prediction for an exposure of 1."""
+    exposure = encoded.data.request.exposure
+    return f"{encoded.target_name} = {rate if exposure is None else f'{exposure} × {rate}'}"
 
 
 def written_sum(constant: float, terms: NamedCoefficients) -> str:

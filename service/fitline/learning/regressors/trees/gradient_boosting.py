@@ -9,13 +9,23 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
+from fitline.learning.objectives import objective_of
 from fitline.learning.preprocessing.encoding import Components, EncodedData
 from fitline.learning.preprocessing.folds import EncodedFold, EncodedFolds
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
-from fitline.learning.regressors.base import Description, Estimator, FoldFits, Regressor, Size
-from fitline.learning.request import Space
+from fitline.learning.regressors.base import (
+    ALL_OBJECTIVES,
+    Description,
+    Estimator,
+    FoldFits,
+    Regressor,
+    Size,
+)
+from fitline.learning.regressors.parameters import MAX_LOG_STEP
+from fitline.learning.request import Space, TrainingRequest
 
 _WIDE = 300
 # A round counts as better only where it cuts the loss by this share.
@@ -34,6 +44,8 @@ class GradientBoosting(Regressor):
 
     name = "gradient_boosting"
     family = "trees"
+    objectives = ALL_OBJECTIVES
+    takes_monotone = True
     swept = frozenset({"n_estimators"})
 
     n_estimators: int = Field(100, ge=1, le=10_000_000, description="Rounds of boosting.")
@@ -56,8 +68,10 @@ class GradientBoosting(Regressor):
     )
     max_bin: int = Field(255, ge=2, le=65_535, description="The most split points in a column.")
     extra_trees: bool = Field(False, description="Draw each split point at random.")
-    objective: Literal["l2", "l1", "huber"] = Field(
-        "l2", description="Squared or absolute error, or squared only for the smaller errors."
+    objective: Literal["l2", "l1", "huber"] | None = Field(
+        None,
+        description="LightGBM's squared or absolute error, or squared only for the smaller errors. "
+        "By default the job's objective.",
     )
 
     @classmethod
@@ -70,6 +84,14 @@ class GradientBoosting(Regressor):
 
     def encoding(self) -> EncodingOptions:
         return TREES
+
+    def check_request(self, request: TrainingRequest) -> None:
+        if request.objective and self.objective not in (None, objective_of(request).lightgbm_name):
+            raise BadInput(
+                "bad_parameter",
+                f"The parameter objective is '{self.objective}', and the job's objective is "
+                f"'{request.objective}'. Leave out one of them.",
+            )
 
     def cost_terms(self, size: Size) -> dict[str, float]:
         leaves = min(self.num_leaves, 1 + size.rows / 5)
@@ -87,9 +109,15 @@ class GradientBoosting(Regressor):
         """LightGBM's parameters, but for the number of rounds."""
         from fitline.learning.regressors.trees.lightgbm_trees import booster_settings
 
+        constraints = {
+            "monotone_constraints": encoded.monotone.tolist(),
+            # As quick as "basic", with a little less error. "advanced" is slower and no better.
+            "monotone_constraints_method": "intermediate",
+        }
         return (
             booster_settings(encoded)
             | self.model_dump(exclude={"n_estimators", "colsample_bynode"})
+            | self._loss_settings(encoded)
             | {
                 "max_depth": self.max_depth or -1,
                 "min_child_samples": self._min_child_samples(encoded),
@@ -98,8 +126,8 @@ class GradientBoosting(Regressor):
                 "reg_alpha": self.reg_alpha / encoded.target.scale,
                 "min_data_in_bin": 1 if len(encoded.y) < 1000 else 3,
                 "feature_pre_filter": False,
-                **({"alpha": 0.3} if self.objective == "huber" else {}),
             }
+            | (constraints if encoded.monotone.any() else {})
         )
 
     def fit(self, encoded: EncodedData) -> Estimator:
@@ -123,11 +151,27 @@ class GradientBoosting(Regressor):
         """A shorter run is the first trees of the longest."""
         longest = max(candidates, key=lambda each: each.n_estimators)
         trees = longest.form(longest.fit(encoded))
-        totals, done = {0: np.zeros(len(X_test))}, 0
+        totals, done = {0: np.full(len(X_test), trees.base)}, 0
         for rounds in sorted({each.n_estimators for each in candidates}):
-            further = replace(trees, roots=trees.roots[done:rounds])
+            further = replace(trees, roots=trees.roots[done:rounds], base=0.0)
             totals[rounds], done = totals[done] + further.predict(X_test), rounds
         return np.array([totals[each.n_estimators] for each in candidates])
+
+    def _loss_settings(self, encoded: EncodedData) -> dict[str, Any]:
+        objective = encoded.objective
+        if self.objective == "huber":
+            return {"objective": "huber", "alpha": 0.3}
+        # LightGBM's own absolute error cannot keep to constraints.
+        if self.objective == "l1" and encoded.monotone.any():
+            return {"objective": "quantile", "alpha": 0.5}
+        if self.objective is not None:
+            return {"objective": self.objective}
+        if objective.quantile is not None:
+            return {"objective": "quantile", "alpha": objective.quantile}
+        settings: dict[str, Any] = {"objective": objective.lightgbm_name}
+        if objective.name == "tweedie":
+            settings["tweedie_variance_power"] = objective.power
+        return settings | ({"max_delta_step": MAX_LOG_STEP} if objective.power else {})
 
     def _min_child_samples(self, encoded: EncodedData) -> int:
         return self.min_child_samples or int(np.clip(len(encoded.y) // 25, 1, 20))

@@ -12,6 +12,8 @@ from fitline.inference.forms.trees import Tree, Trees
 from fitline.inference.transforms import TargetTransform
 from fitline.learning.objectives import Objective
 from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.regressors.trees.smoothed_pinball import SmoothedPinball
+from fitline.learning.request import LOG_LINK_OBJECTIVES
 
 # With fewer, threads gain little, and on a busy machine they wait on each other for most of a fit.
 _MIN_CELLS_FOR_THREADS = 50_000
@@ -30,12 +32,21 @@ def booster_settings(encoded: EncodedData) -> dict[str, Any]:
 
 
 class GrowingBooster:
-    """A booster grown some rounds at a time, which predicts `X_test` as it goes."""
+    """A booster grown some rounds at a time, which predicts `X_test` as it goes.
+
+    Its predictions are on the scale of the link, and its "quantile" objective is smoothed.
+    """
 
     def __init__(
         self, settings: dict[str, Any], encoded: EncodedData, X_test: Floats | None = None
     ) -> None:
         self.rounds = 0
+        self._has_log_link = settings["objective"] in LOG_LINK_OBJECTIVES
+        self._start, self._gradients = 0.0, None
+        if settings["objective"] == "quantile":
+            loss = SmoothedPinball(settings["alpha"], encoded.y, encoded.weights)
+            self._start, self._gradients = loss.start, lambda scores, _: loss.gradients(scores)
+            settings = settings | {"objective": "none"}
         rows = lightgbm.Dataset(encoded.x, encoded.y, weight=encoded.unit_weights, params=settings)
         self._booster = lightgbm.Booster(settings | {"metric": "None"}, rows)
         if X_test is not None:
@@ -44,7 +55,7 @@ class GrowingBooster:
 
     def grow(self, rounds: int) -> None:
         for _ in range(rounds):
-            self._booster.update()
+            self._booster.update(fobj=self._gradients)
         self.rounds += rounds
 
     def predict_test(self) -> Floats:
@@ -56,11 +67,11 @@ class GrowingBooster:
             return "none", 0.0, False
 
         self._booster.eval_valid(keep)
-        return seen[0]
+        return np.log(seen[0]) if self._has_log_link else seen[0] + self._start
 
     def trees(self, rounds: int | None = None) -> Trees:
         """Of the first `rounds` rounds, or of all."""
-        return _parse(self._booster.model_to_string(num_iteration=rounds))
+        return _parse(self._booster.model_to_string(num_iteration=rounds), self._start)
 
 
 def fit_small_booster(encoded: EncodedData, objective: Objective) -> Component:
@@ -80,7 +91,7 @@ def fit_small_booster(encoded: EncodedData, objective: Objective) -> Component:
     return Component(encoded.encoder, booster.trees(), TargetTransform(int(objective.link)))
 
 
-def _parse(model: str) -> Trees:
+def _parse(model: str, base: float) -> Trees:
     """Read the text form, which is several times quicker to get than the JSON one."""
 
     def every(name: str, dtype: type = np.int64) -> Any:
@@ -99,4 +110,4 @@ def _parse(model: str) -> Trees:
     feature[is_split] = every("split_feature")
     numbers = np.empty(len(is_split))
     numbers[is_split], numbers[~is_split] = every("threshold", float), every("leaf_value", float)
-    return Trees.of([Tree(left, right, feature, numbers, numbers, starts)])
+    return Trees.of([Tree(left, right, feature, numbers, numbers, starts)], base)

@@ -1,7 +1,7 @@
 """Boosted trees from XGBoost."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,16 +10,22 @@ from fitline.inference.compiled import Floats
 from fitline.inference.forms import Trees
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import TREES, EncodingOptions
-from fitline.learning.regressors.base import Estimator, Regressor, Size
+from fitline.learning.regressors.base import ALL_OBJECTIVES, Estimator, Regressor, Size
 from fitline.learning.regressors.parameters import (
     MAX_FLOAT32,
+    MAX_LOG_STEP,
     Count,
     Penalty,
     Share,
     mean_weight,
 )
 from fitline.learning.regressors.trees.gradient_boosting import fewer_bins
-from fitline.learning.regressors.trees.xgboost_trees import staged_predictions, xgboost_trees
+from fitline.learning.regressors.trees.smoothed_pinball import SmoothedPinball
+from fitline.learning.regressors.trees.xgboost_trees import (
+    XGBOOST_LOG_LINKS,
+    staged_predictions,
+    xgboost_trees,
+)
 from fitline.learning.request import Space
 
 
@@ -28,6 +34,8 @@ class XGBoost(Regressor):
 
     name = "xgboost"
     family = "trees"
+    objectives = ALL_OBJECTIVES
+    takes_monotone = True
     swept = frozenset({"n_estimators"})
 
     n_estimators: Count = Field(default=100, description="The number of trees.")
@@ -89,9 +97,10 @@ class XGBoost(Regressor):
         for name, unit in units.items():
             given = settings[name]
             settings[name] = 1.0 if given is None else min(given / unit, MAX_FLOAT32)
-        start = float(np.float32(np.average(encoded.y, weights=encoded.weights)))
+        if encoded.monotone.any():
+            settings["monotone_constraints"] = tuple(encoded.monotone.tolist())
         return XGBRegressor(
-            **settings, base_score=start, random_state=encoded.seed, n_jobs=encoded.threads
+            **settings, **_loss_settings(encoded), random_state=encoded.seed, n_jobs=encoded.threads
         )
 
     def fit(self, encoded: EncodedData) -> Estimator:
@@ -106,3 +115,21 @@ class XGBoost(Regressor):
         longest = max(candidates, key=lambda each: each.n_estimators)
         rounds = [each.n_estimators for each in candidates]
         return staged_predictions(longest.fit(encoded), rounds, X_test)
+
+
+def _loss_settings(encoded: EncodedData) -> dict[str, Any]:
+    objective = encoded.objective
+    if objective.quantile is not None:
+        loss = SmoothedPinball(objective.quantile, encoded.y, encoded.weights)
+
+        def gradients(_: Floats, predicted: Floats, sample_weight: Floats | None = None) -> Any:
+            return loss.gradients(predicted - loss.start)
+
+        return {"objective": gradients, "base_score": float(np.float32(loss.start))}
+    if not objective.power:
+        return {"base_score": float(np.float32(np.average(encoded.y, weights=encoded.weights)))}
+    # The encoding gives the target a mean of 1. Poisson's loss has a limit of its own on a step.
+    settings: dict[str, Any] = {"objective": XGBOOST_LOG_LINKS[objective.name], "base_score": 1.0}
+    if objective.name == "tweedie":
+        settings["tweedie_variance_power"] = objective.power
+    return settings | ({} if objective.name == "poisson" else {"max_delta_step": MAX_LOG_STEP})

@@ -9,11 +9,15 @@ import orjson
 from fitline.inference.compiled import Floats
 from fitline.inference.forms.trees import Tree, Trees, single_precision_threshold
 
+XGBOOST_LOG_LINKS = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
+
 
 def xgboost_trees(estimator: Any) -> Trees:
     model = orjson.loads(bytes(estimator.get_booster().save_raw("json")))
     trees = model["learner"]["gradient_booster"]["model"]["trees"]
-    return Trees.of(map(_plain, trees), estimator.base_score, precision="single")
+    has_log_link = estimator.objective in XGBOOST_LOG_LINKS.values()
+    base = float(np.log(estimator.base_score)) if has_log_link else estimator.base_score
+    return Trees.of(map(_plain, trees), base, precision="single")
 
 
 def staged_predictions(estimator: Any, rounds: Sequence[int], X_test: Floats) -> Floats:
@@ -21,7 +25,9 @@ def staged_predictions(estimator: Any, rounds: Sequence[int], X_test: Floats) ->
     booster, single = estimator.get_booster(), X_test.astype(np.float32)
     stages, margin, done = {}, None, 0
     for stop in sorted(set(rounds)):
-        margin = booster.inplace_predict(single, iteration_range=(done, stop), base_margin=margin)
+        margin = booster.inplace_predict(
+            single, iteration_range=(done, stop), base_margin=margin, predict_type="margin"
+        )
         stages[stop], done = margin, stop
     return np.array([stages[stop] for stop in rounds], dtype=np.float64)
 
