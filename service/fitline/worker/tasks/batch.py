@@ -13,12 +13,15 @@ from fitline.inference.compiled import Floats
 from fitline.inference.outputs import QUANTILES, Quantile, check_kept, check_quantile_count
 from fitline.inference.predictor import Predictor, merged_notices
 from fitline.inference.schema import Raw
+from fitline.learning.objectives import objective_of
+from fitline.learning.request import TrainingRequest
 from fitline.learning.results import Scores
 from fitline.learning.selection.metrics import Scorer
 from fitline.monitoring.drift import Drift, DriftCounter
 from fitline.store import datasets, models
 from fitline.store.datasets import ROW_GROUP_ROWS, Dataset
 from fitline.store.loading import load_predictor, load_reference_rows
+from fitline.store.models import StoredModel
 from fitline.store.queue import Result, Step
 from fitline.store.store import Store
 from fitline.tables.columns import QUANTITIES, category_key
@@ -84,7 +87,7 @@ def run(task: Task) -> Iterator[Step | Result]:
     report = BatchReport(
         model=model.id,
         rows=dataset.rows,
-        metrics=_score(store, dataset, model.target, predicted["prediction"].to_numpy()),
+        metrics=_score(store, dataset, model, predicted["prediction"].to_numpy()),
         drift=drift.report(),
     )
     file = store.files.put(
@@ -113,7 +116,8 @@ def _kept_indices(dataset: Dataset, keep: list[str]) -> list[int]:
     return kept_positions([column.name for column in dataset.layout], keep)
 
 
-def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Scores | None:
+def _score(store: Store, dataset: Dataset, model: StoredModel, predicted: Floats) -> Scores | None:
+    target = model.target
     indices = [
         index
         for index, column in enumerate(dataset.layout)
@@ -126,7 +130,12 @@ def _score(store: Store, dataset: Dataset, target: str, predicted: Floats) -> Sc
     cells = datasets.scan(store, dataset).select(pl.nth(index).cast(pl.Float64)).collect()
     actual = cells.to_series().to_numpy()
     is_known = ~np.isnan(actual)
-    return Scorer(actual[is_known])(predicted[is_known]) if is_known.any() else None
+    if not is_known.any():
+        return None
+    objective = objective_of(
+        TrainingRequest.model_validate(model.provenance.request, extra="ignore")
+    )
+    return Scorer(actual[is_known], objective=objective)(predicted[is_known])
 
 
 def _drift_notice(drift: Drift) -> Notice:
