@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 DISTRICTS = {"centre": 60_000, "harbour": 35_000, "north": 0, "south": -15_000}
+STORES = {"airport": 900, "centre": 2400, "harbour": 350, "north": 600, "south": 150}
+SALES_WEEKS = 156
 
 
 def houses(count: int = 300, seed: int = 0) -> pl.DataFrame:
@@ -46,6 +48,53 @@ def visitors(count: int = 120, seed: int = 0) -> pl.DataFrame:
     return pl.DataFrame({"month": names, "visitors": counts.round().astype(int)})
 
 
+def claims_a_year(age: np.ndarray, power: np.ndarray, is_urban: np.ndarray) -> np.ndarray:
+    return 0.25 * (1 + 1.5 * np.exp((18 - age) / 8)) * (power / 100) ** 0.8 * 1.5**is_urban
+
+
+def policies(count: int = 2000, seed: int = 0) -> pl.DataFrame:
+    random = np.random.default_rng(seed)
+    age, power = random.integers(18, 80, count), 5 * random.integers(10, 41, count)
+    is_urban, years = random.random(count) < 0.5, random.uniform(0.2, 5, count).round(1)
+    return pl.DataFrame(
+        {
+            "policy": [f"{number:05}" for number in range(1, count + 1)],
+            "driver_age": age,
+            "power": power,
+            "area": np.where(is_urban, "urban", "rural"),
+            "years": years,
+            "claims": random.poisson(years * claims_a_year(age, power, is_urban)),
+        }
+    )
+
+
+def expected_sales(weeks: int) -> pl.DataFrame:
+    """Each store's, by the week from January 2023. A promotion adds two fifths."""
+    store, week = np.divmod(np.arange(len(STORES) * weeks), weeks)
+    promotion = (5 * week + 3 * store) % 11 < 2
+    usual = np.array(list(STORES.values()))[store] * np.exp(0.001 * week)
+    season = np.exp(-0.25 * np.cos(2 * np.pi * week / 52.18))
+    return pl.DataFrame(
+        {
+            "store": np.array(list(STORES))[store],
+            "week": np.datetime64("2023-01-02") + 7 * week,
+            "promotion": promotion,
+            "units": usual * season * 1.4**promotion,
+        }
+    )
+
+
+def sales(seed: int = 0) -> pl.DataFrame:
+    table = expected_sales(SALES_WEEKS)
+    return table.with_columns(units=np.random.default_rng(seed).poisson(table["units"]))
+
+
+def promotions() -> pl.DataFrame:
+    """The plan for the nine weeks after the sales."""
+    table = expected_sales(SALES_WEEKS + 9).drop("units")
+    return table.filter(pl.col("week") > sales()["week"].max())
+
+
 if __name__ == "__main__":
-    for table in (houses, calibration, visitors):
+    for table in (houses, calibration, visitors, policies, sales, promotions):
         table().write_csv(Path(__file__).with_name(f"{table.__name__}.csv"))

@@ -7,14 +7,30 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from examples import make_tables
 
 ROOT = Path(__file__).parents[1]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+def blocks(page, language, heading=""):
+    sections = (ROOT / "docs" / page).read_text().split("\n## ")
+    text = "".join(each for each in sections if each.startswith(heading))
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.fixture
+def do_task(server, tmp_path):
+    """Runs the task with this heading, and gives what it prints."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+
+    def do(heading):
+        script = "".join(blocks("tasks.md", "sh", heading)).replace(":8000", f":{server.port}")
+        command = ["bash", "-euo", "pipefail", "-c", f"({script}) | jq --slurp"]
+        return json.loads(subprocess.check_output(command, cwd=tmp_path))
+
+    return do
 
 
 @pytest.mark.parametrize("page, jobs", [("validation.md", 2), ("auto.md", 1)])
@@ -25,12 +41,10 @@ def test_the_example_jobs_succeed(server, page, jobs):
     assert [reply["status"] for reply in replies] == ["succeeded"] * jobs
 
 
-def test_the_three_tasks_give_what_the_example_tables_were_made_from(server, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    script = "".join(blocks("tasks.md", "sh")).replace(":8000", f":{server.port}")
-    command = ["bash", "-euo", "pipefail", "-c", f"({script}) | jq --slurp"]
-    replies = json.loads(subprocess.check_output(command, cwd=tmp_path))
-    _, scores, _, house, _, retrained, _, assay, _, _, forecast = replies
+def test_the_tasks_give_what_the_example_tables_were_made_from(server, do_task):
+    _, scores, _, house, _, retrained = do_task("House prices")
+    _, assay = do_task("A calibration curve")
+    *_, forecast = do_task("A seasonal series")
 
     assert scores["error"] == retrained["live"] < retrained["new"]
     assert house["lower"][0] < 333_000 < house["upper"][0]
@@ -39,6 +53,18 @@ def test_the_three_tasks_give_what_the_example_tables_were_made_from(server, tmp
     assert fitted == pytest.approx([make_tables.absorbance(7)], abs=0.005)
     expected = make_tables.expected_visitors(np.array([120, 126]))
     assert forecast["predictions"] == pytest.approx(expected, rel=0.04)
+
+
+def test_the_planning_task_finds_the_demand_that_the_sales_were_drawn_from(do_task, tmp_path):
+    _, errors, worst, moved_on = do_task("Planning demand")
+
+    assert errors["model"] < errors["last_year"] / 2 and worst["series"].keys() == {"store"}
+    orders = pl.read_csv(tmp_path / "orders.csv", try_parse_dates=True)
+    orders = orders.join(make_tables.expected_sales(170), on=["store", "week"])
+    assert len(orders) == 5 * 8 and (orders["quantile_0.95"] > orders["units"]).all()
+    assert (orders["prediction"] / orders["units"] - 1).abs().mean() < 0.05
+    assert (moved_on["store"], moved_on["week"]) == ("harbour", "2026-01-05")
+    assert (tmp_path / "harbour.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_example_regressor_works_as_one_more_entry():

@@ -76,6 +76,7 @@ def migrate() -> None:
 
 app.command()(commands.train)
 app.command()(commands.predict)
+app.command()(commands.forecast)
 app.command()(commands.alias)
 
 

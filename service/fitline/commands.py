@@ -1,4 +1,4 @@
-"""`fitline train`, `predict` and `alias`, which talk to a running service.
+"""`fitline train`, `predict`, `forecast` and `alias`, which talk to a running service.
 
 Only Typer is imported here at once, so that `fitline --help` stays quick.
 """
@@ -6,7 +6,6 @@ Only Typer is imported here at once, so that `fitline --help` stays quick.
 import json
 import math
 import sys
-import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,10 +18,6 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from fitline.client import Client
     from fitline.client.notices import Json
-
-MAX_CANDIDATES = 10
-MAX_PARAMETERS_LENGTH = 60
-MAX_EQUATION_LENGTH = 300
 
 Ref = Annotated[str, Argument(help="An id, name, name:3 or name@alias.")]
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table in any format.")]
@@ -64,6 +59,18 @@ def train(
     monotone: Annotated[
         list[str] | None, Option(metavar="COLUMN=WAY", help="increasing or decreasing.")
     ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Forecast along it. This needs --horizon.")
+    ] = None,
+    horizon: Annotated[int | None, Option(help="How many steps to forecast.")] = None,
+    series: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="It says which series a row is of.")
+    ] = None,
+    known: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Its future values will be given.")
+    ] = None,
+    step: Annotated[str | None, Option(help="Such as week; by default from the dates.")] = None,
+    seasons: Annotated[list[int] | None, Option("--season", help="Its length in steps.")] = None,
     folds: Annotated[int | None, Option(help="For cross-validation; 5 by default.")] = None,
     test: Annotated[float | None, Option(help="The share of rows to keep for a test.")] = None,
     time_budget: Annotated[float | None, Option(help="In seconds; 30 for auto.")] = None,
@@ -90,7 +97,14 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Upload a table, train a model on it, and show what was tried."""
+    from fitline.client.printing import print_training
+
     specs = [{"regressor": each.strip()} for each in (compare or "").split(",")]
+    ahead = _given(
+        time=time, horizon=horizon, series=series, known=known, step=step, seasons=seasons
+    )
+    if ahead and (time is None or horizon is None):
+        raise typer.BadParameter("A forecast needs both --time and --horizon.")
     asked: Json = {
         "regressor": regressor,
         "compare": compare if compare in (None, "all") else specs,
@@ -102,13 +116,14 @@ def train(
         "power": power,
         "exposure": exposure,
         "monotone": _pairs(monotone) or None,
+        "forecast": ahead or None,
         "cv": None if folds is None else {"folds": folds},
         "test": None if test is None else {"fraction": test},
         "time_budget_s": time_budget,
         "bounds": None if bounds is None else _bounds(bounds),
         "seed": seed,
     }
-    job = {key: value for key, value in asked.items() if value is not None} | _values(field)
+    job = _given(**asked) | _values(field)
     options = _reading(read, missing)
     options["types"] = dict(each.rpartition(":")[::2] for each in types or [])
     with _service(url) as client:
@@ -119,8 +134,7 @@ def train(
     if as_json:
         print(json.dumps(model.info | {"leaderboard": tried}, indent=2))
     else:
-        _print_leaderboard(_leaders(tried) or [model.info])
-        _print_model(model.info)
+        print_training(model.info, tried)
 
 
 def predict(
@@ -145,8 +159,42 @@ def predict(
         if as_json:
             print(json.dumps(client.predict(model, file, **asked)))
             return
-        text = client.predict_table(model, file, keep=keep or (), as_csv=True, **asked)
+        text = client.predict_table(model, file, keep=keep or (), format="csv", **asked)
     typer.echo(text, nl=False)
+
+
+def forecast(
+    model: Ref,
+    series: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Only this series. Give every series column for each."),
+    ] = None,
+    future: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="The known columns' next values.")
+    ] = None,
+    history: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="New or corrected past rows.")
+    ] = None,
+    interval: Interval = None,
+    quantiles: Quantiles = None,
+    missing: Missing = None,
+    read: Read = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the next periods of each series, as CSV."""
+    with _service(url) as client:
+        reply = client.forecast(
+            model,
+            series=_records(series) or None,
+            future=future,
+            history=history,
+            interval=interval,
+            quantiles=quantiles or (),
+            read=_reading(read, missing),
+            format="json" if as_json else "csv",
+        )
+    typer.echo(json.dumps(reply) if as_json else reply, nl=as_json)
 
 
 def alias(
@@ -184,11 +232,25 @@ def _service(url: str | None) -> Iterator["Client"]:
         raise typer.Exit(1) from None
 
 
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _pairs(given: list[str] | None) -> dict[str, Any]:
     for each in given or []:
         if "=" not in each:
             raise typer.BadParameter(f"{each!r} must be written as NAME=VALUE.")
     return dict(each.split("=", 1) for each in given or [])
+
+
+def _records(given: list[str] | None) -> list[dict[str, Any]]:
+    """From NAME=VALUE pairs. A name that comes again starts the next record."""
+    records: list[dict[str, Any]] = []
+    for pair in (_pairs([each]) for each in given or []):
+        if not records or pair.keys() <= records[-1].keys():
+            records.append({})
+        records[-1] |= pair
+    return records
 
 
 def _reading(read: list[str] | None, missing: list[str] | None) -> dict[str, Any]:
@@ -213,73 +275,3 @@ def _values(given: list[str] | None) -> dict[str, Any]:
         with suppress(ValueError):
             values[name] = json.loads(text, parse_constant=str)
     return values
-
-
-def _leaders(tried: list["Json"]) -> list["Json"]:
-    """Each regressor's best or, of only one regressor, its best few."""
-    best: dict[str, Json] = {}
-    for candidate in tried:
-        best.setdefault(candidate["regressor"], candidate)
-    return list(best.values()) if len(best) > 1 else tried[:MAX_CANDIDATES]
-
-
-def _shown_scores(scores: "Json") -> dict[str, str]:
-    """With their labels. An objective's own loss comes first."""
-    own = {name: name for name in ("pinball", "deviance") if scores.get(name) is not None}
-    return own | {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-
-
-def _print_leaderboard(leaders: list["Json"]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from fitline.client.notices import printable
-
-    table = Table(box=None, pad_edge=False)
-    table.add_column("Regressor", no_wrap=True)
-    shown = _shown_scores(leaders[0]["metrics"]["cv"] or {})
-    for label in shown.values():
-        table.add_column(f"CV {label}", justify="right", no_wrap=True)
-    table.add_column("Parameters", overflow="fold")
-    for candidate in leaders:
-        scores, failure = candidate["metrics"]["cv"] or {}, candidate.get("error")
-        params = " ".join(f"{name}={_short(value)}" for name, value in candidate["params"].items())
-        if len(params) > MAX_PARAMETERS_LENGTH:
-            params = f"{params[: MAX_PARAMETERS_LENGTH - 1]}…"
-        table.add_row(
-            candidate["regressor"],
-            *(_short(scores.get(name)) for name in shown),
-            printable(f"{params} failed: {failure['detail']}" if failure else params),
-        )
-    Console(markup=False, emoji=False, highlight=False).print(table)
-
-
-def _print_model(model: "Json") -> None:
-    from fitline.client.notices import printable
-
-    named = f"{model['name']}:{model['version']}" if model["name"] else None
-    lines = [f"Model {model['id']}{f' ({named})' if named else ''}: {model['regressor']}"]
-    if model["equation"]:
-        lines.append(textwrap.shorten(model["equation"], MAX_EQUATION_LENGTH, placeholder=" …"))
-    labels = {
-        "cv": "Cross-validated",
-        "forward": "On the latest rows",
-        "new_groups": "On new entities",
-        "test": "On the test rows",
-    }
-    for kind, label in labels.items():
-        if scores := model["metrics"].get(kind):
-            said = (
-                f"{word} {_short(scores[name])}" for name, word in _shown_scores(scores).items()
-            )
-            lines.append(f"{label}: {', '.join(said)}")
-    lines.append(f"Use it with: fitline predict {named or model['id']} FILE")
-    print("", *map(printable, lines), sep="\n")
-
-
-def _short(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
-    if isinstance(value, list | dict):  # As --param takes it.
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return "-" if value is None else str(value)

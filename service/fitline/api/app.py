@@ -20,7 +20,7 @@ from fitline.api.problems import handle
 from fitline.api.process import tune_process
 from fitline.api.queries import check_query
 from fitline.api.service import Service
-from fitline.api.serving import mlflow, open_inference, predict
+from fitline.api.serving import forecast, mlflow, open_inference, predict
 from fitline.api.serving.model_cache import cache_of
 from fitline.errors import Problem
 from fitline.store import models
@@ -49,7 +49,7 @@ def build_app(*more: APIRouter) -> FastAPI:
     for found in pkgutil.iter_modules(routes.__path__):
         if router := getattr(import_module(f"{routes.__name__}.{found.name}"), "router", None):
             app.include_router(router)
-    for router in (predict.router, mlflow.router, open_inference.router, *more):
+    for router in (predict.router, forecast.router, mlflow.router, open_inference.router, *more):
         app.include_router(router)
     return app
 

@@ -1,8 +1,8 @@
 """Request bodies, within their limits and the budget. An upload goes to disk as it arrives."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -82,18 +82,28 @@ async def spool_body(request: Request, spool: Spool, limit: BodyLimit) -> list[P
 @asynccontextmanager
 async def receive_upload(request: Request, store: Store) -> AsyncIterator[Upload]:
     """The multipart field `file`, or else the whole body, in a file that is removed afterwards."""
+    async with receive_uploads(request, store, ["file"]) as uploads:
+        yield uploads["file"]
+
+
+@asynccontextmanager
+async def receive_uploads(
+    request: Request, store: Store, names: Sequence[str]
+) -> AsyncIterator[dict[str, Upload]]:
+    """Those of these multipart fields that were sent. A body that is no form is the first."""
     media_type, options = parse_options_header(request.headers.get("content-type"))
     is_form = media_type.lower() == b"multipart/form-data"
-    form = Form(options.get(b"boundary", b"")) if is_form else None
     advice = "Send fewer rows, or raise FITLINE_MAX_UPLOAD_BYTES."
     limit = BodyLimit(store.settings.max_upload_bytes, advice, FORM_OVERHEAD_BYTES * is_form)
-    with Share(store) as share, store.files.scratch() as path:
-        with path.open("wb") as file:
-            body = chunks(request, limit, share)
-            await _pour(
-                body, share, lambda held: file.writelines(form.feed(held) if form else held)
-            )
-        yield Upload(path, form.filename, form.other_fields()) if form else Upload(path)
+    with Share(store) as share, ExitStack() as scratch:
+        paths = {name: scratch.enter_context(store.files.scratch()) for name in names}
+        with ExitStack() as opened:
+            files = {name: opened.enter_context(path.open("wb")) for name, path in paths.items()}
+            form = Form(options.get(b"boundary", b""), files) if is_form else None
+            write = form.feed if form else files[names[0]].writelines
+            await _pour(chunks(request, limit, share), share, write)
+        sent, fields = (form.filenames, form.other_fields()) if form else ({names[0]: None}, {})
+        yield {name: Upload(paths[name], filename, fields) for name, filename in sent.items()}
 
 
 async def _pour(

@@ -30,6 +30,8 @@ from fitline.errors import BadInput
 
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
 METHODS = frozenset(HTTPMethod.__members__)
+# As at /predict, only their failures are logged.
+ROUTINE_PATHS = {*HEALTH_PATHS, "/metrics", "/forecast"}
 # What curl and browsers send when they are not told that a body is JSON.
 DEFAULT_TYPES = (b"", b"application/x-www-form-urlencoded", b"text/plain")
 
@@ -87,7 +89,7 @@ class Gate:
         seconds = monotonic() - started
         route = path if is_predict else getattr(scope.get("route"), "path", "other")
         request_timer(method if method in METHODS else "other", route, status).observe(seconds)
-        is_routine = is_predict or path in HEALTH_PATHS or path == "/metrics"
+        is_routine = is_predict or path in ROUTINE_PATHS
         if status >= 400 or not is_routine:
             logs.log("request", method=method, path=path, status=status, ms=round(seconds * 1e3, 1))
 

@@ -1,4 +1,7 @@
-"""A multipart form that holds a file."""
+"""A multipart form that holds files."""
+
+from collections.abc import Mapping
+from typing import BinaryIO
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -9,14 +12,15 @@ FORM_OVERHEAD_BYTES = 2**16
 
 
 class Form:
-    """Picks the file out of a multipart body, without the second copy that Starlette would make."""
+    """Writes a body's fields to their `files`, without the copy that Starlette would make."""
 
-    def __init__(self, boundary: bytes) -> None:
-        self.filename: str | None = None
+    def __init__(self, boundary: bytes, files: Mapping[str, BinaryIO]) -> None:
+        self.filenames: dict[str, str | None] = {}
+        """By field, for each of the `files` that was sent."""
+        self._files = files
         self._header = bytearray()
         self._field = ""
         self._parts: dict[str, bytearray] = {}
-        self._content: list[memoryview] = []
         self._other_bytes = 0
         self._has_ended = False
         if not 0 < len(boundary) <= 200:
@@ -33,22 +37,20 @@ class Form:
             },
         )
 
-    def feed(self, pieces: list[bytes]) -> list[memoryview]:
-        self._content = []
+    def feed(self, pieces: list[bytes]) -> None:
         try:
             for piece in pieces:
                 self._parser.write(piece)
         except FormParserError as error:
             raise _bad_form("is malformed") from error
-        return self._content
 
     def other_fields(self) -> dict[str, str]:
         """Call this once the whole body has been fed."""
         if not self._has_ended:
             raise _bad_form("is cut short")
-        if self._parts.pop("file", None) is None:
-            raise _bad_form("has no field named 'file'")
-        return {name: _text(value) for name, value in self._parts.items()}
+        if not self.filenames:
+            raise _bad_form(f"has no field named {' or '.join(map(quoted, self._files))}")
+        return {name: _text(each) for name, each in self._parts.items() if name not in self._files}
 
     def _on_header(self, data: bytes, start: int, end: int) -> None:
         self._count(end - start)
@@ -62,12 +64,12 @@ class Form:
             if self._field in self._parts:
                 raise _bad_form(f"has the field {quoted(self._field)} twice")
             self._parts[self._field] = bytearray()
-            if self._field == "file":
-                self.filename = _text(options.get(b"filename", b"")) or None
+            if self._field in self._files:
+                self.filenames[self._field] = _text(options.get(b"filename", b"")) or None
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
-        if self._field == "file":
-            self._content.append(memoryview(data)[start:end])
+        if self._field in self._files:
+            self._files[self._field].write(memoryview(data)[start:end])
         else:
             self._count(end - start)
             self._parts.setdefault(self._field, bytearray()).extend(data[start:end])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from fitline.charts import accuracy, effects, training_curves
+from fitline.charts import accuracy, effects, forecasts, training_curves
 from fitline.charts.chart import Chart
 from fitline.charts.columns import Columns
 from fitline.charts.correlations import correlation_map
@@ -19,7 +19,16 @@ from fitline.tables.columns import QUANTITIES
 DatasetPlot = Literal["histograms", "scatter", "correlations"]
 JobPlot = Literal["comparison", "validation_curve"]
 ModelPlot = Literal[
-    "predicted", "residuals", "importance", "fit", "dependence", "loss", "tree", "learning_curve"
+    "predicted",
+    "residuals",
+    "importance",
+    "fit",
+    "dependence",
+    "loss",
+    "tree",
+    "learning_curve",
+    "forecast",
+    "error_by_step",
 ]
 
 
@@ -47,8 +56,16 @@ def model_plots(view: ModelView) -> list[ModelPlot]:
     has = {
         "loss": training_curves.has_loss(view.summary),
         "tree": len(components) == 1 and isinstance(components[0].form, Trees),
+        **dict.fromkeys(("forecast", "error_by_step"), view.summary.forecast is not None),
     }
     return [kind for kind in get_args(ModelPlot) if has.get(kind, True)]
+
+
+def leading_plots(view: ModelView) -> list[ModelPlot]:
+    """Those that a page or report shows. Effects of features say little of a forecast."""
+    if view.summary.forecast:
+        return ["forecast", "error_by_step", "predicted", "residuals"]
+    return model_plots(view)
 
 
 def model_chart(
@@ -58,6 +75,7 @@ def model_chart(
     interval: float = INTERVAL,
     tree_number: int = 0,
     depth: int = DEPTH,
+    series: Sequence[str] = (),
 ) -> Chart:
     """Any but the learning curve, which needs refits and so a job."""
     if kind not in (kinds := model_plots(view)):
@@ -66,6 +84,10 @@ def model_chart(
     match kind:
         case "fit":
             return fit(view, feature, interval)
+        case "forecast":
+            return forecasts.forecast(view, series, interval)
+        case "error_by_step":
+            return forecasts.error_by_step(view)
         case "dependence":
             return effects.dependence(view, feature)
         case "tree":

@@ -10,6 +10,8 @@ from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.schema import Feature
+from fitline.inference.series.backtests import SeriesErrors, series_errors, worst_first
+from fitline.inference.series.predictor import ForecastPredictor
 from fitline.learning.results import ModelSummary
 
 
@@ -26,6 +28,12 @@ class ModelView:
     @property
     def target(self) -> str:
         return shortened(self.summary.target)
+
+    def worst_series(self, count: int) -> list[SeriesErrors]:
+        """Empty, unless it forecasts."""
+        if not isinstance(self.predictor, ForecastPredictor):
+            return []
+        return [series_errors(self.predictor, each) for each in worst_first(self.predictor)[:count]]
 
     def leading_features(self) -> list[Feature]:
         """The most important first."""

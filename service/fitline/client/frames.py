@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
@@ -13,12 +15,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 Data: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pd.DataFrame"
+Records: TypeAlias = list[dict[str, Any]]
 
 
-def opened(data: Data) -> BinaryIO:
+def opened(data: Data | Records) -> BinaryIO:
     """A file as it is, or a frame as Arrow, which keeps its types and every digit."""
     if isinstance(data, str | os.PathLike):
         return Path(data).expanduser().open("rb")
+    if isinstance(data, list):
+        return io.BytesIO(json.dumps(data, default=str).encode())
     import polars as pl
 
     file = io.BytesIO()
@@ -39,6 +44,15 @@ def frame_like(data: Data, arrow: bytes) -> Any:
     kept = frame.columns[: frame.columns.index("prediction")]
     columns = {name: cells.to_numpy() for name, cells in frame.to_dict().items()}
     return type(data)(columns | {name: own[name] for name in kept if name in own}, index=data.index)
+
+
+def frame_for(tables: Iterable[Data | Records], arrow: bytes) -> Any:
+    """A reply with rows of its own: pandas where one of the tables sent was, and else Polars."""
+    import polars as pl
+
+    frame = pl.read_ipc_stream(arrow)
+    kind: Any = next((type(table) for table in tables if hasattr(table, "iloc")), None)
+    return kind({cells.name: cells.to_numpy() for cells in frame}) if kind else frame
 
 
 def _from_pandas(frame: pd.DataFrame) -> pl.DataFrame:

@@ -6,15 +6,15 @@ import json
 import os
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
 
-from fitline.client.frames import Data, frame_like, opened
+from fitline.client.frames import Data, Records, frame_for, frame_like, opened
 from fitline.client.notices import FitlineError, Json, with_warnings
 from fitline.client.progress import progress_bar
 
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 LOCAL_URL = "http://127.0.0.1:8000"
-JSON, CSV, ARROW = "application/json", "text/csv", "application/vnd.apache.arrow.stream"
+JSON = "application/json"
+FORMATS = {"json": JSON, "csv": "text/csv", "frame": "application/vnd.apache.arrow.stream"}
 # A job outlives a restart of the service, so waiting for one does too.
 MAX_OUTAGE_S = 30
 # After this long, a job's warnings may say why it takes so long, so they do not wait for its end.
@@ -111,17 +112,45 @@ class Client:
         quantiles: Iterable[float] = (),
         keep: str | Iterable[str] = (),
         read: Json | None = None,
-        as_csv: bool = False,
+        format: Literal["frame", "csv"] = "frame",
     ) -> Any:
         """A frame of the columns to `keep`, `prediction`, and any bounds and quantiles.
 
-        It is pandas for a pandas frame and otherwise Polars, or with `as_csv` the bytes of a file.
+        It is pandas for a pandas frame and otherwise Polars, and `csv` gives a file's bytes.
         """
         options: Json = {"model": ref, "interval": interval, "quantile": list(quantiles)}
         options["keep"] = [keep] if isinstance(keep, str) else list(keep)
-        reply = self._send("/predict", data, options | (read or {}), CSV if as_csv else ARROW)
-        with_warnings({"warnings": json.loads(reply.headers.get("Fitline-Warnings", "[]"))})
-        return reply.content if as_csv else frame_like(data, reply.content)
+        reply = self._send("/predict", data, options | (read or {}), FORMATS[format])
+        return _table_of(reply) if format == "csv" else frame_like(data, _table_of(reply))
+
+    def forecast(
+        self,
+        ref: str,
+        *,
+        series: Data | Records | None = None,
+        future: Data | Records | None = None,
+        history: Data | Records | None = None,
+        interval: float | None = None,
+        quantiles: Iterable[float] = (),
+        read: Json | None = None,
+        format: Literal["frame", "csv", "json"] = "frame",
+    ) -> Any:
+        """The next periods of each series, or of those named. Each table may be a list of dicts.
+
+        The frame is pandas where a table is, and otherwise Polars.
+        """
+        given = {"series": series, "future": future, "history": history}
+        tables = {name: table for name, table in given.items() if table is not None}
+        query = _query(
+            {"model": ref, "interval": interval, "quantile": list(quantiles)} | (read or {})
+        )
+        with ExitStack() as stack:
+            files = {name: stack.enter_context(opened(table)) for name, table in tables.items()}
+            reply = self._request("POST", "/forecast", FORMATS[format], params=query, files=files)
+        if format == "json":
+            return with_warnings(reply.json())
+        content = _table_of(reply)
+        return content if format == "csv" else frame_for(tables.values(), content)
 
     def call(
         self, method: str, path: str, *, idempotency_key: str | None = None, **request: Any
@@ -154,12 +183,9 @@ class Client:
     def _send(
         self, path: str, data: Data, options: Json, accept: str = JSON, key: str | None = None
     ) -> httpx.Response:
-        query = {name: value for name, value in options.items() if value is not None}
-        types: Mapping[str, str] = query.pop("types", {})
-        query["type"] = [f"{column}:{kind}" for column, kind in types.items()]
         with opened(data) as file:
             sent = {"content": file, "headers": {"Content-Type": "application/octet-stream"}}
-            return self._request("POST", path, accept, key, params=query, **sent)
+            return self._request("POST", path, accept, key, params=_query(options), **sent)
 
     def _finish(self, job: Json, label: str | None, said: list[Json]) -> Json:
         """Wait for a job to succeed. Ctrl-C cancels it. Warnings that it passes on join `said`."""
@@ -223,15 +249,36 @@ class Model:
         """A frame of `prediction`, with what `interval`, `quantiles` and `keep` add to it."""
         return self.client.predict_table(self.id, data, **options)
 
+    def forecast(self, **options: Any) -> Any:
+        """A frame of the next periods. It takes what `Client.forecast` does."""
+        return self.client.forecast(self.id, **options)
+
+    def series(self) -> list[Json]:
+        """Each series' errors in a forecast's backtests, worst first."""
+        return self._every(f"/models/{self.id}/series")
+
     def leaderboard(self) -> list[Json]:
         """What its job tried, best first."""
-        path = f"/jobs/{self.info['job']}/candidates"
-        pages = [self.client.call("GET", path, params={"limit": 1000})]
-        while cursor := pages[-1]["next"]:
-            pages.append(self.client.call("GET", path, params={"limit": 1000, "cursor": cursor}))
-        return [candidate for page in pages for candidate in page["items"]]
+        return self._every(f"/jobs/{self.info['job']}/candidates")
 
     def set_alias(self, alias: str, *, force: bool = False) -> Json:
         """`force` moves it even where this version needs columns that the present one does not."""
         path = f"/models/{self.id}/aliases/{quote(alias, safe='')}"
         return self.client.call("PUT", path, params={"force": True} if force else None)
+
+    def _every(self, path: str) -> list[Json]:
+        pages = [self.client.call("GET", path, params={"limit": 1000})]
+        while cursor := pages[-1]["next"]:
+            pages.append(self.client.call("GET", path, params={"limit": 1000, "cursor": cursor}))
+        return [item for page in pages for item in page["items"]]
+
+
+def _query(options: Json) -> Json:
+    query = {name: value for name, value in options.items() if value is not None}
+    types: Mapping[str, str] = query.pop("types", {})
+    return query | {"type": [f"{column}:{kind}" for column, kind in types.items()]}
+
+
+def _table_of(reply: httpx.Response) -> bytes:
+    with_warnings({"warnings": json.loads(reply.headers.get("Fitline-Warnings", "[]"))})
+    return reply.content

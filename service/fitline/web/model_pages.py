@@ -8,9 +8,12 @@ from fitline.api import pictures
 from fitline.api.access import needs
 from fitline.api.service import ModelDep, PagingDep, ServiceDep, StoreDep
 from fitline.api.serving.records import from_records
-from fitline.charts.catalogue import model_plots
+from fitline.charts.catalogue import leading_plots
+from fitline.charts.forecasts import largest_series, next_rows
 from fitline.charts.model_view import ModelView
 from fitline.explanations.worst_rows import worst_rows
+from fitline.inference.series.layout import cell_of
+from fitline.inference.series.predictor import ForecastPredictor
 from fitline.store import aliases, models
 from fitline.store.models import StoredModel
 from fitline.web import prediction_form
@@ -34,7 +37,7 @@ def models_page(request: Request, store: StoreDep, paging: PagingDep, name: str 
 async def model_page(request: Request, service: ServiceDep, model: ModelDep) -> Response:
     def show() -> Response:
         view = pictures.view_of(service.store, model)
-        row, level = prediction_form.typical_row(view), prediction_form.usual_level(view)
+        row, level = _first_row(view), prediction_form.usual_level(view)
         return _model_page(request, model, view, row, level)
 
     return await service.pools.run("picture", show, is_small=True)
@@ -72,6 +75,16 @@ def delete_model_from_page(store: StoreDep, ref: str) -> Response:
     return go_to("/ui/models")
 
 
+def _first_row(view: ModelView) -> prediction_form.Row:
+    """For a forecast, the next period of the series that its picture shows."""
+    if not isinstance(model := view.predictor, ForecastPredictor):
+        return prediction_form.typical_row(view)
+    row = next_rows(model, largest_series(model))[0]
+    return {
+        each.name: cell_of(each, raw) for each, raw in zip(model.schema.features, row, strict=True)
+    }
+
+
 def _model_page(
     request: Request,
     model: StoredModel,
@@ -85,7 +98,8 @@ def _model_page(
         "model",
         model=model,
         likely_error=likely_error(view),
-        plots=model_plots(view),
+        plots=leading_plots(view),
+        worst_series=view.worst_series(WORST_ROWS),
         worst=worst_rows(view.predictor.schema, view.reference, WORST_ROWS),
         fields=prediction_form.fields(view, row),
         in_sight=prediction_form.FIELDS_IN_SIGHT,

@@ -29,7 +29,7 @@ HEADERS = {
 }
 FIXED_FIELDS = 100
 TIME_UNITS = (("hour", 3600), ("minute", 60))
-INITIALS = {"ae", "aic", "bic", "cv", "mae", "mape", "mse", "r2", "rmse"}
+INITIALS = {"ae", "aic", "bic", "cv", "mae", "mape", "mase", "mse", "r2", "rmse"}
 
 
 def page_router() -> APIRouter:

@@ -11,7 +11,7 @@ from fitline.api import pictures
 from fitline.api.service import ModelDep, ServiceDep
 from fitline.cancellation import checkpoint
 from fitline.charts import rendering
-from fitline.charts.catalogue import model_chart, model_plots
+from fitline.charts.catalogue import leading_plots, model_chart
 from fitline.charts.chart import Chart
 from fitline.charts.model_view import ModelView
 from fitline.errors import BadInput, NotFound
@@ -23,6 +23,7 @@ from fitline.web.likely_error import likely_error
 from fitline.web.rendering import STATIC, render
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+WORST_SERIES = 10
 
 router = APIRouter(tags=["Models"])
 
@@ -45,6 +46,7 @@ def _report(store: Store, model: StoredModel) -> str:
         model=model,
         likely_error=likely_error(view),
         pictures=[(chart, _embedded(chart)) for chart in _charts(store, model, view)],
+        worst_series=view.worst_series(WORST_SERIES),
         style=(STATIC / "style.css").read_text(encoding="utf-8"),
         policy=POLICY,
     )
@@ -52,7 +54,7 @@ def _report(store: Store, model: StoredModel) -> str:
 
 def _charts(store: Store, model: StoredModel, view: ModelView) -> Iterator[Chart]:
     """Those that can be drawn now. The learning curve needs a worker, so it is never waited for."""
-    for kind in model_plots(view):
+    for kind in leading_plots(view):
         checkpoint()
         if kind != "learning_curve":
             with suppress(BadInput, NotFound):

@@ -44,6 +44,10 @@ Ending = Annotated[
     Format, Path(description="`json` gives the picture's numbers.", examples=["svg"])
 ]
 Names = Annotated[list[str], Query(default_factory=list, description="Only these. Repeatable.")]
+SeriesKeys = Annotated[
+    list[str],
+    Query(default_factory=list, description="For `forecast`: a value for each series column."),
+]
 Target = Annotated[str | None, Query(description="A number column.", examples=["price"])]
 
 
@@ -119,8 +123,11 @@ async def plot_model(
     model: ModelDep,
     kind: ModelPlot,
     format: Ending,
+    series: SeriesKeys,
     feature: Annotated[str | None, Query(description="For `fit` and `dependence`.")] = None,
-    interval: Annotated[float, Query(ge=0.01, le=0.9999, description="For `fit`.")] = INTERVAL,
+    interval: Annotated[
+        float, Query(ge=0.01, le=0.9999, description="For `fit` and `forecast`.")
+    ] = INTERVAL,
     tree: Annotated[int, Query(ge=0, description="Which of a model's trees.")] = 0,
     depth: Annotated[int, Query(ge=1, le=MAX_DEPTH, description="For `tree`.")] = DEPTH,
     wait: Annotated[float, Query(ge=0, le=60, description="Seconds, for `learning_curve`.")] = 60,
@@ -129,7 +136,7 @@ async def plot_model(
     if kind != "learning_curve":
         view = await service.pools.run("picture", pictures.view_of, service.store, model)
         return await _picture(
-            service, format, model_chart, view, kind, feature, interval, tree, depth
+            service, format, model_chart, view, kind, feature, interval, tree, depth, series
         )
     job = await service.pools.run("picture", pictures.learning_curve_job, service.store, model)
     if not (job := await wait_for(service, job, wait)).has_ended:

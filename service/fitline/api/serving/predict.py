@@ -94,11 +94,6 @@ _BODIES = {
     replies.CSV: FILE | {"example": HOUSE_CSV},
     replies.ARROW_STREAM: FILE,
 }
-# These are given in words. As media types, they would cost a typed caller the JSON reply's type.
-_TABLES = (
-    f"JSON, or by `Accept`: `{replies.CSV}`, `{replies.ARROW_STREAM}`, `{replies.ARROW_FILE}`."
-)
-
 
 router = APIRouter(tags=["Predictions"])
 
@@ -106,7 +101,7 @@ router = APIRouter(tags=["Predictions"])
 @router.post(
     "/predict",
     response_model=PredictReply,
-    response_description=_TABLES,
+    response_description=replies.BY_ACCEPT,
     openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
 )
 @needs("predict")

@@ -24,6 +24,8 @@ BYTES = "application/octet-stream"
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
 MODEL_HEADER, WARNINGS_HEADER = "Fitline-Model", "Fitline-Warnings"
+# For OpenAPI, in words. As media types, they would cost a typed caller the JSON reply's type.
+BY_ACCEPT = f"JSON, or by `Accept`: `{CSV}`, `{ARROW_STREAM}`, `{ARROW_FILE}`."
 
 # Writing JSON holds the interpreter's lock, so a long array is written this much at a time.
 CELLS_AT_ONCE = 8192
@@ -90,9 +92,12 @@ class JsonArray:
         step = max(1, CELLS_AT_ONCE * len(values) // (values.size or 1))
         for start in range(0, len(values), step):
             run = values[start : start + step]
-            items = list(map(shape_row, run.tolist())) if shape_row else run
-            text = orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-            self.pieces.append(self._spool.put(b"," + text if self.pieces else text))
+            self.add_items(list(map(shape_row, run.tolist())) if shape_row else run)
+
+    def add_items(self, items: list[Any] | Floats) -> None:
+        """At least one, and few enough to write at once."""
+        text = orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        self.pieces.append(self._spool.put(b"," + text if self.pieces else text))
 
 
 def json_pieces(value: Mapping[str, Any]) -> list[Piece]:

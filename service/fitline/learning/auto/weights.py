@@ -40,7 +40,9 @@ def nested_weights(
     nested = np.zeros((len(folds), len(members)))
     for index, is_own in enumerate(folds):
         some = slice(None) if allowed is None else allowed[index]
-        nested[index, some] = blend_weights(errors[some][:, ~is_own], shares[~is_own], data.objective)
+        nested[index, some] = blend_weights(
+            errors[some][:, ~is_own], shares[~is_own], data.objective
+        )
         predictions[rows[is_own]] = nested[index] @ members[:, rows[is_own]]
     return blend_weights(errors, shares, data.objective), nested, predictions
 
