@@ -16,10 +16,15 @@ from fitline.learning.regressors.trees.gradient_boosting import (
     GradientBoosting,
 )
 
-RANDOM = np.random.default_rng(0)
-X = RANDOM.integers(1, 40, (1200, 3)) / 10
-YEARS = RANDOM.uniform(0.5, 2, len(X))
-Y = YEARS * np.exp(np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] / 8) * RANDOM.gamma(4, 5, len(X))
+
+def draw(rows, seed):
+    random = np.random.default_rng(seed)
+    x, years = random.integers(1, 40, (rows, 3)) / 10, random.uniform(0.5, 2, rows)
+    rate = np.exp(np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 8)
+    return x, years, years * rate * random.gamma(4, 5, rows)
+
+
+X, YEARS, Y = draw(1200, seed=0)
 COLUMNS = dict(zip("abc", X.T, strict=True)) | {"y": Y}
 TWO_FOLDS = {"folds": 2}
 REQUESTS = [
@@ -50,15 +55,20 @@ def test_an_exposure_is_the_libraries_offset(objective, power):
 
 @pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
 def test_the_smoothed_pinball_loss_learns_as_well_as_lightgbms_own(quantile):
-    train = {name: cells[:700] for name, cells in COLUMNS.items()}
-    request = {"objective": "quantile", "quantile": quantile, "cv": TWO_FOLDS}
-    model = run(train, regressor="gradient_boosting", params={"num_leaves": 6}, **request)
-    peer = lightgbm.LGBMRegressor(
-        objective="quantile", alpha=quantile, num_leaves=6, verbose=-1, n_jobs=1
+    """They learn at different speeds, so each is judged at its best round."""
+    rounds, train = (25, 50, 100, 200), {name: cells[:700] for name, cells in COLUMNS.items()}
+    boosters = [GradientBoosting(n_estimators=each, num_leaves=6) for each in rounds]
+    encoded = encoded_for(boosters[0], train, objective="quantile", quantile=quantile)
+    x, _, y = draw(5000, seed=1)
+    swept = encoded.target.inverse(
+        GradientBoosting.sweep(boosters, encoded, encoded.encoder.apply(x))
     )
+    peer = lightgbm.LGBMRegressor(
+        objective="quantile", alpha=quantile, n_estimators=200, num_leaves=6, verbose=-1, n_jobs=1
+    ).fit(X[:700], Y[:700])
     ours, theirs = (
-        mean_pinball_loss(Y[700:], predicted[700:], alpha=quantile)
-        for predicted in (predict(model, COLUMNS), peer.fit(X[:700], Y[:700]).predict(X))
+        min(mean_pinball_loss(y, predicted, alpha=quantile) for predicted in stages)
+        for stages in (swept, [peer.predict(x, num_iteration=each) for each in rounds])
     )
     assert ours < 1.03 * theirs
 

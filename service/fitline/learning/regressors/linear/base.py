@@ -2,8 +2,10 @@
 
 from pydantic import Field
 
-from fitline.errors import BadInput
+from fitline.errors import BadInput, Notice
+from fitline.inference.compiled import Ints
 from fitline.inference.forms import Linear, Polynomial
+from fitline.learning.objectives import Objective
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
@@ -30,7 +32,7 @@ class LinearRegressor(Regressor):
             )
 
     def cost_terms(self, size: Size) -> dict[str, float]:
-        return solving_cost_terms(size.rows, size.width)
+        return solving_cost_terms(size.rows, size.width, solves_a_fit(size.objective))
 
     def fit(self, encoded: EncodedData) -> Estimator:
         return self.build(encoded).solve(encoded.x, encoded.y, encoded.weights)
@@ -45,7 +47,30 @@ class LinearRegressor(Regressor):
             equation=unscaled.equation(),
             coefficients=unscaled.coefficients(self.fit_intercept),
             details=unscaled.notes(),
+            warnings=unscaled.bound_warnings(),
         )
+
+
+def signs_of(encoded: EncodedData) -> Ints | None:
+    """The sign that monotone constraints ask of each coefficient, if any do."""
+    return encoded.monotone if encoded.data.request.monotone else None
+
+
+def iteration_warnings(estimator: Estimator, name: str) -> list[Notice]:
+    """For an objective that is fitted in steps."""
+    if getattr(estimator, "converged_", True):
+        return []
+    detail = (
+        f"'{name}' was still improving after {estimator.n_iter_} steps, so its estimates are not "
+        "the best. Look for extreme values in the target and the features, or use ridge with a "
+        "larger alpha."
+    )
+    return [Notice(code="not_converged", detail=detail)]
+
+
+def solves_a_fit(objective: Objective) -> int:
+    """About how many least-squares solves a fit of this objective costs."""
+    return 6 if objective.power else 1 if objective.is_for_the_mean else 30
 
 
 def solving_cost_terms(rows: int, terms: int, times: float = 1) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import JsonValue
 
+from fitline.errors import Notice, listed
 from fitline.inference.compiled import Floats
 from fitline.inference.forms import Linear, Polynomial
 from fitline.inference.transforms import Transform
@@ -40,6 +41,9 @@ class UnscaledFit:
         self.to_user = _substitution(self.monomials, lines) * encoded.target.scale
         self.estimates: Floats = self.to_user @ self.fitted
         self.estimates[0] += encoded.target.centre
+        self.at_bound = np.zeros(len(self.names), bool)
+        if encoded.data.request.monotone:
+            self.at_bound[1:] = (encoded.monotone != 0) & (linear.weights == 0)
 
     def user_terms(self) -> Any:
         """A sparse matrix whose columns give the user's terms as sums of the scaled ones."""
@@ -58,6 +62,15 @@ class UnscaledFit:
         terms = written_sum(self.estimates[0], self.named_coefficients())
         is_linked = self.encoded.objective.link == Transform.LOG
         return written_equation(self.encoded, f"exp({terms})" if is_linked else terms)
+
+    def bound_warnings(self) -> list[Notice]:
+        if not self.at_bound.any():
+            return []
+        detail = (
+            f"The coefficient of {listed(self.names[at] for at in np.flatnonzero(self.at_bound))} "
+            "is 0, the bound that monotone sets: the data gives no effect in that direction."
+        )
+        return [Notice(code="coefficient_at_bound", detail=detail)]
 
     def notes(self) -> dict[str, JsonValue]:
         """What a reader needs in order to put values into the equation."""

@@ -10,7 +10,7 @@ from fitline.inference.compiled import Floats
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
-from fitline.learning.regressors.linear.base import LinearRegressor
+from fitline.learning.regressors.linear.base import LinearRegressor, signs_of
 from fitline.learning.regressors.parameters import MAX_LOSSES_LISTED, Count, Penalty, Positive
 
 # Of the first loss, which makes it a difference in R².
@@ -18,6 +18,8 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 class DescentRegressor(LinearRegressor):
+    takes_monotone = True
+
     def encoding(self) -> EncodingOptions:
         return EncodingOptions(target="centred", centres=self.fit_intercept)
 
@@ -35,14 +37,16 @@ class DescentRegressor(LinearRegressor):
             "loss_name": "mean squared error",
         }
         if not getattr(estimator, "alpha", 0):
-            description.warnings = self._convergence_warnings(losses, encoded)
+            description.warnings += self._convergence_warnings(losses, encoded)
         return description
 
     def _convergence_warnings(self, losses: Floats, encoded: EncodedData) -> list[Notice]:
         """On unscaled columns a descent can stall far from the minimum, so compare with that."""
         from fitline.learning.regressors.linear.penalised_solver import GramRidge
 
-        exact = GramRidge(0, self.fit_intercept).solve(encoded.x, encoded.y, encoded.weights)
+        exact = GramRidge(0, self.fit_intercept, signs_of(encoded)).solve(
+            encoded.x, encoded.y, encoded.weights
+        )
         residuals = encoded.y - exact.fitted_values(encoded.x)
         least = np.average(np.square(residuals), weights=encoded.weights)
         if losses[-1] - least <= _NEGLIGIBLE_SHARE * losses[0]:
@@ -87,7 +91,9 @@ class GradientDescent(DescentRegressor):
         from fitline.learning.regressors.linear.gradient_descent_solver import BatchGradientDescent
 
         steps = self.steps(len(encoded.terms))
-        return BatchGradientDescent(self.learning_rate, steps, self.tol, self.fit_intercept)
+        return BatchGradientDescent(
+            self.learning_rate, steps, self.tol, self.fit_intercept, signs_of(encoded)
+        )
 
 
 class Sgd(DescentRegressor):
@@ -139,7 +145,9 @@ class Sgd(DescentRegressor):
         settings["max_iter"] = self.passes(*encoded.x.shape)
         if not isinstance(self.learning_rate, str):
             settings |= {"learning_rate": "constant", "eta0": self.learning_rate}
-        return StochasticGradientDescent(**settings, random_state=encoded.seed)
+        return StochasticGradientDescent(
+            **settings, random_state=encoded.seed, signs=signs_of(encoded)
+        )
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)

@@ -30,6 +30,14 @@ _RATE_CUT, _MAX_CUTS = 4, 5
 
 
 class DescentModel(LinearModel):
+    """A step that would give a coefficient the wrong one of its `signs` leaves it at 0."""
+
+    signs: Ints | None
+
+    def _all_signs(self, width: int) -> Ints:
+        """The last is the intercept's."""
+        return np.zeros(width + 1, np.int64) if self.signs is None else np.append(self.signs, 0)
+
     def _set_result(self, coef: Floats, losses: Floats) -> Self:
         """The last of `coef` is the intercept."""
         self.coef_, self.intercept_ = coef[:-1].copy(), float(coef[-1])
@@ -45,6 +53,7 @@ class BatchGradientDescent(DescentModel):
     max_iter: int = 1000
     tol: float = 1e-9
     fit_intercept: bool = True
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         design = DesignMatrix(x, y, weights, self.fit_intercept)
@@ -59,8 +68,9 @@ class BatchGradientDescent(DescentModel):
         # Each step multiplies the error along the top eigenvector by `1 - rate × its eigenvalue`.
         if self.learning_rate_ * top_eigenvalue >= 2 - 1e-9:
             raise _diverged(self.learning_rate_, 1 / top_eigenvalue)
+        signs = self._all_signs(design.width)
         coef, losses = _batch_steps(
-            hessian, xy, moments[-1, -1], self.learning_rate_, self.max_iter, self.tol
+            hessian, xy, signs, moments[-1, -1], self.learning_rate_, self.max_iter, self.tol
         )
         return self._set_result(coef, losses)
 
@@ -81,6 +91,7 @@ class StochasticGradientDescent(DescentModel):
     n_iter_no_change: int = 5
     fit_intercept: bool = True
     random_state: int = 0
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         weights = np.ones(len(y)) if weights is None else weights / weights.mean()
@@ -102,14 +113,14 @@ class StochasticGradientDescent(DescentModel):
         coef, losses = np.zeros(x.shape[1] + 1), [float(weights @ np.square(y)) / len(y)]
         power = self.power_t if self.learning_rate == "invscaling" else 0.0
         max_rates = np.full(len(y), np.inf) if self.eta0 else 1 / curvatures
-        best, stalls, cuts = np.inf, 0, 0
+        best, stalls, cuts, signs = np.inf, 0, 0, self._all_signs(x.shape[1])
         while len(losses) <= self.max_iter and losses[-1] <= 1e12 * losses[0]:
             order, done = random.permutation(len(y)), (len(losses) - 1) * len(y)
             rates = np.full(len(y), self.learning_rate_ / _RATE_CUT**cuts)
             if power:
                 rates /= np.arange(done + 1, done + 1 + len(y)) ** power
             np.minimum(rates, max_rates[order], out=rates)
-            coef = _epoch(x, y, weights, order, rates, coef, self.alpha, self.fit_intercept)
+            coef = _epoch(x, y, weights, order, rates, coef, signs, self.alpha, self.fit_intercept)
             losses.append(float(weights @ np.square(x @ coef[:-1] + coef[-1] - y)) / len(y))
             stalls = 0 if losses[-1] < best * (1 - self.tol) else stalls + 1
             best = min(best, losses[-1])
@@ -129,22 +140,31 @@ def _diverged(rate: float, safe_rate: float) -> BadInput:
     )
 
 
-@compiled(MATRIX, VECTOR, NUMBER, NUMBER, WHOLE, NUMBER)
+@compiled(MATRIX, VECTOR, INDEXES, NUMBER, NUMBER, WHOLE, NUMBER)
 def _batch_steps(
-    hessian: Floats, xy: Floats, first_loss: float, rate: float, max_steps: int, tol: float
+    hessian: Floats,
+    xy: Floats,
+    signs: Ints,
+    first_loss: float,
+    rate: float,
+    max_steps: int,
+    tol: float,
 ) -> tuple[Floats, Floats]:
     coef, losses = np.zeros(len(xy)), np.empty(max_steps + 1)
     enough = tol**2 * (xy @ xy)
     for step in range(max_steps + 1):
         gradient = hessian @ coef - xy
         losses[step] = max(first_loss + np.dot(coef, gradient - xy), 0.0)
+        for term, sign in enumerate(signs):
+            if sign * (coef[term] - rate * gradient[term]) < 0:
+                gradient[term], coef[term] = 0.0, 0.0
         if gradient @ gradient <= enough or step == max_steps:
             break
         coef -= rate * gradient
     return coef, losses[: step + 1].copy()
 
 
-@compiled(MATRIX, VECTOR, VECTOR, INDEXES, VECTOR, VECTOR, NUMBER, FLAG, reorder_sums=True)
+@compiled(MATRIX, VECTOR, VECTOR, INDEXES, VECTOR, VECTOR, INDEXES, NUMBER, FLAG, reorder_sums=True)
 def _epoch(
     x: Floats,
     y: Floats,
@@ -152,10 +172,11 @@ def _epoch(
     order: Ints,
     rates: Floats,
     start: Floats,
+    signs: Ints,
     alpha: float,
     fit_intercept: bool,
 ) -> Floats:
-    coef = start.copy()
+    coef, signed = start.copy(), np.flatnonzero(signs)
     for index, row in enumerate(order):
         values, residual = x[row], coef[-1] - y[row]
         for column in range(len(values)):
@@ -163,5 +184,8 @@ def _epoch(
         step, decay = rates[index] * weights[row] * residual, max(1 - rates[index] * alpha, 0.0)
         for column in range(len(values)):
             coef[column] = decay * coef[column] - step * values[column]
+        for term in signed:
+            if signs[term] * coef[term] < 0:
+                coef[term] = 0.0
         coef[-1] -= step * fit_intercept
     return coef

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import Floats, Ints
 from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
 from fitline.learning.regressors.linear.penalised_solver import ridge_path
@@ -29,6 +29,7 @@ class ReweightedHuber(LinearModel):
     max_iter: int = 100
     tol: float = 1e-5
     fit_intercept: bool = True
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         weights = np.ones(len(y)) if weights is None else weights
@@ -39,7 +40,7 @@ class ReweightedHuber(LinearModel):
             threshold = self.epsilon * scale
             huber_weights = threshold / np.maximum(np.abs(residuals), threshold)
             design = DesignMatrix(x, y, weights * huber_weights, self.fit_intercept)
-            self._set_coef(design, ridge_path(design, [self.alpha * scale])[0])
+            self._set_coef(design, ridge_path(design, [self.alpha * scale], self.signs)[0])
             earlier, residuals = residuals, y - self.fitted_values(x)
             squares, earlier_scale = np.square(residuals), scale
             for _ in range(_SCALE_STEPS):

@@ -12,12 +12,15 @@ from fitline.errors import BadInput
 from fitline.inference.compiled import Floats
 from fitline.inference.forms.linear import Products
 from fitline.inference.transforms import Transform
+from fitline.learning.objectives import SQUARED_ERROR
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import EncodingOptions
-from fitline.learning.regressors.base import Description, Estimator, Size
+from fitline.learning.regressors.base import ALL_OBJECTIVES, Description, Estimator, Regressor, Size
 from fitline.learning.regressors.linear.base import (
     MAX_TERMS,
     LinearRegressor,
+    iteration_warnings,
+    signs_of,
     solving_cost,
     solving_cost_terms,
 )
@@ -32,10 +35,12 @@ _LEVERAGE_MARGIN = 1e-7
 
 
 class LinearRegression(LinearRegressor):
-    """Least squares, with an equation, standard errors and p-values."""
+    """Least squares or a generalised linear model, with standard errors and p-values."""
 
     name = "linear"
     family = "linear"
+    objectives = ALL_OBJECTIVES
+    takes_monotone = True
 
     missing: Literal["drop", "fill", "indicator"] | None = Field(
         default=None,
@@ -56,27 +61,32 @@ class LinearRegression(LinearRegressor):
 
     def build(self, encoded: EncodedData) -> Estimator:
         from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
+        from fitline.learning.regressors.linear.objective_solvers import for_objective
 
-        return LeastSquares(self.fit_intercept, self.products(encoded), _rank_tolerance(encoded))
+        products, tolerance = self.products(encoded), _rank_tolerance(encoded)
+        solver = LeastSquares(self.fit_intercept, products, tolerance, signs_of(encoded))
+        return for_objective(solver, encoded.objective)
 
     def equation(self, unscaled: UnscaledFit) -> str:
         return unscaled.equation()
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        from fitline.learning.regressors.linear.significance import Significance
+        from fitline.learning.regressors.linear.goodness_of_fit import significance_of
 
         unscaled = UnscaledFit(encoded, self.form(estimator))
-        significance = Significance(estimator, unscaled)
+        significance = significance_of(estimator, unscaled)
         return Description(
             equation=self.equation(unscaled),
             coefficients=significance.coefficients(),
             details=significance.details() | unscaled.notes(),
-            warnings=significance.warnings(),
+            warnings=significance.warnings() + iteration_warnings(estimator, self.name),
             exact_interval=significance.exact_interval(),
         )
 
-    def leave_one_out(self, encoded: EncodedData) -> tuple[Floats, Floats]:
-        """Leaving a row out divides its residual by one less its leverage."""
+    def leave_one_out(self, encoded: EncodedData) -> tuple[Floats, Floats] | None:
+        """In plain least squares, leaving a row out divides its residual by 1 - its leverage."""
+        if encoded.objective != SQUARED_ERROR or encoded.data.request.monotone:
+            return None
         estimator = self.fit(encoded)
         fitted = estimator.fitted_values(encoded.x)
         slack = 1 - estimator.leverages(encoded.x, encoded.y, encoded.weights)
@@ -88,6 +98,8 @@ class PolynomialRegression(LinearRegression):
     """Least squares on the features' powers and products."""
 
     name = "polynomial"
+    objectives = Regressor.objectives
+    takes_monotone = False
 
     degree: int = Field(default=2, ge=1, le=MAX_DEGREE, description="The highest power.")
     interaction_only: bool = Field(
@@ -121,6 +133,7 @@ class Logarithmic(LinearRegression):
     """The trend curve y = a + b × log(x), for positive features."""
 
     name = "logarithmic"
+    objectives = Regressor.objectives
 
     def encoding(self) -> EncodingOptions:
         return replace(super().encoding(), feature_transform="log")
@@ -130,6 +143,7 @@ class Exponential(LinearRegression):
     """The trend curve y = a × exp(b × x), by least squares on the log of a positive target."""
 
     name = "exponential"
+    objectives = Regressor.objectives
 
     def encoding(self) -> EncodingOptions:
         return replace(super().encoding(), target_transform="log")

@@ -1,6 +1,6 @@
 """Least squares: by Cholesky where that is safe, and by QR where it is not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms.linear import Products
 from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
+from fitline.learning.regressors.linear.signs import terms_at_bound, with_signs
 
 # Cholesky squares the condition number. Above this reciprocal, standard errors keep eight digits.
 _CHOLESKY_RCOND = 1e-8
@@ -23,26 +24,32 @@ class LeastSquares(LinearModel):
 
     A term that the earlier ones explain to within `tolerance` gets no weight, and `kept_` lists
     the others. `factor_` is the R of the centred terms' QR, with a row for each kept term.
-    With more terms than rows, the minimum-norm solution is taken.
+    With more terms than rows, the minimum-norm solution is taken. A term that its sign in `signs`
+    holds at 0 is not kept either.
     """
 
     fit_intercept: bool = True
     products: Products | None = None
     tolerance: float = 1e-10
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         design = DesignMatrix(x, y, weights, self.fit_intercept, self.products)
+        if self.signs is not None and (at_bound := terms_at_bound(design.gram, self.signs)).any():
+            design = replace(design, x=x * ~at_bound)
         max_terms = np.count_nonzero(design.row_weights) - self.fit_intercept
         found = _by_cholesky(design) if design.width <= max_terms else None
         factor, self.kept_ = found or _by_qr(design, self.tolerance, int(max_terms))
         self.factor_, self.means_ = factor[:, :-1], design.means[:-1]
+        self.total_weight_ = design.total_weight
         self.is_underdetermined_ = bool(0 < len(self.kept_) == max_terms < design.width)
         if self.is_underdetermined_:
             basis, triangle = linalg.qr(self.factor_.T, mode="economic")
-            return self._set_coef(design, basis @ _solve(triangle, factor[:, -1], "T"))
-        coef = np.zeros(design.width)
-        coef[self.kept_] = _solve(self.factor_[:, self.kept_], factor[:, -1])
-        return self._set_coef(design, coef)
+            coef = basis @ _solve(triangle, factor[:, -1], "T")
+        else:
+            coef = np.zeros(design.width)
+            coef[self.kept_] = _solve(self.factor_[:, self.kept_], factor[:, -1])
+        return self._set_coef(design, with_signs(coef, self.signs))
 
     def inverse_factor(self) -> Floats:
         """`root @ root.T` inverts the centred terms' Gram matrix, with zeros for dropped terms."""

@@ -1,16 +1,18 @@
 """Least squares with a penalty on the size of the coefficients."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from pydantic import Field
 
 from fitline.inference.compiled import Floats
-from fitline.learning.preprocessing.encoding import EncodedData
+from fitline.learning.objectives import SQUARED_ERROR, Objective
+from fitline.learning.preprocessing.encoding import EncodedData, encode
 from fitline.learning.preprocessing.folds import EncodedFolds
-from fitline.learning.regressors.base import Description, Estimator, FoldFits, Size
-from fitline.learning.regressors.linear.base import LinearRegressor
+from fitline.learning.regressors.base import ALL_OBJECTIVES, Description, Estimator, FoldFits, Size
+from fitline.learning.regressors.linear.base import LinearRegressor, iteration_warnings, signs_of
 from fitline.learning.regressors.parameters import (
     Count,
     Penalty,
@@ -25,6 +27,8 @@ from fitline.learning.request import Space
 _SETTLED_STEP = 1e-4
 # In rows of average weight.
 _CV_ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1000, 10_000)
+# Each is a fit of its own, so there are fewer.
+_CV_QUANTILE_ALPHAS = (0.1, 3, 30, 300)
 
 
 class Ridge(LinearRegressor):
@@ -32,26 +36,35 @@ class Ridge(LinearRegressor):
 
     name = "ridge"
     family = "linear"
+    objectives = ALL_OBJECTIVES
+    takes_monotone = True
     swept = frozenset({"alpha"})
 
     alpha: Penalty | None = Field(
         default=None,
-        description="The penalty on the squared coefficients. By default one row's weight, 1.",
+        description="The penalty on the squared coefficients, beside the sum of the rows' losses. "
+        "By default as strong as one row: 1 for squared error.",
     )
 
     @classmethod
     def default_search(cls, size: Size) -> Space:
-        return {"alpha": [rounded(size.mean_weight * 10.0**power) for power in range(-4, 5)]}
+        unit = size.mean_weight * _curvature(size.objective, size.target_mean, size.target_std)
+        return {"alpha": [rounded(unit * 10.0**power) for power in range(-4, 5)]}
+
+    def penalty(self, encoded: EncodedData) -> float:
+        return _one_row(encoded) if self.alpha is None else self.alpha
 
     def build(self, encoded: EncodedData) -> Estimator:
+        from fitline.learning.regressors.linear.objective_solvers import for_objective
         from fitline.learning.regressors.linear.penalised_solver import GramRidge
 
-        alpha = mean_weight(encoded) if self.alpha is None else self.alpha
-        return GramRidge(alpha, self.fit_intercept)
+        solver = GramRidge(self.penalty(encoded), self.fit_intercept, signs_of(encoded))
+        return for_objective(solver, encoded.objective, is_rough=not encoded.is_served)
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
-        description.params = {"alpha": estimator.alpha}
+        description.params = {"alpha": self.penalty(encoded)}
+        description.warnings += iteration_warnings(estimator, self.name)
         return description
 
     @classmethod
@@ -59,9 +72,21 @@ class Ridge(LinearRegressor):
         from fitline.learning.regressors.linear.design_matrix import DesignMatrix
         from fitline.learning.regressors.linear.penalised_solver import ridge_path
 
-        design = DesignMatrix(encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept)
-        alphas = [each.build(encoded).alpha for each in candidates]
-        return design.predict(ridge_path(design, alphas), X_test)
+        if not encoded.objective.is_for_the_mean:
+            return super().sweep(candidates, encoded, X_test)
+        alphas = [each.penalty(encoded) for each in candidates]
+        if not encoded.objective.power:
+            design = DesignMatrix(
+                encoded.x, encoded.y, encoded.weights, candidates[0].fit_intercept
+            )
+            return design.predict(ridge_path(design, alphas, signs_of(encoded)), X_test)
+        # Each fit starts from that of the next larger alpha.
+        predictions, start = np.empty((len(alphas), len(X_test))), None
+        for index in np.argsort(alphas)[::-1]:
+            model = replace(candidates[index].build(encoded), start=start)
+            start = model.solve(encoded.x, encoded.y, encoded.weights).form()
+            predictions[index] = start.predict(X_test)
+        return predictions
 
 
 class RidgeCV(Ridge):
@@ -69,11 +94,18 @@ class RidgeCV(Ridge):
 
     tunes_on_folds = True
 
+    def cost_terms(self, size: Size) -> dict[str, float]:
+        # Only under squared error do all the penalties share one pass over the rows.
+        fits = 1 if size.objective == SQUARED_ERROR else len(_CV_QUANTILE_ALPHAS)
+        return {work: fits * seconds for work, seconds in super().cost_terms(size).items()}
+
     @classmethod
     def fit_folds(cls, candidates: Sequence[Self], folds: EncodedFolds) -> FoldFits:
-        weight = 1.0 if folds.data.weights is None else float(folds.data.weights.mean())
-        given = candidates[0].given
-        ridges = [Ridge.model_validate(given | {"alpha": each * weight}) for each in _CV_ALPHAS]
+        # One column is enough to see the target and the weights as a fit will.
+        encoded = encode(folds.data, folds.data.training_rows, replace(folds.encoding, only=(0,)))
+        alphas = _CV_ALPHAS if encoded.objective.is_for_the_mean else _CV_QUANTILE_ALPHAS
+        given, unit = candidates[0].given, _one_row(encoded)
+        ridges = [Ridge.model_validate(given | {"alpha": each * unit}) for each in alphas]
         return Ridge.fit_folds(ridges, folds)
 
 
@@ -82,6 +114,7 @@ class Lasso(LinearRegressor):
 
     name = "lasso"
     family = "linear"
+    takes_monotone = True
     swept = frozenset({"alpha"})
 
     alpha: Penalty | None = Field(
@@ -114,14 +147,16 @@ class Lasso(LinearRegressor):
         width = len(encoded.terms)
         max_iter = self.max_iter or min(max(300_000_000 // width**2, 200), 100_000)
         tol = self.tol or (1e-8 if width <= 100 else 1e-5)
-        return GramElasticNet(*self.penalty(encoded), self.fit_intercept, max_iter, tol)
+        return GramElasticNet(
+            *self.penalty(encoded), self.fit_intercept, max_iter, tol, signs_of(encoded)
+        )
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
         description.params = {"alpha": estimator.alpha}
         description.details["nonzero_terms"] = int(np.count_nonzero(estimator.coef_))
         is_settled = estimator.last_step_ <= max(_SETTLED_STEP, estimator.tol)
-        description.warnings = convergence_warnings(
+        description.warnings += convergence_warnings(
             is_settled, self.name, "Raise max_iter or alpha"
         )
         return description
@@ -164,6 +199,19 @@ class ElasticNet(Lasso):
             return self.alpha, self.l1_ratio
         spread = float(encoded.y.std()) or 1.0
         return 1e-3 / (self.l1_ratio / spread + 1 - self.l1_ratio), self.l1_ratio
+
+
+def _curvature(objective: Objective, mean: float, std: float) -> float:
+    """Roughly how sharply a row's loss bends, for a target like this. Squared error has 1."""
+    if objective.power:
+        return float((mean or 1.0) ** (2 - objective.power))
+    return 1.0 if objective.is_for_the_mean else 1 / (std or 1.0)
+
+
+def _one_row(encoded: EncodedData) -> float:
+    """The penalty that is as strong as an average row."""
+    mean = float(np.average(encoded.y, weights=encoded.weights))
+    return mean_weight(encoded) * _curvature(encoded.objective, mean, float(encoded.y.std()))
 
 
 def _penalty_shares(size: Size) -> list[float]:

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
-from fitline.inference.compiled import MATRIX, NUMBER, VECTOR, WHOLE, Floats, compiled
+from fitline.inference.compiled import (
+    INDEXES,
+    MATRIX,
+    NUMBER,
+    VECTOR,
+    WHOLE,
+    Floats,
+    Ints,
+    compiled,
+)
 from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
+from fitline.learning.regressors.linear.signs import solve_gram, terms_at_bound, with_signs
 
 
 @dataclass(eq=False, repr=False)
@@ -18,35 +27,25 @@ class GramRidge(LinearModel):
 
     alpha: float = 1.0
     fit_intercept: bool = True
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         design = DesignMatrix(x, y, weights, self.fit_intercept)
-        return self._set_coef(design, ridge_path(design, [self.alpha])[0])
+        return self._set_coef(design, ridge_path(design, [self.alpha], self.signs)[0])
 
 
-def ridge_path(design: DesignMatrix, alphas: Sequence[float]) -> Floats:
+def ridge_path(design: DesignMatrix, alphas: Sequence[float], signs: Ints | None = None) -> Floats:
     """A row of coefficients for each alpha."""
-    if design.width <= len(design.y):
-        return _solve_for_each_alpha(design.gram[:-1, :-1], design.gram[:-1, -1], alphas)
-    rows = np.vstack(list(design.blocks()))
-    x, y = rows[:, :-1], rows[:, -1]
-    return _solve_for_each_alpha(x @ x.T, y, alphas) @ x
-
-
-def _solve_for_each_alpha(gram: Floats, right: Floats, alphas: Sequence[float]) -> Floats:
-    """Cholesky for each alpha: unlike one eigendecomposition, it is safe on unscaled columns."""
-    solutions = np.empty((len(alphas), len(right)))
-    for solution, alpha in zip(solutions, alphas, strict=True):
-        norms = np.sqrt(np.diag(gram) + alpha)
-        norms[norms == 0] = 1
-        scaled = gram / norms / norms[:, None]
-        np.fill_diagonal(scaled, 1)
-        triangle, failed = linalg.lapack.dpotrf(scaled.T)
-        if failed or np.diag(triangle).min() < 1e-6:
-            solution[:] = linalg.lstsq(scaled, right / norms, cond=1e-13)[0] / norms
-        else:
-            solution[:] = linalg.lapack.dpotrs(triangle, right / norms)[0] / norms
-    return solutions
+    if signs is None and design.width > len(design.y):
+        rows = np.vstack(list(design.blocks()))
+        x, y = rows[:, :-1], rows[:, -1]
+        products = x @ x.T
+        return np.array([solve_gram(products, y, alpha) for alpha in alphas]) @ x
+    gram, path = design.gram, np.zeros((len(alphas), design.width))
+    for coef, alpha in zip(path, alphas, strict=True):
+        kept = slice(None) if signs is None else ~terms_at_bound(gram, signs, alpha)
+        coef[kept] = solve_gram(gram[:-1, :-1][kept][:, kept], gram[:-1, -1][kept], alpha)
+    return with_signs(path, signs)
 
 
 @dataclass(eq=False, repr=False)
@@ -61,6 +60,7 @@ class GramElasticNet(LinearModel):
     fit_intercept: bool = True
     max_iter: int = 1000
     tol: float = 1e-8
+    signs: Ints | None = None
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         design = DesignMatrix(x, y, weights, self.fit_intercept)
@@ -71,8 +71,9 @@ class GramElasticNet(LinearModel):
         penalty = self.alpha * design.total_weight
         l1, l2 = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio)
         if not l1:
-            return ridge_path(design, [l2])[0], 0.0, 1
-        return _coordinate_descent(design.gram, start, l1, l2, self.max_iter, self.tol)
+            return ridge_path(design, [l2], self.signs)[0], 0.0, 1
+        signs = np.zeros(design.width, np.int64) if self.signs is None else self.signs
+        return _coordinate_descent(design.gram, signs, start, l1, l2, self.max_iter, self.tol)
 
 
 def elastic_net_path(design: DesignMatrix, nets: Sequence[GramElasticNet]) -> Floats:
@@ -83,9 +84,9 @@ def elastic_net_path(design: DesignMatrix, nets: Sequence[GramElasticNet]) -> Fl
     return path
 
 
-@compiled(MATRIX, VECTOR, NUMBER, NUMBER, WHOLE, NUMBER)
+@compiled(MATRIX, INDEXES, VECTOR, NUMBER, NUMBER, WHOLE, NUMBER)
 def _coordinate_descent(
-    gram: Floats, start: Floats, l1: float, l2: float, max_iter: int, tol: float
+    gram: Floats, signs: Ints, start: Floats, l1: float, l2: float, max_iter: int, tol: float
 ) -> tuple[Floats, float, int]:
     """The coefficients, the last pass's largest step over the target's spread, and the passes."""
     coef, correlations = start.copy(), gram[-1] - np.append(start, 0.0) @ gram
@@ -95,7 +96,7 @@ def _coordinate_descent(
         for term in range(len(coef)):
             row = gram[term]
             partial = correlations[term] + row[term] * coef[term]
-            excess = abs(partial) - l1
+            excess = abs(partial) - l1 if partial * signs[term] >= 0 else 0.0
             shrunk = np.sign(partial) * excess / (row[term] + l2) if excess > 0 else 0.0
             step, coef[term] = shrunk - coef[term], shrunk
             if step != 0:

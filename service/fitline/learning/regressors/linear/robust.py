@@ -9,6 +9,7 @@ from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Size
 from fitline.learning.regressors.linear.base import (
     LinearRegressor,
+    signs_of,
     solving_cost,
     solving_cost_terms,
 )
@@ -117,6 +118,7 @@ class Huber(LinearRegressor):
 
     name = "huber"
     family = "robust"
+    takes_monotone = True
 
     epsilon: float = Field(
         default=1.35,
@@ -143,7 +145,9 @@ class Huber(LinearRegressor):
 
         slight = 1e-4 * mean_weight(encoded) / (float(encoded.y.std()) or 1.0)
         alpha = slight if self.alpha is None else self.alpha
-        return ReweightedHuber(alpha=alpha, **self.model_dump(exclude={"alpha"}))
+        return ReweightedHuber(
+            alpha=alpha, signs=signs_of(encoded), **self.model_dump(exclude={"alpha"})
+        )
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
         description = super().describe(estimator, encoded)
@@ -153,5 +157,5 @@ class Huber(LinearRegressor):
             "iterations": estimator.n_iter_,
             "downweighted_count": int(np.count_nonzero(estimator.outliers_)),
         }
-        description.warnings = convergence_warnings(estimator.converged_, self.name)
+        description.warnings += convergence_warnings(estimator.converged_, self.name)
         return description

@@ -1,4 +1,4 @@
-"""What theory says of a least-squares fit: standard errors, tests and collinearity."""
+"""What theory says of an unpenalised linear fit: standard errors, tests and collinearity."""
 
 import math
 
@@ -17,46 +17,40 @@ from fitline.learning.results import Coefficient, finite
 CONFIDENCE = 0.95
 # A standard error is then ten times what it would be for an unrelated term.
 HIGH_VIF = 100
-_ROUNDING = 8 * np.finfo(float).eps
 _MAX_WARNINGS = 10
 
 
 class Significance:
-    """The classical figures, as statsmodels defines them for OLS and WLS."""
+    """The tests of estimates whose covariance is that of `fit`, times `sigma` squared.
+
+    A subclass sets `sigma`, and infinite `test_freedom` for z tests.
+    """
 
     def __init__(self, fit: LeastSquares, unscaled: UnscaledFit) -> None:
         self.fit, self.unscaled, encoded = fit, unscaled, unscaled.encoded
         self.weights = np.ones(len(encoded.y)) if encoded.weights is None else encoded.weights
         self.rows = int(np.count_nonzero(self.weights))
         self.freedom = self.rows - len(fit.kept_) - fit.fit_intercept
-        mean = np.average(encoded.y, weights=self.weights) if fit.fit_intercept else 0.0
-        self.tss = self.weights @ np.square(encoded.y - mean)
-        self.rss = np.float64(self.weights @ np.square(encoded.y - fit.fitted_values(encoded.x)))
-        if self.rss <= _ROUNDING**2 * (self.weights @ np.square(encoded.y)):
-            # A perfect fit: what is left is rounding, in the residuals and in terms that are zero.
-            self.rss = np.float64(0)
-            noise = _ROUNDING * np.abs(unscaled.fitted).max() * abs(unscaled.to_user).sum(axis=1)
-            unscaled.estimates[np.abs(unscaled.estimates) <= noise] = 0
-        self.sigma = math.sqrt(self.rss / self.freedom) if self.freedom else math.nan
+        self.sigma, self.test_freedom = math.nan, float(self.freedom)
         self.root = self._root()
         self.unit_errors = np.linalg.norm(unscaled.to_user @ self.root, axis=1)
         self.vifs = self._variance_inflation()
         self.why_untestable = _why_untestable(encoded)
 
     def coefficients(self) -> list[Coefficient]:
-        estimates = self.unscaled.estimates
+        estimates, at_bound = self.unscaled.estimates, self.unscaled.at_bound
         if not self.fit.is_underdetermined_:
-            estimates = np.where(self.unit_errors > 0, estimates, np.nan)
+            estimates = np.where((self.unit_errors > 0) | at_bound, estimates, np.nan)
         sigma = math.nan if self.why_untestable else self.sigma
-        errors = np.where(np.isnan(estimates), np.nan, sigma * self.unit_errors)
+        errors = np.where(np.isnan(estimates) | at_bound, np.nan, sigma * self.unit_errors)
         with np.errstate(divide="ignore", invalid="ignore"):
             t = np.where(errors > 0, estimates / errors, np.nan)
-        margins = special.stdtrit(self.freedom, (1 + CONFIDENCE) / 2) * errors
+        margins = special.stdtrit(self.test_freedom, (1 + CONFIDENCE) / 2) * errors
         figures = {
             "estimate": estimates,
             "std_error": errors,
             "t": t,
-            "p_value": 2 * special.stdtr(self.freedom, -np.abs(t)),
+            "p_value": 2 * special.stdtr(self.test_freedom, -np.abs(t)),
             "lower": estimates - margins,
             "upper": estimates + margins,
             "vif": self.vifs,
@@ -68,29 +62,10 @@ class Significance:
         ]
 
     def details(self) -> dict[str, JsonValue]:
-        terms, rows, freedom = len(self.fit.kept_), self.rows, self.freedom or np.nan
-        with np.errstate(divide="ignore", invalid="ignore"):
-            unexplained = self.rss / self.tss
-            f = np.nan if self.why_untestable else (1 / unexplained - 1) * freedom / terms
-            deviance = rows * (np.log(2 * np.pi * self.rss / rows) + 1)
-        deviance -= np.log(self.weights[self.weights > 0]).sum()
-        figures = {
-            "r2": 1 - unexplained,
-            "adjusted_r2": 1 - unexplained * (rows - self.fit.fit_intercept) / freedom,
-            "f_statistic": f,
-            "f_p_value": special.fdtrc(terms, freedom, max(f, 0)),
-            "aic": deviance + 2 * (rows - freedom),
-            "bic": deviance + math.log(rows) * (rows - freedom),
-            "residual_std_error": self.sigma,
-        }
-        details: dict[str, JsonValue] = {key: finite(value) for key, value in figures.items()}
-        return details | {"degrees_of_freedom": self.freedom}
+        raise NotImplementedError
 
     def exact_interval(self) -> Exact | None:
-        """None with row weights, since a new row's weight is unknown."""
-        if not self.freedom or self.unscaled.encoded.weights is not None:
-            return None
-        return Exact(self.root, self.sigma, self.freedom)
+        return None
 
     def warnings(self) -> list[Notice]:
         names = self.unscaled.names[1:]
@@ -100,8 +75,9 @@ class Significance:
                 "is the smallest, and it has no standard errors. Use ridge or lasso."
             )
             return [Notice(code="more_terms_than_rows", detail=detail)]
-        dropped = np.setdiff1d(np.arange(len(names)), self.fit.kept_).tolist()
-        notices = [self._collinearity_warning(term) for term in dropped[:_MAX_WARNINGS]]
+        dropped = np.setdiff1d(np.flatnonzero(~self.unscaled.at_bound[1:]), self.fit.kept_).tolist()
+        notices = self.unscaled.bound_warnings()
+        notices += [self._collinearity_warning(term) for term in dropped[:_MAX_WARNINGS]]
         if rest := [names[term] for term in dropped[_MAX_WARNINGS:]]:
             detail = f"{listed(rest)} also follow from earlier terms, and have no coefficient."
             notices.append(Notice(code="collinear_columns", detail=detail))
@@ -137,7 +113,7 @@ class Significance:
         inverse = self.fit.inverse_factor()
         root = np.zeros((len(inverse) + 1, inverse.shape[1] + 1))
         root[1:, 1:] = inverse
-        root[0, 0] = self.fit.fit_intercept / math.sqrt(self.weights.sum())
+        root[0, 0] = self.fit.fit_intercept / math.sqrt(self.fit.total_weight_)
         root[0, 1:] = -self.fit.means_ @ inverse
         return root
 
