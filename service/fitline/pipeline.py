@@ -12,6 +12,7 @@ import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 
+import fitline.inference.series.predictor  # noqa: F401  It registers its stored classes.
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
 from fitline.inference.schema import Schema

@@ -8,7 +8,6 @@ import shap
 from fitline.errors import BadInput
 from fitline.explanations import shapley
 from fitline.explanations.background import representative_rows
-from fitline.explanations.encoded import output_of
 from fitline.explanations.shapley import explain
 from fitline.explanations.stepwise import stepwise_output
 from fitline.inference.predictor import Predictor
@@ -125,9 +124,7 @@ def test_updated_distances_equal_fresh_ones(trained, kernel, value):
     rows = np.repeat(random.normal(size=(100, 12)), 5, axis=0)
     rows[np.arange(500), random.integers(0, 12, 500)] = random.normal(size=500)
     rows[7, 0] = value
-    np.testing.assert_allclose(
-        stepwise_output(component, rows), output_of(component, rows), atol=1e-8
-    )
+    np.testing.assert_allclose(stepwise_output(component, rows), component.predict(rows), atol=1e-8)
 
 
 def test_an_ignored_column_contributes_nothing(trained):
@@ -138,7 +135,7 @@ def test_an_ignored_column_contributes_nothing(trained):
 
 def test_a_short_background_is_balanced(wide_forest):
     sample = wide_forest.reference.sample
-    chosen = representative_rows(sample, 16)
+    chosen = representative_rows(sample, wide_forest.predictor.schema, 16)
     assert len(set(chosen)) == 16
     chance = sample.predicted.std() / 4
     assert abs(sample.predicted[chosen].mean() - sample.predicted.mean()) < chance / 2

@@ -4,7 +4,8 @@ from dataclasses import MISSING, fields
 
 import numpy as np
 
-import fitline.inference.reference_rows  # noqa: F401  It imports every stored class.
+import fitline.inference.reference_rows
+import fitline.inference.series.predictor  # noqa: F401  The two import every stored class.
 from fitline.inference import encoder
 from fitline.inference.hashing import row_hashes
 from fitline.inference.serialization import FORMATS, pack, unpack
@@ -14,11 +15,11 @@ from fitline.inference.transforms import TargetTransform, Transform
 KEYS = {
     "Conformal": "bands centres | spread is_even is_never_negative",
     "Dense": "weights biases activation |",
-    "Encoder": "steps tables |",
+    "Encoder": "steps tables | text",
     "Evidence": "sample worst held_out | fold_parts training_hashes",
     "Exact": "root sigma degrees_of_freedom |",
     "Factor": "shape scales | a b",
-    "Feature": "name type | spelling levels low high missing notations zones first_year",
+    "Feature": "name type | spelling levels low high missing notations zones first_year text_width",
     "Kernel": "products |",
     "KernelSum": "kernel points weights | intercept explained noise",
     "Linear": "weights intercept |",
@@ -33,7 +34,19 @@ KEYS = {
     "Rows": "matrix target predicted numbers | weights",
     "Schema": "features |",
     "TargetScale": "| warp power centre scale",
+    "TextEncoder": "edges vocabulary table min_norms limits |",
     "Trees": "nodes roots | base votes precision",
+    "ForecastErrors": "quantiles exponents relative_size |",
+    "History": "firsts offsets values known seasons |",
+    "TimeGrid": "unit size phase | day cycle slots",
+    "SeriesLayout": "time keys known target grid seasons |",
+    "Design": "grid horizon amounts |",
+    "PooledModels": "| linear trees",
+    "Smoothing": "settings effects states |",
+    "Forecaster": "layout keys history smoothing design pooled weights | floors_at_zero",
+    "BacktestRecord": "errors origin forecasts |",
+    "ForecastPredictor": "schema parts | intervals forward_errors target_bounds new_group_errors "
+    "errors backtest is_asked_for",
 }
 
 
@@ -54,7 +67,7 @@ def test_a_field_is_stored_by_its_key_and_may_be_absent():
 
 
 def test_the_numbers_in_stored_arrays_keep_their_meanings():
-    ops = "COPY TRANSFORM LOOKUP IS_MISSING CLIP SOFTEN CYCLE WAVE"
+    ops = "COPY TRANSFORM LOOKUP IS_MISSING CLIP SOFTEN CYCLE WAVE TOTAL"
     transforms = "NONE LOG LOG1P SQRT RECIPROCAL BOX_COX YEO_JOHNSON"
     for numbers, names in (
         (encoder.Op.__members__, ops),

@@ -20,8 +20,10 @@ TYPES = {
 
 
 def table_of(columns):
+    """Strings are categories, unless their column's name ends in `text`."""
     frame = pl.DataFrame(columns).with_columns(pl.selectors.integer().cast(pl.Float64))
-    return Table(frame, [Column(each.name, TYPES[each.dtype.base_type()]) for each in frame], {})
+    types = ("text" if c.name.endswith("text") else TYPES[c.dtype.base_type()] for c in frame)
+    return Table(frame, list(map(Column, frame.columns, types)), {})
 
 
 def plan(columns, **request):
@@ -58,6 +60,24 @@ def numbers(rows, width, seed=0, noise=0.3):
     y = 5 + x @ random.normal(size=width) + noise * random.normal(size=rows)
     x = x * random.uniform(0.5, 20, width) + random.uniform(-30, 30, width)
     return {f"x{index}": x[:, index] for index in range(width)} | {"y": y}
+
+
+def listings(rows=400, seed=0):
+    """`y` follows `area` and two words of `text`. The other words and `noise_text` say nothing."""
+    random = np.random.default_rng(seed)
+    filler = list(map("".join, np.random.default_rng(0).choice([*"abcdefghij", ""], (60, 5))))
+    is_sunny, is_damp = random.random((2, rows)) < 0.4
+    texts, noise = [], []
+    for marks in zip(is_sunny, is_damp, strict=True):
+        words = [
+            *random.choice(filler, random.integers(3, 10)),
+            *np.array(["sunny", "damp"])[list(marks)],
+        ]
+        texts.append(" ".join(random.permutation(words)).capitalize() + ".")
+        noise.append(f"{random.integers(1, 200)} {' '.join(random.choice(filler, 2))} Street")
+    area = random.uniform(20, 40, rows)
+    y = 50 + area + 20 * is_sunny - 15 * is_damp + random.normal(size=rows)
+    return pl.DataFrame({"area": area, "text": texts, "noise_text": noise, "y": y})
 
 
 def matrix_of(columns):

@@ -1,6 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
+from tests.learning.jobs import listings, run
 
+from fitline.inference.predictor import Predictor
+from fitline.inference.reference_rows import ReferenceRows, Rows
 from fitline.inference.schema import UNSEEN, Feature, Schema
 from fitline.monitoring.drift import DriftCounter
 
@@ -20,7 +24,8 @@ def draw(seed, rows):
 
 
 def drift(*batches):
-    counter = DriftCounter(SCHEMA, draw(0, 2000))
+    training = Rows(draw(0, 2000), *np.zeros((3, 2000)))
+    counter = DriftCounter(Predictor(SCHEMA, ()), ReferenceRows(training, training, training))
     for batch in batches:
         counter.add(batch)
     return {each.column: each for each in counter.report()}
@@ -49,3 +54,17 @@ def test_missing_values_new_levels_and_a_changed_flag_count():
     found = drift(new)
     assert {each.level for each in found.values()} == {"large"}
     assert (found["size"].missing, found["colour"].outside) == (0.3, 0.2)
+
+
+def test_text_has_moved_when_its_words_have():
+    model = run(listings(1000), regressor="ridge", features=["area", "text"])
+    rows = listings(500, seed=1)
+
+    def level(text):
+        counter = DriftCounter(model.predictor, model.reference)
+        counter.add(model.predictor.schema.matrix(rows.with_columns(text))[0])
+        return {each.column: each.level for each in counter.report()}
+
+    assert level(pl.col("text")) == {"area": "none", "text": "none"}
+    assert level(pl.col("text").str.replace("damp", "warm"))["text"] == "large"
+    assert level(pl.col("text").str.reverse()) == {"area": "none", "text": "large"}

@@ -1,5 +1,6 @@
 """A picture as plain numbers: what `.json` answers, and all that a drawing is made from."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -36,6 +37,12 @@ def axis_of(kind: str, raws: np.ndarray, label: str = "") -> Axis:
     if kind in ("datetime", "time"):
         return Axis(label=label, scale="time" if kind == "time" else "date")
     return Axis(label=label, scale="whole" if (raws == raws.round()).all() else "linear")
+
+
+def axis_of_levels(cells: Iterable[object], label: str = "") -> Axis:
+    """The axis for a discrete column's values, which are to be plotted at 0, 1, 2 and so on."""
+    names = [str(each).lower() if isinstance(each, bool) else str(each) for each in cells]
+    return Axis(label=label, levels=names)
 
 
 class Series(BaseModel):

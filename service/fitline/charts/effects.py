@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fitline.charts.chart import Axis, Chart, Panel, Series
+from fitline.charts.chart import Axis, Chart, Panel, Series, axis_of, axis_of_levels
 from fitline.charts.formatting import counted, figure, shortened
-from fitline.charts.model_view import ModelView, axis_along, is_discrete
+from fitline.charts.model_view import ModelView, is_discrete
 from fitline.explanations.dependence import SECONDS, feature_index, partial_dependence
 from fitline.tables.types.conform import read_cells
 
@@ -55,8 +55,6 @@ def _dependence_panel(view: ModelView, name: str, panels: int) -> Panel:
     model = view.predictor
     feature = model.schema.features[feature_index(model.schema, name)]
     found = partial_dependence(model, view.reference, name, min(SECONDS, 2 * SECONDS / panels))
-    cells = found.values if is_discrete(feature) else read_cells(feature.column, found.values)
-    raws = np.array([feature.raw_value(cell) for cell in cells])
     average, low, high = np.array([found.average, found.low, found.high])
     title, along = ("", name) if panels == 1 else (name, "")
     outcome = Axis(label=f"Predicted {view.target}" if panels == 1 else "", shared=True)
@@ -70,11 +68,11 @@ def _dependence_panel(view: ModelView, name: str, panels: int) -> Panel:
             low=low[kept],
             high=high[kept],
         )
-        return Panel(
-            title=title, x=outcome, y=axis_along(feature, raws[kept], along), series=[dots]
-        )
+        levels = axis_of_levels((found.values[at] for at in kept), along)
+        return Panel(title=title, x=outcome, y=levels, series=[dots])
+    raws = np.array([feature.raw_value(cell) for cell in read_cells(feature.column, found.values)])
     series = [
         Series("Average", "line", x=raws, y=average),
         Series("80% of rows", "band", x=raws, low=low, high=high),
     ]
-    return Panel(title=title, x=axis_along(feature, raws, along), y=outcome, series=series)
+    return Panel(title=title, x=axis_of(feature.type, raws, along), y=outcome, series=series)

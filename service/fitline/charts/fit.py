@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from fitline.charts.chart import Axis, Chart, Panel, Series
+from fitline.charts.chart import Axis, Chart, Panel, Series, axis_of, axis_of_levels
 from fitline.charts.formatting import counted, figure, shortened
 from fitline.charts.gaussian_process import is_gaussian_process, prior_and_posterior
-from fitline.charts.model_view import ModelView, axis_along, is_discrete
+from fitline.charts.model_view import ModelView, is_discrete
 from fitline.errors import BadInput, quoted
 from fitline.explanations.cost import row_seconds
-from fitline.explanations.dependence import MAX_LEVELS, feature_index, raws_at, values_to_try
+from fitline.explanations.dependence import feature_index, rows_at, rows_to_try
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.encoder import OP, SOURCE, Op
 from fitline.inference.predictor import Predictor
@@ -38,10 +38,10 @@ def fit(view: ModelView, feature: str | None = None, interval: float = INTERVAL)
         )
         raise BadInput("nothing_to_plot", detail)
     if is_discrete(along):
-        grid = values_to_try(along, seen, MAX_LEVELS)
+        points = rows_to_try(model.schema, index, sample)
     else:
-        grid = _steps(model, index, seen)
-    rows = _typical_rows(view, index, grid)
+        points = rows_at(model.schema, index, _steps(model, index, seen), sample.matrix)
+    rows, grid = _typical_rows(view, index, points), points[:, index]
     values = model.predict(rows)
     lower = upper = np.empty(0)
     caption = ""
@@ -58,7 +58,8 @@ def fit(view: ModelView, feature: str | None = None, interval: float = INTERVAL)
         order = np.argsort(-values, kind="stable")
         low, high = (ends[order[: len(ends)]] for ends in (lower, upper))
         dots = Series("Prediction", "dots", x=values[order], y=range(len(grid)), low=low, high=high)
-        panel = Panel(x=outcome, y=axis_along(along, grid[order], name), series=[dots])
+        levels = axis_of_levels((model.schema.value(index, row) for row in rows[order]), name)
+        panel = Panel(x=outcome, y=levels, series=[dots])
         return Chart(
             title=title, caption=f"{caption}A dot is a prediction, with its {band}.", panels=[panel]
         )
@@ -76,7 +77,7 @@ def fit(view: ModelView, feature: str | None = None, interval: float = INTERVAL)
             scale.inverse(scale.apply(values) + side * width / scale.scale) for side in (-1, 1)
         ]
         series += [Series(margin, "dashes", "accent", x=grid, y=edge) for edge in edges]
-    x = axis_along(along, seen[~np.isnan(seen)], name)
+    x = axis_of(along.type, seen[~np.isnan(seen)], name)
     panels = [Panel(x=x, y=outcome, series=series)]
     if is_gaussian_process(model):
         prior, posterior = prior_and_posterior(model.components[0], rows, grid, interval)
@@ -106,14 +107,14 @@ def _steps(model: Predictor, index: int, seen: Floats) -> Floats:
     return np.unique(grid.round()) if is_date and (known == known.round()).all() else grid
 
 
-def _typical_rows(view: ModelView, index: int, values: Floats) -> Floats:
+def _typical_rows(view: ModelView, index: int, points: Floats) -> Floats:
+    """These raw rows, with every other feature at its typical value."""
     schema, sample = view.predictor.schema, view.reference.sample.matrix
-    rows = np.empty((len(values), sample.shape[1]))
+    typical = np.empty(sample.shape[1])
     for each, feature in enumerate(schema.features):
-        wanted = values if each == index else np.array([_typical(feature, sample[:, each])])
-        columns, raws = raws_at(schema, each, wanted, sample)
-        rows[:, columns] = raws
-    return rows
+        (row,) = rows_at(schema, each, np.array([_typical(feature, sample[:, each])]), sample)
+        np.copyto(typical, row, where=schema.owners == each)
+    return np.where(schema.owners == index, points, typical)
 
 
 def _typical(feature: Feature, seen: Floats) -> float:
@@ -142,7 +143,7 @@ def _training_rows(view: ModelView, index: int) -> list[Series]:
         own = np.full(len(rows), np.nan) if regressor in _MARGINS else sample.predicted[rows]
         own[np.isnan(own)] = model.predict(sample.matrix[rows[np.isnan(own)]])
         scale = model.components[0].target if len(model.components) == 1 else TargetTransform()
-        line = model.predict(_typical_rows(view, index, x))
+        line = model.predict(_typical_rows(view, index, sample.matrix[rows]))
         y = scale.inverse(scale.apply(y) - scale.apply(own) + scale.apply(line))
     if regressor not in _MARGINS:
         return [Series("Rows", "points", "muted", x=x, y=y)]

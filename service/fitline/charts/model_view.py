@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from fitline.charts.chart import Axis, axis_of
 from fitline.charts.formatting import shortened
 from fitline.explanations.importance import Importance, importance
-from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.inference.schema import Feature
@@ -44,13 +42,4 @@ class ModelView:
 
 
 def is_discrete(feature: Feature) -> bool:
-    return feature.has_levels or feature.type == "boolean"
-
-
-def axis_along(feature: Feature, raws: Floats, label: str = "") -> Axis:
-    """The axis for these raw values. Discrete ones are to be plotted at 0, 1, 2 and so on."""
-    if is_discrete(feature):
-        values = map(feature.value, raws)
-        names = [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
-        return Axis(label=label, levels=names)
-    return axis_of(feature.type, raws, label)
+    return feature.type in ("category", "text", "boolean")

@@ -29,7 +29,8 @@ def tree(view: ModelView, number: int = 0, depth: int = DEPTH) -> Chart:
     assert isinstance(trees, Trees)
     if number >= (count := len(trees.roots)):
         raise BadInput("no_such_tree", f"tree: the model has {counted(count, 'tree')}, from 0.")
-    encoded, links = component.encoder.apply(sample.matrix), trees.nodes.view(np.uint32)
+    sources = component.encoder.sources(sample.matrix)
+    encoded, links = component.encoder.apply_steps(sources), trees.nodes.view(np.uint32)
     weights = np.ones(len(encoded)) if sample.weights is None else sample.weights
     nodes: list[Node] = []
     cut_short = []
@@ -54,13 +55,13 @@ def tree(view: ModelView, number: int = 0, depth: int = DEPTH) -> Chart:
             cut_short.append(at)
         else:
             source = int(component.encoder.steps[column, SOURCE])
-            feature = view.predictor.schema.raw_features[source]
+            feature = view.predictor.schema.sources[source]
             node.feature = feature.name
             node.question, yes_is_right = _question(
                 feature, component.encoder, column, threshold, path
             )
             goes_right, index = encoded[rows, column] > threshold, len(nodes) - 1
-            missing_say_yes = np.isnan(sample.matrix[rows, source]) & (goes_right == yes_is_right)
+            missing_say_yes = np.isnan(sources[rows, source]) & (goes_right == yes_is_right)
             if missing_say_yes.any() and node.question != _IS_EMPTY:
                 node.question += ", or empty"
             for side in (yes_is_right, not yes_is_right):
@@ -94,6 +95,8 @@ def _question(
         return _levels(
             np.array(feature.levels, dtype=object)[comes_here], levels[comes_here] > threshold
         )
+    if op == Op.TOTAL:
+        return f"and the other texts' add up to ≤ {figure(limit, 4)}", False
     if op == Op.CYCLE:
         return _cycle(a, limit), False
     if feature.type == "boolean":

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from fitline.inference.component import Component
 from fitline.inference.forms import (
     Dense,
+    Forecaster,
     KernelSum,
     Linear,
     LocalKernel,
@@ -48,6 +49,8 @@ def _form_ns(component: Component, stepwise: bool) -> float:
         case LocalKernel():
             solving = form.count**2 * (15 + 0.3 * width + 0.1 * form.count)
             return _search_ns(len(form.points), form.count, width) + solving
+        case Forecaster():
+            return 6000.0
         case Dense():
             return sum(0.05 * weights.size + 2 * weights.shape[1] for weights in form.weights)
 

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 from fitline.errors import BadInput, quoted, suggest
 from fitline.explanations.background import representative_rows
 from fitline.explanations.cost import row_seconds
-from fitline.inference.compiled import Floats, Ints
+from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor
-from fitline.inference.reference_rows import ReferenceRows
+from fitline.inference.reference_rows import ReferenceRows, Rows
 from fitline.inference.schema import Cell, Feature, Schema
 
 SECONDS = 0.5
@@ -36,22 +36,22 @@ def partial_dependence(
     model: Predictor, reference: ReferenceRows, name: str, seconds: float = SECONDS
 ) -> Dependence:
     index = feature_index(model.schema, name)
-    feature, sample = model.schema.features[index], reference.sample
-    grid = values_to_try(feature, sample.matrix[:, index], MAX_POINTS)
-    count = int(np.clip(seconds / row_seconds(model.components) / len(grid), _MIN_ROWS, _MAX_ROWS))
-    rows = sample.matrix[representative_rows(sample, count)]
-    predictions = np.empty((len(grid), len(rows)))
-    columns, points = raws_at(model.schema, index, grid, sample.matrix)
-    for point, raws in enumerate(points):
-        rows[:, columns] = raws
-        predictions[point] = model.predict(rows)
+    schema, sample = model.schema, reference.sample
+    points, columns = rows_to_try(schema, index, sample), schema.owners == index
+    affordable = seconds / row_seconds(model.components) / len(points)
+    count = int(np.clip(affordable, _MIN_ROWS, _MAX_ROWS))
+    rows = sample.matrix[representative_rows(sample, schema, count)]
+    predictions = np.empty((len(points), len(rows)))
+    for at, point in enumerate(points):
+        rows[:, columns] = point[columns]
+        predictions[at] = model.predict(rows)
     is_finite = np.isfinite(predictions).all(axis=1)
     curves = predictions[is_finite]
     # With each row's own level taken out, what is left is how the effect differs between rows.
     low, high = np.quantile(curves - curves.mean(axis=0) + curves.mean(), [0.1, 0.9], axis=1)
     return Dependence(
-        feature=feature.name,
-        values=[feature.value(value) for value in points[is_finite, 0]],
+        feature=name,
+        values=[schema.value(index, point) for point in points[is_finite]],
         average=curves.mean(axis=1).tolist(),
         low=low.tolist(),
         high=high.tolist(),
@@ -66,31 +66,42 @@ def feature_index(schema: Schema, name: str) -> int:
     return schema.names.index(name)
 
 
-def raws_at(schema: Schema, index: int, values: Floats, sample: Floats) -> tuple[Ints, Floats]:
-    """A feature's raw columns, and a row of them for each of `values` of its first.
+def rows_to_try(schema: Schema, index: int, sample: Rows) -> Floats:
+    """Raw rows with a feature at each value to try. A text's are those of low to high targets."""
+    feature, seen = schema.features[index], sample.matrix[:, index]
+    if feature.type != "text" or feature.has_levels or np.isnan(seen).all():
+        return rows_at(schema, index, _values_to_try(feature, seen), sample.matrix)
+    known = np.flatnonzero(~np.isnan(seen))
+    runs = np.array_split(known[np.argsort(sample.target[known])], min(MAX_LEVELS, len(known)))
+    examples = {
+        schema.value(index, row): row for row in sample.matrix[[run[len(run) // 2] for run in runs]]
+    }
+    return np.array(list(examples.values()))
 
-    Several columns must go together, so they come from the sample's row with the nearest value.
-    """
-    columns = np.flatnonzero(schema.owners == index)
-    if len(columns) == 1:
-        return columns, values[:, None]
-    distances = np.nan_to_num(np.abs(sample[:, index] - values[:, None]), nan=np.inf)
-    return columns, sample[np.ix_(distances.argmin(axis=1), columns)]
+
+def rows_at(schema: Schema, index: int, values: Floats, sample: Floats) -> Floats:
+    """Raw rows with these values of a feature, and the words of a row that has each."""
+    rows = np.zeros((len(values), sample.shape[1]))
+    if (words := schema.texts.get(index)) is not None:
+        is_same = sample[:, index] == values[:, None]
+        rows[:, words] = is_same.any(axis=1)[:, None] * sample[is_same.argmax(axis=1), words]
+    rows[:, index] = values
+    return rows
 
 
-def values_to_try(feature: Feature, seen: Floats, max_points: int) -> Floats:
+def _values_to_try(feature: Feature, seen: Floats) -> Floats:
     """The commonest levels, all of a few values, or even steps across the values `seen`."""
     values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
     if not len(values):
         return np.array([np.nan])
     if feature.has_levels:
         return values[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
-    if len(values) <= max_points:
+    if len(values) <= MAX_POINTS:
         return values
     low, high = np.quantile(values, [0.005, 0.995], method="nearest")
-    step = (high - low) / (max_points - 1)
+    step = (high - low) / (MAX_POINTS - 1)
     if feature.type == "datetime" and step > 0.5:
         # Steps that cut across days and weeks would show their cycles as slow waves (aliasing).
         whole = 7 if step > 2 else 1
         return np.arange(low, high, whole * np.ceil(step / whole))
-    return np.linspace(low, high, max_points)
+    return np.linspace(low, high, MAX_POINTS)

@@ -4,7 +4,6 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fitline.explanations.cost import row_seconds
-from fitline.explanations.encoded import features_of, output_of
 from fitline.inference.compiled import Floats
 from fitline.inference.predictor import Predictor, within
 from fitline.inference.reference_rows import ReferenceRows
@@ -48,17 +47,17 @@ def importance(model: Predictor, reference: ReferenceRows, seconds: float = SECO
     predicted = np.zeros(len(rows))
     changes = np.zeros((len(names), repeats, len(rows)))
     for component in components:
-        encoded, donated = component.encoder.apply(matrix), component.encoder.apply(donors)
-        usual, features = output_of(component, encoded), features_of(component, model.schema)
-        predicted += usual
-        for feature in np.unique(features):
-            columns = np.flatnonzero(features == feature)
-            own = encoded[:, columns]
+        sources, donated = map(component.encoder.sources, (matrix.copy(), donors))
+        usual = component.from_sources(sources)
+        predicted += component.weight * usual
+        for feature in range(len(names)):
+            columns = np.flatnonzero(model.schema.source_owners == feature)
+            own = sources[:, columns]
             for repeat, shuffle in enumerate(shuffles):
-                encoded[:, columns] = donated[np.ix_(shuffle, columns)]
-                change = output_of(component, encoded) - usual
+                sources[:, columns] = donated[np.ix_(shuffle, columns)]
+                change = component.weight * (component.from_sources(sources) - usual)
                 changes[feature, repeat] += np.where(np.isfinite(change), change, 0)
-            encoded[:, columns] = own
+            sources[:, columns] = own
 
     weights = held.weights[rows] if held.weights is not None and held.weights[rows].any() else None
     errors, shuffled_errors = (

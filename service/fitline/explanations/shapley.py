@@ -14,10 +14,10 @@ from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.explanations.background import representative_rows
 from fitline.explanations.cost import row_seconds
-from fitline.explanations.encoded import features_of, output_of
 from fitline.explanations.stepwise import stepwise_output
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.component import Component
+from fitline.inference.encoder import SOURCE
 from fitline.inference.forms import Linear
 from fitline.inference.predictor import UNBOUNDED, Bounds, Predictor, within
 from fitline.inference.reference_rows import ReferenceRows
@@ -33,7 +33,7 @@ _MAX_ORDERS = 2048
 _CELLS_AT_ONCE = 1 << 19
 
 Explainer = tuple[float, Callable[[Floats], Floats]]
-"""A component's base, and the function from one encoded row to its contribution a feature."""
+"""A component's base, and the function from one row of sources to its contribution a feature."""
 
 _prepared: WeakKeyDictionary[Predictor, dict[Component, Explainer]] = WeakKeyDictionary()
 
@@ -48,9 +48,9 @@ def explain(predictor: Predictor, reference: ReferenceRows, matrix: Floats) -> t
     with np.errstate(all="ignore"):
         for component, (component_base, attribute) in _prepared[predictor].items():
             base += component_base
-            for row, encoded in enumerate(component.encoder.apply(matrix)):
+            for row, sources in enumerate(component.encoder.sources(matrix)):
                 checkpoint()
-                contributions[row] += attribute(encoded)
+                contributions[row] += attribute(sources)
     if not (is_finite := np.isfinite(base + contributions).all(axis=1)).all():
         raise BadInput(
             "explanation_not_finite",
@@ -71,7 +71,8 @@ def _within(bounds: Bounds, base: float, contributions: Floats) -> tuple[float, 
 
 
 def check_rows(predictor: Predictor, count: int) -> None:
-    max_rows = MAX_LINEAR_ROWS if all(map(_is_additive, predictor.components)) else MAX_ROWS
+    is_quick = all(map(_is_additive, predictor.components)) and not predictor.schema.texts
+    max_rows = MAX_LINEAR_ROWS if is_quick else MAX_ROWS
     if count > max_rows:
         raise BadInput(
             "too_many_rows_to_explain",
@@ -81,7 +82,8 @@ def check_rows(predictor: Predictor, count: int) -> None:
 
 
 def _is_additive(component: Component) -> bool:
-    return isinstance(component.form, Linear) and not component.target.code
+    is_plain = not component.target.code and component.exposure is None
+    return isinstance(component.form, Linear) and is_plain
 
 
 def _prepare(predictor: Predictor, reference: ReferenceRows) -> dict[Component, Explainer]:
@@ -91,7 +93,7 @@ def _prepare(predictor: Predictor, reference: ReferenceRows) -> dict[Component, 
     }
     if not (others := [each for each in components if each not in explainers]):
         return explainers
-    background = sample[representative_rows(reference.sample, MAX_BACKGROUND_ROWS)]
+    background = sample[representative_rows(reference.sample, schema, MAX_BACKGROUND_ROWS)]
     start = 0
     for component, (subset_rows, orders) in _budgets(others, schema, background).items():
         if subset_rows >= min(len(background), _MIN_BACKGROUND_ROWS_TO_ENUMERATE):
@@ -111,51 +113,50 @@ def _budgets(
 
     The error is least when a component's predictions go as its weight over the root of its cost.
     """
-    known = np.nan_to_num(background, nan=np.inf)
+    known = np.nan_to_num(background[:, : len(schema.features)], nan=np.inf)
     chances_to_differ = (known != np.roll(known, 1, axis=0)).mean(axis=0)
     costs = np.array([row_seconds([component], stepwise=True) for component in components])
     shares = np.abs([component.weight for component in components]) * np.sqrt(costs) + 1e-12
     budgets = {}
     for component, cost, share in zip(components, costs, shares, strict=True):
         predictions = SECONDS_A_ROW * share / shares.sum() / cost
-        used = np.unique(features_of(component, schema))
         subsets = int(predictions * cost / row_seconds([component]))
-        orders = int(predictions / (1 + chances_to_differ[used].sum()))
-        budgets[component] = subsets >> len(used), min(max(orders, 1), _MAX_ORDERS)
+        orders = int(predictions / (1 + chances_to_differ.sum()))
+        budgets[component] = subsets >> len(schema.features), min(max(orders, 1), _MAX_ORDERS)
     return budgets
 
 
 def _additive(component: Component, schema: Schema, sample: Floats) -> Explainer:
     """Exact at any width: each term's distance from its mean, times its weight."""
     assert isinstance(component.form, Linear)
-    means, sources = component.encoder.apply(sample).mean(axis=0), features_of(component, schema)
+    encoder = component.encoder
+    means = encoder.apply(sample).mean(axis=0)
+    owners = schema.source_owners[encoder.steps[:, SOURCE].astype(np.int64)]
     weights = component.weight * component.target.scale * component.form.weights
 
     def attribute(row: Floats) -> Floats:
-        return np.bincount(sources, weights * (row - means), len(schema.names)).astype(np.float64)
+        effects = weights * (encoder.apply_steps(row[None])[0] - means)
+        return np.bincount(owners, effects, len(schema.names)).astype(np.float64)
 
-    return float(output_of(component, means[None])[0]), attribute
+    base = component.target.inverse(component.form.predict(means[None]))[0]
+    return float(component.weight * base), attribute
 
 
 def _enumerated(component: Component, schema: Schema, background: Floats) -> Explainer:
     """Exact for this background: Shapley's formula over every subset of the features."""
-    others = component.encoder.apply(background)
-    used, owners = np.unique(features_of(component, schema), return_inverse=True)
-    count, features = len(used), len(schema.names)
+    others, count = component.encoder.sources(background), len(schema.features)
     subsets: Flags = (np.arange(1 << count)[:, None] >> np.arange(count)) & 1 == 1
     # The share of all orders in which a feature comes straight after a given set of this size.
     chances = np.array([1 / count / math.comb(count - 1, size) for size in range(count)])
     sizes = subsets.sum(axis=1)
 
     def attribute(row: Floats) -> Floats:
-        mixed = np.where(subsets[:, None, owners], row, others).reshape(-1, len(row))
-        values = output_of(component, mixed).reshape(len(subsets), -1).mean(axis=1)
-        contributions = np.zeros(features)
-        for feature, has in zip(used, subsets.T, strict=True):
-            contributions[feature] = chances[sizes[~has]] @ (values[has] - values[~has])
-        return contributions
+        mixed = np.where(subsets[:, None, schema.source_owners], row, others).reshape(-1, len(row))
+        values = component.from_sources(mixed).reshape(len(subsets), -1).mean(axis=1)
+        gains = [chances[sizes[~has]] @ (values[has] - values[~has]) for has in subsets.T]
+        return np.multiply(component.weight, gains, dtype=np.float64)
 
-    return float(output_of(component, others).mean()), attribute
+    return component.weight * float(component.from_sources(others).mean()), attribute
 
 
 def _sampled(
@@ -165,23 +166,26 @@ def _sampled(
 
     Each order is also taken backwards, which makes effects of one or two features exact.
     """
-    features, sources = len(schema.names), features_of(component, schema)
+    features, owners = len(schema.names), schema.source_owners
     pairs = max(count // 2, 1)
-    others = component.encoder.apply(background)
+    others = component.encoder.sources(background)
     pairs -= pairs % len(others)
     forwards = np.random.default_rng(seed).random((pairs, features)).argsort(axis=1)
     orders = np.vstack([forwards, forwards[:, ::-1]])[: max(count, 1)]
     origins = np.arange(len(orders)) % len(others)
-    turns = np.ascontiguousarray(orders.argsort(axis=1)[:, sources], dtype=np.int32)
-    firsts = output_of(component, others)
+    turns = np.ascontiguousarray(orders.argsort(axis=1)[:, owners], dtype=np.int32)
+    firsts = component.weight * component.from_sources(others)
 
     def attribute(row: Floats) -> Floats:
         # A feature with the same value in both rows changes nothing, so its turn is skipped.
         differs = np.zeros((len(others), features), dtype=bool)
-        rows, columns = np.nonzero(others != row)
-        differs[rows, sources[columns]] = True
+        rows, columns = np.nonzero((others != row) & ~(np.isnan(others) & np.isnan(row)))
+        differs[rows, owners[columns]] = True
         paths, steps = np.nonzero(differs[origins[:, None], orders])
-        after, stride = np.empty(len(paths)), 1 + _CELLS_AT_ONCE // len(row)
+        after, stride = (
+            np.empty(len(paths)),
+            1 + _CELLS_AT_ONCE // max(len(row), len(component.encoder.steps)),
+        )
         for start in range(0, len(paths), stride):
             some = slice(start, start + stride)
             mixed = others[origins[paths[some]]]

@@ -5,9 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from fitline.explanations.encoded import output_of
 from fitline.inference.compiled import FLAG, MATRIX, VECTOR, Floats, compiled
-from fitline.inference.component import Component
+from fitline.inference.component import Component, times_exposure
 from fitline.inference.forms import KernelSum
 from fitline.inference.forms.kernels import Factor, squared_distances
 
@@ -17,11 +16,12 @@ _CELLS_AT_ONCE = 1 << 16
 _MAX_UPDATE = 1e3
 
 
-def stepwise_output(component: Component, encoded: Floats) -> Floats:
-    """As `output_of`, but a kernel's distances are updated from row to row, at any width."""
+def stepwise_output(component: Component, sources: Floats) -> Floats:
+    """The component's share of each prediction. A kernel's distances are updated row by row."""
     form = component.form
     if not isinstance(form, KernelSum):
-        return output_of(component, encoded)
+        return component.weight * component.from_sources(sources)
+    encoded = component.encoder.apply_steps(sources)
     values = np.full(len(encoded), form.intercept)
     step = 1 + _CELLS_AT_ONCE // max(len(form.points), 1)
     for product, anchors in zip(form.kernel.products, form.anchors, strict=True):
@@ -31,7 +31,8 @@ def stepwise_output(component: Component, encoded: Floats) -> Floats:
             values[start : start + step] += product.variance * (
                 reduce(np.multiply, blocks) @ form.weights
             )
-    return component.weight * component.target.inverse(values)
+    rates = component.weight * component.target.inverse(values)
+    return times_exposure(rates, sources, component.exposure)
 
 
 def _run(factor: Factor, anchors: Floats, encoded: Floats, step: int) -> Iterator[Floats]:

@@ -18,8 +18,7 @@ from fitline.inference.series.layout import SeriesLayout, cell_of, number_series
 from fitline.inference.series.outlook import MAX_FORECASTS
 from fitline.learning.data.bounds import choose_bounds
 from fitline.learning.data.features import find_column, with_exact_names
-from fitline.learning.data.from_tables import _check_sizes as check_sizes
-from fitline.learning.data.from_tables import _feature as feature_of
+from fitline.learning.data.from_tables import check_sizes, feature_of
 from fitline.learning.data.rows import rows_with_a_target
 from fitline.learning.objectives import ABSOLUTE_ERROR, SQUARED_ERROR, Objective
 from fitline.tables.columns import Column

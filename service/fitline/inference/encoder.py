@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.inference.compiled import MATRIX, OUTPUT, VECTOR, Floats, compiled
 from fitline.inference.serialization import stored
+from fitline.inference.text import TextEncoder
 from fitline.inference.transforms import transform_value
 
 
@@ -22,6 +23,7 @@ class Op(IntEnum):
     SOFTEN = 5  # asinh((x - a) / b), which shortens a long tail
     CYCLE = 6  # (x + b) modulo the period `a`
     WAVE = 7  # sin(2π x / a + b)
+    TOTAL = 8  # x plus `a` more sources, each `b` on from the last
 
 
 # The columns of `Encoder.steps`.
@@ -43,8 +45,16 @@ class Encoder:
 
     steps: Floats
     tables: Floats
+    text: TextEncoder | None = None
 
     def apply(self, matrix: Floats) -> Floats:
+        return self.apply_steps(self.sources(matrix))
+
+    def sources(self, matrix: Floats) -> Floats:
+        """The columns that the steps read. Each comes from one feature."""
+        return matrix if self.text is None else self.text.apply(matrix)
+
+    def apply_steps(self, matrix: Floats) -> Floats:
         # NumPy asks for huge pages and Numba does not, which halves the time for a long table.
         encoded = np.empty((len(matrix), len(self.steps)))
         if (row := _encode(matrix, self.steps, self.tables, encoded)) >= 0:
@@ -77,6 +87,9 @@ def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> i
                 x = (x + b) % a
             elif op == Op.WAVE:
                 x = math.sin(2 * math.pi * x / a + b)
+            elif op == Op.TOTAL:
+                for more in range(1, int(a) + 1):
+                    x += matrix[row, sources[index] + more * int(b)]
             else:
                 x = transform_value(int(a), b, x)
             encoded[row, index] = x

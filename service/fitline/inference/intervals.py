@@ -37,7 +37,7 @@ class Conformal:
 
     They are kept sorted, in bands by the size of the prediction, since a model's errors often
     lean one way at one end of its range. `centres` holds each band's middle prediction.
-    `spread` reads the raw matrix with the prediction as one more column.
+    `spread` reads each feature's first raw column, and then the prediction.
     """
 
     bands: tuple[Floats, ...]

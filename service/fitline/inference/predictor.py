@@ -73,7 +73,7 @@ class Predictor:
         try:
             return within(self.target_bounds, weighted_sum(self.components, matrix))
         except OutOfDomain as error:
-            feature = self.schema.features[index := self.schema.owners[error.source]]
+            feature = self.schema.features[index := self.schema.source_owners[error.source]]
             value, row = matrix[error.row, index], first_row + error.row
             if error.source == self.components[0].exposure and not value > 0:
                 given = "missing" if np.isnan(value) else f"{value:g}"
@@ -146,7 +146,7 @@ class Predictor:
         if isinstance(self.intervals, Exact):
             rows = self.intervals.quantiles(self.components[0], matrix, levels)
         else:
-            rows = self.intervals.quantiles(matrix, values, levels)
+            rows = self.intervals.quantiles(matrix[:, : len(self.schema.features)], values, levels)
             if self.intervals.is_never_negative and (is_negative := rows < 0).any():
                 rows[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
         for is_unusual, reach in self._least_reaches(matrix, std):

@@ -2,11 +2,11 @@
 
 The raw matrix has a float64 column for each feature: a number as it is, a boolean as 0 or 1, a
 date as days since 1970, a time of day or a duration as seconds, and a category as its index in the
-feature's levels. A missing value is NaN. A feature may make extra columns, which are numbers and
-follow all the first ones.
+feature's levels. A missing value is NaN. A text is its length, and its bytes are packed into
+further columns after all those. A category may have its words read in the same way.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from datetime import datetime, time, timedelta
 from functools import cached_property
@@ -17,6 +17,8 @@ import polars as pl
 from fitline.errors import Notice, listed, quoted
 from fitline.inference.compiled import MATRIX, VECTOR, Flags, Floats, Ints, compiled
 from fitline.inference.serialization import stored
+from fitline.inference.text import SOURCE_NAMES
+from fitline.inference.words import BYTES_A_COLUMN, packed, unpacked
 from fitline.tables.columns import Column, ColumnType, category_key
 from fitline.tables.types.convert import missing_codes
 
@@ -44,6 +46,8 @@ class Feature:
     notations: tuple[str, ...] = ()
     zones: tuple[str, ...] = ()
     first_year: int = Column.first_year
+    text_width: int = 0
+    """How many raw columns hold its bytes. With none, a text is taken as a category."""
 
     @classmethod
     def of(cls, column: Column) -> "Feature":
@@ -55,12 +59,12 @@ class Feature:
 
     @property
     def has_levels(self) -> bool:
-        return self.type in ("category", "text")
+        return self.type == "category" or (self.type == "text" and not self.text_width)
 
     @property
-    def width(self) -> int:
-        """How many raw columns it makes: `raw`, and then each of `extra_raws`."""
-        return 1
+    def text_bytes(self) -> int:
+        """How much of a cell is read."""
+        return self.text_width * BYTES_A_COLUMN
 
     @cached_property
     def exact_codes(self) -> dict[str, float]:
@@ -82,19 +86,18 @@ class Feature:
             present = cells.drop_nulls().unique()
             codes = pl.Series(list(map(self.code, present.to_list())), dtype=pl.Float64)
             return cells.replace_strict(present, codes, default=None, return_dtype=pl.Float64)
+        if self.type == "text":
+            return cells.str.len_chars().clip(upper_bound=self.text_bytes).cast(pl.Float64)
         if self.type == "datetime":
             return pl.Series(cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
         if self.type == "time":
             return cells.to_physical() / 1e9
         return cells.cast(pl.Float64)
 
-    def extra_raws(self, cells: pl.Series) -> list[pl.Series]:
-        return []
-
     def raw_value(self, cell: float | bool | str | datetime | time | None) -> float:
         """One typed cell as a raw value."""
         if isinstance(cell, str):
-            return self.code(cell)
+            return self.code(cell) if self.has_levels else min(len(cell), self.text_bytes)
         if isinstance(cell, datetime):
             return (cell - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
         if isinstance(cell, time):
@@ -115,9 +118,8 @@ class Feature:
 
     def unseen_notice(self, levels: Iterable[object]) -> Notice:
         detail = f"Training never saw {listed(levels)} in {quoted(self.name)}."
-        return Notice(
-            code="unseen_category", detail=f"{detail} A neutral value is used.", column=self.name
-        )
+        instead = "Its words are still read." if self.text_width else "A neutral value is used."
+        return Notice(code="unseen_category", detail=f"{detail} {instead}", column=self.name)
 
 
 @stored("Schema")
@@ -133,39 +135,75 @@ class Schema:
         return [feature.name for feature in self.features]
 
     @cached_property
+    def texts(self) -> dict[int, slice]:
+        """By the index of each feature whose words are read, the raw columns of its bytes."""
+        ends = len(self.features) + np.cumsum([each.text_width for each in self.features])
+        return {
+            index: slice(end - feature.text_width, end)
+            for index, (feature, end) in enumerate(zip(self.features, ends.tolist(), strict=True))
+            if feature.text_width
+        }
+
+    @cached_property
+    def text_edges(self) -> Ints:
+        return np.array([len(self.features), *(each.stop for each in self.texts.values())])
+
+    @cached_property
     def owners(self) -> Ints:
         """For each raw column, the index of its feature. Column `i` is feature `i`'s first."""
         firsts = np.arange(len(self.features))
-        return np.append(firsts, firsts.repeat([feature.width - 1 for feature in self.features]))
+        return np.append(firsts, firsts.repeat([each.text_width for each in self.features]))
 
     @cached_property
-    def raw_features(self) -> list[Feature]:
-        """A feature of width 1 for each raw column. An extra one is a number with no range."""
-        names = [field.name for field in fields(Feature)]
-        firsts = (Feature(*(getattr(each, name) for name in names)) for each in self.features)
-        extras = (f"{each.name}[{n}]" for each in self.features for n in range(1, each.width))
-        return [*firsts, *(Feature(name, "number") for name in extras)]
+    def sources(self) -> list[Feature]:
+        """The columns that an encoder's steps read: the features, and what is made of each text."""
+        firsts = (
+            Feature(f"length({each.name})", "number")
+            if each.type == "text" and each.text_width
+            else each
+            for each in self.features
+        )
+        made = (f"{what}({self.names[index]})" for index in self.texts for what in SOURCE_NAMES)
+        return [*firsts, *(Feature(name, "number") for name in made)]
+
+    @cached_property
+    def source_owners(self) -> Ints:
+        """For each of the sources, the index of its feature."""
+        made = np.array(list(self.texts), np.int64).repeat(len(SOURCE_NAMES))
+        return np.append(np.arange(len(self.features)), made)
 
     @cached_property
     def is_all_numbers(self) -> bool:
-        return all(feature.type == "number" and feature.width == 1 for feature in self.features)
+        return all(feature.type == "number" for feature in self.features)
 
     def matrix(self, frame: pl.DataFrame) -> Raw:
         """The raw matrix of a typed frame, with a notice for each column's unseen categories."""
-        raws, extras, notices = [], [], []
+        raws, notices = [], []
         for feature in self.features:
             cells = frame.get_column(feature.name).alias("")
             raws.append(raw := feature.raw(cells))
-            extras += feature.extra_raws(cells)
             if feature.has_levels and (unseen := raw == UNSEEN).any():
                 levels = cells.filter(unseen).unique(maintain_order=True)
                 notices.append(feature.unseen_notice(levels))
-        named = {str(index): raw for index, raw in enumerate(raws + extras)}
-        return pl.DataFrame(named).to_numpy(order="c"), notices
+        matrix = pl.DataFrame({str(index): raw for index, raw in enumerate(raws)})
+        texts = [frame.get_column(self.names[index]).to_list() for index in self.texts]
+        return self.with_texts(matrix.to_numpy(order="c"), texts), notices
+
+    def with_texts(self, firsts: Floats, texts: Sequence[Sequence[str | None]]) -> Floats:
+        """The raw matrix, from each feature's first column and the cells of each text."""
+        if not texts:
+            return firsts
+        widths = (self.features[index].text_width for index in self.texts)
+        return np.concatenate([firsts, *map(packed, texts, widths)], axis=1)
+
+    def value(self, index: int, row: Floats) -> Cell:
+        """A feature's value in a raw row, as a user would write it in JSON."""
+        if index in self.texts:
+            return unpacked(row[self.texts[index]]) or None
+        return self.features[index].value(row[index])
 
     def cells(self, row: Floats) -> dict[str, Cell]:
-        """A raw row as a user would write it in JSON."""
-        return {each.name: each.value(row[index]) for index, each in enumerate(self.features)}
+        return {name: self.value(index, row) for index, name in enumerate(self.names)}
 
     @cached_property
     def _missing_codes(self) -> dict[int, list[float]]:
@@ -184,8 +222,9 @@ class Schema:
 
     @cached_property
     def training_range(self) -> tuple[Floats, Floats]:
-        lows, highs = np.array([(each.low, each.high) for each in self.raw_features]).T
-        return lows, highs
+        ranges = np.tile([-np.inf, np.inf], (len(self.owners), 1))
+        ranges[: len(self.features)] = [(each.low, each.high) for each in self.features]
+        return ranges[:, 0], ranges[:, 1]
 
     def is_beyond_training(self, matrix: Floats) -> Flags:
         lows, highs = self.training_range
@@ -196,8 +235,11 @@ class Schema:
     def _usual_range(self) -> tuple[Floats, Floats]:
         lows, highs = self.training_range
         margins = RANGE_MARGIN * (highs - lows)
-        is_date = np.array([feature.type == "datetime" for feature in self.raw_features])
-        return lows - margins, highs + np.where(is_date, 0, margins)
+        is_date = np.array([feature.type == "datetime" for feature in self.features])[self.owners]
+        highs = highs + np.where(is_date, 0, margins)
+        # A text that reaches its last column has been cut short.
+        highs[self.text_edges[1:] - 1] = 0
+        return lows - margins, highs
 
     def range_notices(self, matrix: Floats, first_row: int = 0) -> list[Notice]:
         """A notice for each column with a value far outside, or dated after, the training data."""
@@ -205,12 +247,17 @@ class Schema:
         if not len(outside):
             return []
         return [
-            _range_notice(self.features[index], first_row + row, matrix[row, index])
+            _range_notice(self.features[self.owners[index]], first_row + row, matrix[row, index])
             for index, row in outside
         ]
 
 
 def _range_notice(feature: Feature, row: int, raw: float) -> Notice:
+    if feature.text_width:
+        detail = f"Only the first {feature.text_bytes:,} bytes of {quoted(feature.name)} are read"
+        return Notice(
+            code="text_cut_short", detail=f"{detail}, and row {row} has more.", column=feature.name
+        )
     is_later = feature.type == "datetime" and raw > feature.high
     where = "after" if is_later else "far outside"
     return Notice(

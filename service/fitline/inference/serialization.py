@@ -34,29 +34,38 @@ def stored(tag: str, **keys: str) -> Callable[[type[T]], type[T]]:
 
 
 def pack(value: Any) -> Any:
-    """`value` as nested dicts, tuples, builtins and arrays."""
-    if type(value) in FORMATS:
-        tag, keys = FORMATS[type(value)]
-        packed = {key: pack(getattr(value, name)) for name, key in keys.items()}
-        return {"kind": tag, "fields": packed}
-    if isinstance(value, tuple):
-        return tuple(map(pack, value))
-    return value.item() if isinstance(value, np.generic) else value
+    """`value` as nested dicts, tuples, builtins and arrays. What is shared stays shared."""
+    return _packed(value, {})
 
 
 def unpack(packed: Any, kind: type[T]) -> T:
     """The inverse of `pack`. Arrays are not copied."""
-    value = _revive(packed)
+    value = _revived(packed, {})
     if not isinstance(value, kind):
         raise TypeError(f"expected a packed {kind.__name__}, not {type(value).__name__}")
     return value
 
 
-def _revive(packed: Any) -> Any:
+def _packed(value: Any, done: dict[int, Any]) -> Any:
+    if type(value) in FORMATS:
+        if id(value) not in done:
+            tag, keys = FORMATS[type(value)]
+            packed = {key: _packed(getattr(value, name), done) for name, key in keys.items()}
+            done[id(value)] = {"kind": tag, "fields": packed}
+        return done[id(value)]
+    if isinstance(value, tuple):
+        return tuple(_packed(each, done) for each in value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _revived(packed: Any, done: dict[int, Any]) -> Any:
     if isinstance(packed, dict):
-        kind = CLASSES[packed["kind"]]
-        names = {key: name for name, key in FORMATS[kind][1].items()}
-        return kind(**{names[key]: _revive(value) for key, value in packed["fields"].items()})
+        if id(packed) not in done:
+            kind = CLASSES[packed["kind"]]
+            names = {key: name for name, key in FORMATS[kind][1].items()}
+            values = {names[key]: _revived(each, done) for key, each in packed["fields"].items()}
+            done[id(packed)] = kind(**values)
+        return done[id(packed)]
     if isinstance(packed, tuple):
-        return tuple(map(_revive, packed))
+        return tuple(_revived(each, done) for each in packed)
     return np.asarray(packed) if isinstance(packed, np.ndarray) else packed

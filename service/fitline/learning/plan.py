@@ -42,7 +42,7 @@ class Plan:
         """Roughly the job's core-seconds."""
         budget = self.request.budget_s
         if self.request.is_auto:
-            rows, features = self.data.matrix.shape
+            rows, features = len(self.data.target), len(self.data.schema.sources)
             work = _AUTO_SECONDS_A_CELL * rows * (features + _AUTO_CELLS_A_ROW)
         else:
             work = sum(_core_seconds(space, self.data) for space in self.search_spaces)

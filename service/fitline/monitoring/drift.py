@@ -6,7 +6,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fitline.inference.compiled import Floats, Ints
-from fitline.inference.schema import UNSEEN, Feature, Schema
+from fitline.inference.component import text_encoder
+from fitline.inference.predictor import Predictor
+from fitline.inference.reference_rows import ReferenceRows
+from fitline.inference.schema import UNSEEN, Feature
 
 # The customary readings of the population stability index.
 MODERATE, LARGE = 0.1, 0.25
@@ -31,24 +34,33 @@ class Drift(BaseModel):
 class DriftCounter:
     """Counts rows into bins made from the training rows, so that they need not be kept."""
 
-    def __init__(self, schema: Schema, training: Floats) -> None:
-        self._names = [schema.names[owner] for owner in schema.owners]
-        self._bins = list(map(_Bins, schema.raw_features, training.T))
-        self._before = list(map(_Bins.count, self._bins, training.T))
+    def __init__(self, model: Predictor, reference: ReferenceRows) -> None:
+        schema = model.schema
+        # Text looks more familiar to an encoder that was fitted on it, so held-out rows are used.
+        self._text = text_encoder(reference.fold_model(model).components)
+        firsts = reference.sample.matrix[:, : len(schema.features)]
+        columns = [*firsts.T, *self._sources(reference.held_out.matrix).T[len(schema.features) :]]
+        self._names = [schema.names[owner] for owner in schema.source_owners]
+        self._bins = list(map(_Bins, schema.sources, columns))
+        self._before = list(map(_Bins.count, self._bins, columns))
         self._after = [np.zeros_like(counts) for counts in self._before]
 
     def add(self, matrix: Floats) -> None:
-        for bins, counts, values in zip(self._bins, self._after, matrix.T, strict=True):
+        columns = self._sources(matrix).T
+        for bins, counts, values in zip(self._bins, self._after, columns, strict=True):
             counts += bins.count(values)
 
     def report(self) -> list[Drift]:
-        """Most moved first. A feature has moved as far as any of its raw columns has."""
+        """Most moved first. A text has moved as far as any of the numbers made of it."""
         drifts: dict[str, Drift] = {}
-        for name, before, after in zip(self._names, self._before, self._after, strict=True):
-            drift = _compare(name, before, after)
-            if drift.psi > (first := drifts.setdefault(drift.column, drift)).psi:
+        for drift in map(_compare, self._names, self._before, self._after):
+            first = drifts.setdefault(drift.column, drift)
+            if (drift.level != "none", drift.psi) > (first.level != "none", first.psi):
                 first.psi, first.level = drift.psi, drift.level
         return sorted(drifts.values(), key=lambda each: -each.psi)
+
+    def _sources(self, matrix: Floats) -> Floats:
+        return matrix if self._text is None else self._text.apply(matrix)
 
 
 class _Bins:

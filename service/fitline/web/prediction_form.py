@@ -54,7 +54,8 @@ def typical_row(view: ModelView) -> Row:
     distance = np.abs(sample.target - middle) + np.abs(sample.predicted - middle)
     raws = sample.matrix[np.lexsort((distance, missing > np.median(missing)))[0]]
     schema = view.predictor.schema
-    cells = schema.cells(np.array(list(map(_rounded, schema.features, raws))))
+    rounded = list(map(_rounded, schema.features, raws))
+    cells = schema.cells(np.append(rounded, raws[len(rounded) :]))
     return {name: _tidy(cell) for name, cell in cells.items()}
 
 
@@ -85,7 +86,7 @@ def fields(view: ModelView, row: Row) -> list[Field]:
             choices=_choices(
                 feature, view.reference.sample.matrix[:, indices[feature.name]], limit
             ),
-            has_more=len(feature.levels) > limit,
+            has_more=len(feature.levels) > (0 if feature.text_width else limit),
         )
         for feature in (view.leading_features() if len(features) > FIELDS_IN_SIGHT else features)
     ]
@@ -101,8 +102,9 @@ def level_from(form: Mapping[str, object]) -> float | None:
 
 
 def explanation(view: ModelView, matrix: Floats) -> dict[str, Any]:
-    """A row's `base`, and its `effects`: the largest contributions, then the rest with no name."""
+    """A row's `base`, `words` and `effects`: the largest contributions, then the rest unnamed."""
     from fitline.explanations.shapley import explain
+    from fitline.explanations.words import leading_words
 
     try:
         base, (contributions,) = explain(view.predictor, view.reference, matrix)
@@ -112,7 +114,7 @@ def explanation(view: ModelView, matrix: Floats) -> dict[str, Any]:
     ranked: list[tuple[str | None, float]] = sorted(named, key=lambda each: -abs(each[1]))
     if len(ranked) > MAX_EFFECTS + 1:
         ranked[MAX_EFFECTS:] = [(None, sum(size for _, size in ranked[MAX_EFFECTS:]))]
-    return {"base": base, "effects": ranked}
+    return {"base": base, "effects": ranked, "words": leading_words(view.predictor, matrix[0])}
 
 
 def curl_call(url: str, needs_key: bool, model: StoredModel, row: Row, level: float | None) -> str:

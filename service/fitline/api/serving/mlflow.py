@@ -104,7 +104,7 @@ async def invoke_model(service: ServiceDep, request: Request, ref: Ref) -> Respo
 
     async def answer(body: bytes) -> Response:
         asked = await rows.parse_request(service, Invocation, body, allows_nan=True)
-        given = rows.in_json(body, partial(_read, schema, asked))
+        given = rows.in_json(body, schema, partial(_read, schema, asked))
         interval = asked.params.interval if asked.params else None
         return await predicting.respond(service, model, given, _MlflowReply, interval)
 
@@ -133,7 +133,7 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     if split := asked.dataframe_split:
         is_named = split.columns and split.columns != list(range(len(split.columns)))
         names = list(map(str, split.columns or ())) if is_named else schema.names
-        return by_chunks(partial(from_lists, schema, names), as_array(split.data, "data"))
+        return by_chunks(schema, partial(from_lists, schema, names), as_array(split.data, "data"))
     value = getattr(asked, given[0])
     if isinstance(value, dict) and asked.dataframe_records is None:
         columns = [
@@ -143,9 +143,9 @@ def _read(schema: Schema, asked: Invocation) -> Iterable[Raw]:
     array = as_array(value, given[0])
     first: object = next(iter(array), {})
     if isinstance(first, dict) or asked.dataframe_records is not None:
-        return by_chunks(partial(from_records, schema), array)
+        return by_chunks(schema, partial(from_records, schema), array)
     if isinstance(first, list):
-        return by_chunks(partial(from_lists, schema, schema.names), array)
+        return by_chunks(schema, partial(from_lists, schema, schema.names), array)
     if len(schema.names) == 1:
         return rows.by_columns(schema, schema.names, [array])
     if (count := sum(1 for _ in array)) != len(schema.names):

@@ -180,7 +180,11 @@ def _add_model_routes(path: str, kind: str, found: Any) -> None:
             interval = asked.parameters.interval if asked.parameters else None
             new_reply = partial(_TensorReply, ref, model, asked)
             return await predicting.respond(
-                service, loaded, rows.in_json(body, read), new_reply, interval
+                service,
+                loaded,
+                rows.in_json(body, loaded.predictor.schema, read),
+                new_reply,
+                interval,
             )
 
         return await rows.with_body(service, request, answer)

@@ -58,6 +58,12 @@ class Explanation(BaseModel):
         description="By column. With `base`, they add up to the prediction.",
         examples=[{"area": 14_200.0}],
     )
+    words: dict[str, dict[str, float]] | None = Field(
+        default=None,
+        description="For a model that reads text. By column, the words that matter most, each "
+        "with how much lower the prediction would be without it.",
+        examples=[{"listing": {"renovated": 9100.0, "noisy": -4300.0}}],
+    )
 
 
 class PredictReply(BaseModel):
@@ -156,7 +162,8 @@ async def _answer_json(service: Service, new_reply: NewReply, body: bytes) -> Re
         )
     asked = await rows.parse_request(service, PredictRequest, body)
     model = await predicting.load(service, asked.model)
-    given = rows.in_json(body, _reader(asked, model.predictor.schema), asked.data)
+    schema = model.predictor.schema
+    given = rows.in_json(body, schema, _reader(asked, schema), asked.data)
     question = Question(model, asked.interval, asked.quantiles or ())
     return await _answer_rows(service, question, given, new_reply, asked.explain)
 
@@ -174,8 +181,10 @@ async def _answer_rows(
 
 def _reader(asked: PredictRequest, schema: Schema) -> Callable[[], Iterable[Raw]]:
     if asked.rows is not None and asked.columns is None and asked.data is None:
-        return partial(by_chunks, partial(from_records, schema), as_array(asked.rows, "rows"))
+        return partial(
+            by_chunks, schema, partial(from_records, schema), as_array(asked.rows, "rows")
+        )
     if asked.rows is None and asked.columns is not None and asked.data is not None:
         convert = partial(from_lists, schema, asked.columns)
-        return partial(by_chunks, convert, as_array(asked.data, "data"))
+        return partial(by_chunks, schema, convert, as_array(asked.data, "data"))
     raise BadInput("invalid_request", "Give either 'rows', or both 'columns' and 'data'.")

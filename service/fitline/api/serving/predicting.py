@@ -119,11 +119,14 @@ async def read_to_explain(service: Service, model: LoadedModel, rows: RowSource)
 async def respond_explained(service: Service, question: Question, raw: Raw) -> Response:
     def write() -> Response:
         from fitline.explanations.shapley import explain
+        from fitline.explanations.words import leading_words
 
         (matrix, notices), model, predictor = raw, question.model, question.model.predictor
+        schema = predictor.schema
         with JsonReply(Spool(service.store)) as reply:
             reply.add(answer := question.answer(matrix))
-            reply.explain(predictor.schema.names, *explain(predictor, model.reference, matrix))
+            words = map(partial(leading_words, predictor), matrix) if schema.texts else None
+            reply.explain(schema.names, *explain(predictor, model.reference, matrix), words)
             return reply.finish(model.id, notices + answer.warnings)
 
     return await service.pools.run("explain", write, is_small=len(raw[0]) <= SMALL_ROWS_TO_EXPLAIN)

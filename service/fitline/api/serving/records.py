@@ -1,21 +1,19 @@
 """From JSON's rows or columns to the raw matrix, with no data frame."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from types import NoneType
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from fitline.api.serving.json_body import Array, pieces
-from fitline.errors import BadInput, Notice, quoted
+from fitline.errors import BadInput, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import UNSEEN, Feature, Raw, Schema
 from fitline.tables.names import positions
-from fitline.tables.table import DTYPES
 from fitline.tables.types.conform import read_cells
 
 Piece = list[Any] | Floats
@@ -56,17 +54,7 @@ def from_columns(
             f"Column {quoted(shortest)} has {len(raws[shortest])} values, but {quoted(longest)} "
             f"has {len(raws[longest])}. Give each a value for every row, or null if missing.",
         )
-    matrix = np.column_stack([*raws.values(), *_extra_columns(schema, own)])
-    return schema.without_codes(matrix), reader.notices()
-
-
-def _extra_columns(schema: Schema, columns: Iterable[Any]) -> Iterator[Floats]:
-    """From each feature's cells, which are known to be readable."""
-    for feature, cells in zip(schema.features, columns, strict=True):
-        if feature.width > 1:
-            values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
-            typed = pl.Series(read_cells(feature.column, values), dtype=DTYPES[feature.type])
-            yield from (raw.to_numpy() for raw in feature.extra_raws(typed))
+    return reader.finish(np.column_stack(list(raws.values())))
 
 
 class _Reader:
@@ -76,18 +64,20 @@ class _Reader:
         self.schema = schema
         self.rows_read = self.first_row = first_row
         self.unseen: dict[Feature, dict[object, None]] = {}
+        self.texts: dict[Feature, list[Any]] = {schema.features[at]: [] for at in schema.texts}
 
     def read(self, array: Array, convert: Callable[[Piece], Floats], as_numbers: bool) -> Raw:
         if isinstance(array, list):
-            return self.schema.without_codes(convert(array)), self.notices()
+            return self.finish(convert(array))
         blocks = []
         for piece in array.pieces(as_numbers):
             blocks.append(convert(piece))
             self.rows_read += len(piece)
-        return self.schema.without_codes(np.concatenate(blocks)), self.notices()
+        return self.finish(np.concatenate(blocks))
 
-    def notices(self) -> list[Notice]:
-        return [feature.unseen_notice(levels) for feature, levels in self.unseen.items()]
+    def finish(self, firsts: Floats) -> Raw:
+        matrix = self.schema.with_texts(self.schema.without_codes(firsts), [*self.texts.values()])
+        return matrix, [feature.unseen_notice(levels) for feature, levels in self.unseen.items()]
 
     def records(self, rows: Piece) -> Floats:
         names = self.schema.names
@@ -146,19 +136,18 @@ class _Reader:
     def _matrix(self, cells: list[Any]) -> Floats:
         """`cells` holds row after row of the features' values."""
         width = len(self.schema.features)
-        raws = cells
         if not (self.schema.is_all_numbers and _PLAIN["number"].issuperset(map(type, cells))):
-            raws = cells.copy()
             for index, feature in enumerate(self.schema.features):
-                raws[index::width] = self._raws(feature, cells[index::width])
-        matrix = np.fromiter(raws, np.float64, len(raws)).reshape(-1, width)
-        if len(self.schema.owners) == width:
-            return matrix
-        columns = (cells[index::width] for index in range(width))
-        return np.column_stack([matrix, *_extra_columns(self.schema, columns)])
+                cells[index::width] = self._raws(feature, cells[index::width])
+        return np.fromiter(cells, np.float64, len(cells)).reshape(-1, width)
 
     def _raws(self, feature: Feature, cells: list[Any]) -> list[Any]:
         """One column's cells as raw values, with None for a missing value."""
+        if feature.text_width:
+            # Spaces at an end are common in text, and would send a cell the slow way.
+            cells = [cell.strip() or None if type(cell) is str else cell for cell in cells]
+            cells = read_cells(feature.column, cells, self._numbers(cells))
+            self.texts[feature] += cells
         plain = _PLAIN.get(feature.type, {NoneType})
         if plain.issuperset(map(type, cells)):
             return cells

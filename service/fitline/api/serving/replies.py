@@ -3,7 +3,7 @@
 import io
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any, Self
 
@@ -126,9 +126,14 @@ class JsonReply(Reply):
         for level, values in (answer.quantiles or {}).items():
             self._quantiles.setdefault(str(level), JsonArray(self.spool)).extend(values)
 
-    def explain(self, names: list[str], base: float, contributions: Floats) -> None:
+    def explain(
+        self, names: list[str], base: float, contributions: Floats, words: Iterator[Any] | None
+    ) -> None:
+        """`words` has an item for each row, where the model reads text."""
+
         def explained(row: list[float]) -> dict[str, Any]:
-            return {"base": base, "contributions": dict(zip(names, row, strict=True))}
+            parts = {"base": base, "contributions": dict(zip(names, row, strict=True))}
+            return parts if words is None else parts | {"words": next(words)}
 
         self._array("explanations").extend(contributions, explained)
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import TypeVar
 
 import polars as pl
@@ -81,30 +81,43 @@ async def parse_request(
     return checked(kind, document)
 
 
-def in_json(body: bytes, read: Callable[[], Iterable[Raw]], array: object = None) -> RowSource:
+def in_json(
+    body: bytes, schema: Schema, read: Callable[[], Iterable[Raw]], array: object = None
+) -> RowSource:
     """Reading is quicker where the `array` of rows holds only numbers."""
     is_quick = len(body) <= PIECE_BYTES or (
         len(body) <= QUICK_BYTES and isinstance(array, LongArray) and not array.has_text()
     )
+    # A row can be as short as `0,`.
+    is_quick &= not schema.texts or len(body) <= 2 * rows_per_chunk(len(schema.owners))
     return RowSource(read, len(body), len(body) <= SMALL_BYTES, is_quick)
 
 
-def by_chunks(convert: Callable[[Array, int], Raw], array: Array) -> Iterator[Raw]:
+def by_chunks(schema: Schema, convert: Callable[[Array, int], Raw], array: Array) -> Iterator[Raw]:
     """`convert` takes a chunk of the array, and the number of its first row."""
     first_row = 0
-    for chunk in (array,) if isinstance(array, list) else array.parts():
+    for chunk in _chunks(schema, array):
         yield (raw := convert(chunk, first_row))
         first_row += len(raw[0])
 
 
+def _chunks(schema: Schema, array: Array) -> Iterable[Array]:
+    if not schema.texts:
+        return (array,) if isinstance(array, list) else array.parts()
+    # A short text takes as much of the matrix as a long one, so the JSON's size says little.
+    rows, step = iter(array), rows_per_chunk(len(schema.owners))
+    return chain([list(islice(rows, step))], iter(lambda: list(islice(rows, step)), []))
+
+
 def by_columns(schema: Schema, names: list[str], columns: list[Array]) -> Iterator[Raw]:
     """Lists are copied, since reading one rewrites its cells."""
-    if sum(each.size for each in columns if isinstance(each, LongArray)) < WHOLE_COLUMNS_BYTES:
+    size = sum(each.size for each in columns if isinstance(each, LongArray))
+    if size < WHOLE_COLUMNS_BYTES and not schema.texts:
         yield from_columns(
             schema, names, [each.copy() if isinstance(each, list) else each for each in columns]
         )
         return
-    step, sources = rows_per_chunk(len(columns)), list(map(iter, columns))
+    step, sources = rows_per_chunk(max(len(columns), len(schema.owners))), list(map(iter, columns))
     for first_row in count(0, step):
         chunk = [list(islice(each, step)) for each in sources]
         yield (raw := from_columns(schema, names, chunk, first_row))
@@ -127,7 +140,7 @@ async def in_file(
         def read() -> Iterator[Raw]:
             table = read_for(upload.path, schema.columns, options, limits(service.settings), keep)
             source.kept, warnings = table.kept, table.warnings
-            for chunk in table.frame.iter_slices(rows_per_chunk(len(schema.names))):
+            for chunk in table.frame.iter_slices(rows_per_chunk(len(schema.owners))):
                 matrix, notices = schema.matrix(chunk)
                 yield matrix, warnings + notices
                 warnings = []

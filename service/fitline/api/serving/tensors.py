@@ -61,7 +61,7 @@ def read_tensors(
         indexes = positions([each.name for each in inputs], schema.names, "The input")
         tensors, width = [tensors[index] for index in indexes], 1
         rows = _rows_of_each([tensor for tensor, _ in tensors])
-    step = rows_per_chunk(len(schema.names))
+    step = rows_per_chunk(len(schema.owners))
     tables = (_chunks(tensor, blocks, rows, width, step) for tensor, blocks in tensors)
     for index, chunks in enumerate(zip(*tables, strict=True)):
         columns = [column for chunk in chunks for column in chunk.T]

@@ -64,6 +64,8 @@ def _apply(steps: Floats, tables: Floats, raw: Tensor) -> Tensor:
             return (rest < 0).choose(rest + a, rest)
         case Op.WAVE:
             return (x * (2 * np.pi) / a + b).op("Sin")
+        case Op.TOTAL:
+            raise NotImplementedError("Only text has totals, and it is refused before this.")
 
 
 def _transform(code: Transform, power: float, x: Tensor) -> Tensor:

@@ -35,9 +35,12 @@ _MEANINGS = {
 
 def to_onnx(predictor: Predictor) -> bytes:
     graph, features = Graph(), predictor.schema.features
-    if wide := [feature.name for feature in features if feature.width > 1]:
-        detail = f"ONNX cannot compute the columns that are made from {listed(wide)}."
-        raise BadInput("cannot_export", f"{detail} Use format=joblib, or train without them.")
+    if texts := [feature.name for feature in features if feature.text_width]:
+        raise BadInput(
+            "cannot_export",
+            f"The model reads the words of {listed(texts)}, which ONNX cannot do. Use "
+            "format=joblib, or train a named regressor with no text column in features.",
+        )
     raw = side_by_side([_raw(feature, Tensor(graph, feature.name)) for feature in features])
     total = reduce(operator.add, (_component(component, raw) for component in predictor.components))
     if predictor.target_bounds != UNBOUNDED:

@@ -148,7 +148,7 @@ class Portfolio:
 
     def _forest(self, share: float) -> Iterator[Batch]:
         params: dict[str, Any] = {
-            "max_features": 0.3 if self._data.matrix.shape[1] > 30 else 0.6,
+            "max_features": 0.3 if len(self._data.schema.sources) > 30 else 0.6,
             "min_samples_leaf": 1 + self._rows // 6000,
         }
         a_tree = self._cost(ExtraTrees(n_estimators=100, **params), self._trees) / 100

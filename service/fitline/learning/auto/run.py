@@ -15,6 +15,7 @@ from fitline.learning.auto.ensemble import Ensemble, as_member
 from fitline.learning.auto.portfolio import Portfolio
 from fitline.learning.auto.robust import is_nearer_to_inliers, robust_spaces
 from fitline.learning.auto.simple import is_as_good, simple_spaces, simplest_good
+from fitline.learning.auto.text import with_useful_text
 from fitline.learning.data.arrays import Data
 from fitline.learning.events import Outcome, Progress, Trained
 from fitline.learning.final.refit import Selected, refit
@@ -41,6 +42,7 @@ class AutoRun:
     def __init__(
         self, plan: Plan, cores: int, saved: Mapping[str, Candidate], deadline: float | None
     ):
+        plan = with_useful_text(plan, cores)
         self._plan, self._cores, self._saved = plan, cores, saved
         self._data = affordable_data(plan.data, cores)
         self._clock = Clock(self._data, deadline, cores)

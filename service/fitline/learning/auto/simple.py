@@ -82,7 +82,7 @@ def _is_a_median(winner: CVResult, data: Data) -> bool:
 
 def _with_missing_indicator(spec: RegressorSpec, data: Data) -> RegressorSpec:
     """That a value is missing may itself tell, as where a house has no garage to measure."""
-    features = zip(data.schema.raw_features, data.has_missing, strict=True)
+    features = zip(data.schema.sources, data.has_missing, strict=True)
     has_missing = any(is_missing and not feature.has_levels for feature, is_missing in features)
     if not has_missing or "missing" not in REGRESSORS[spec.regressor].model_fields:
         return spec

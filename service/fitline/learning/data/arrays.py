@@ -67,8 +67,10 @@ class Data:
 
     @cached_property
     def has_missing(self) -> Flags:
-        """For each raw column, whether any row lacks it."""
-        has_missing: Flags = np.isnan(self.matrix.sum(axis=0))
+        """For each of the schema's sources, whether any row lacks it."""
+        features = len(self.schema.features)
+        has_missing = np.zeros(len(self.schema.sources), bool)
+        has_missing[:features] = np.isnan(self.matrix[:, :features].sum(axis=0))
         return has_missing
 
     def weights_of(self, rows: Ints) -> Floats | None:

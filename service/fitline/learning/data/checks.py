@@ -9,6 +9,7 @@ from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.hashing import row_hashes
 from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.data.texts import cut_text_notices
 
 _LEAK_SAMPLE_ROWS = 1000
 _MIN_ROWS_TO_JUDGE = 20
@@ -18,7 +19,12 @@ _FLATTERING_SHARE_OF_REPEATS, _MIN_REPEATS = 0.02, 3
 
 
 def data_notices(data: Data) -> list[Notice]:
-    return [*_zero_targets(data), *_repeated_rows(data), *_target_leaks(data)]
+    return [
+        *_zero_targets(data),
+        *_repeated_rows(data),
+        *_target_leaks(data),
+        *cut_text_notices(data),
+    ]
 
 
 def _zero_targets(data: Data) -> Iterator[Notice]:
@@ -46,10 +52,10 @@ def _repeated_rows(data: Data) -> Iterator[Notice]:
 def _target_leaks(data: Data) -> Iterator[Notice]:
     """Features that alone all but fix the target. A lone feature is meant to."""
     rows = some_of(data.training_rows, _LEAK_SAMPLE_ROWS)
-    if len(data.schema.features) < 2:
+    if len(features := data.schema.features) < 2:
         return
-    columns, target = data.matrix[rows].T.copy(), data.target[rows]
-    for feature, values in zip(data.schema.raw_features, columns, strict=True):
+    columns, target = data.matrix[rows, : len(features)].T.copy(), data.target[rows]
+    for feature, values in zip(features, columns, strict=True):
         known = ~np.isnan(values)
         if feature.type == "datetime" or known.sum() < max(_MIN_ROWS_TO_JUDGE, len(rows) / 2):
             continue

@@ -43,9 +43,10 @@ def find_entities(
     """Those that matter most to the target. Group folds have already answered the question."""
     if request.cv.method == "group":
         return ()
-    frame, typed = training.frame, {feature.name: feature for feature in features}
+    frame, indices = training.frame, {each.name: at for at, each in enumerate(features)}
+    typed = {feature.name: feature for feature in features if feature.type != "text"}
     residuals, names = Residuals(frame, features, request.target), list(typed)
-    categories = [name for name in names if typed[name].type in ("category", "text")]
+    categories = [name for name in names if typed[name].type == "category"]
     numbers = {name for name in names if typed[name].type == "number"}
     measurements = numbers if len(names) <= MAX_UNNAMED_COLUMNS else set()
     glance = residuals.sample[some_of(np.arange(len(residuals.sample)), _GLANCE_ROWS)]
@@ -65,7 +66,7 @@ def find_entities(
         Entity(
             column=each.name,
             labels=_by_row_number(frame[each.name], training.numbers),
-            keys=tuple(map(names.index, each.keys)),
+            keys=tuple(indices[key] for key in each.keys),
             is_collinear=bool(each.attributes) and each.name in categories,
         )
         for each in chosen[:MAX_ENTITIES]

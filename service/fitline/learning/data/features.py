@@ -3,7 +3,7 @@
 import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted, suggest
-from fitline.learning.request import TrainingRequest
+from fitline.learning.request import MIN_ROWS_TO_BLEND, TrainingRequest
 from fitline.tables.cell_text import name_words
 from fitline.tables.columns import ORDERED, QUANTITIES, Column
 
@@ -12,6 +12,7 @@ _COUNTER_WORDS = {"row", "record", "serial", "sl", "sr", "s", "line", "unnamed",
 _NUMBER_WORDS = {"no", "nr", "num", "number", "index"}
 # An id may repeat now and then, as when a house is sold twice.
 _DISTINCT_SHARE_OF_AN_ID = 0.9
+_CODE, _GLANCE_ROWS = r"^[[:graph:]]*[0-9][[:graph:]]*$", 1000
 
 
 def find_column(columns: list[Column], name: str, role: str) -> Column:
@@ -63,9 +64,12 @@ def with_exact_names(request: TrainingRequest, columns: list[Column]) -> Trainin
 
 
 def choose_features(
-    request: TrainingRequest, columns: list[Column], frame: pl.DataFrame
+    request: TrainingRequest, columns: list[Column], frame: pl.DataFrame, testable: list[str]
 ) -> tuple[list[Column], list[Notice]]:
-    """The features in the table's order, and a notice for each column left out unasked."""
+    """The features in the table's order, and a notice for each column left out unasked.
+
+    `auto` also gets the texts that it is to try, of the columns that its test rows have.
+    """
     if request.exposure == request.target:
         raise BadInput("bad_exposure", f"exposure: {quoted(request.target)} is the target.")
     roles = {
@@ -79,11 +83,15 @@ def choose_features(
     for name in named & roles.keys():
         raise BadInput("bad_feature", f"features: {quoted(name)} {roles[name]}, so leave it out.")
 
+    texts = [each.name for each in columns if each.type == "text" and each.name not in excluded]
+    may_try = request.is_auto and len(frame) >= MIN_ROWS_TO_BLEND
+    tried = [name for name in texts if may_try and name in testable and _has_words(frame[name])]
     features, notices = [], []
     for column in columns:
         if column.name in roles or column.name in excluded or (named and column.name not in named):
             continue
-        if not named and (reason := _why_unusable(column, frame.get_column(column.name).alias(""))):
+        cells = frame.get_column(column.name).alias("")
+        if not named and (reason := _why_unusable(column, cells, column.name in tried)):
             detail = f"{quoted(column.name)} is left out: {reason}. Name it in features to keep it."
             notices.append(Notice(code="column_left_out", detail=detail, column=column.name))
         else:
@@ -96,7 +104,7 @@ def choose_features(
     return features, notices
 
 
-def _why_unusable(column: Column, cells: pl.Series) -> str | None:
+def _why_unusable(column: Column, cells: pl.Series, is_tried: bool) -> str | None:
     present = len(cells) - cells.null_count()
     if not present:
         return "it is empty"
@@ -105,11 +113,17 @@ def _why_unusable(column: Column, cells: pl.Series) -> str | None:
         return "it is constant"
     if _is_named_like_an_id(column.name) and _is_a_label_a_row(cells.drop_nulls()):
         return "it is a row id"
-    if column.type == "text":
+    if column.type == "text" and not is_tried:
         return "it is free text"
     if column.type == "category" and cells.n_unique() == len(cells):
         return "every row has a different value"
     return None
+
+
+def _has_words(cells: pl.Series) -> bool:
+    """Unlike `ORD-00017`, whose number would only tell how the file is sorted."""
+    sample = cells.alias("").drop_nulls().head(_GLANCE_ROWS)
+    return sample.str.contains(_CODE).sum() < _DISTINCT_SHARE_OF_AN_ID * len(sample)
 
 
 def _is_named_like_an_id(name: str) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
-from fitline.inference.schema import Feature, Schema
+from fitline.inference.schema import Feature
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.bounds import choose_bounds
 from fitline.learning.data.entities import find_entities
@@ -22,6 +22,7 @@ from fitline.learning.data.rows import (
     rows_with_a_target,
     rows_with_weight,
 )
+from fitline.learning.data.texts import with_text_widths
 from fitline.learning.request import MIN_ROWS_TO_BLEND, CrossValidation, TrainingRequest
 from fitline.tables.columns import ORDERED, QUANTITIES, Column, category_key
 from fitline.tables.table import Table
@@ -41,7 +42,8 @@ def data_from_tables(
     if request.weights is not None:
         training = rows_with_weight(training, training.frame[request.weights])
     _check_target_varies(training.frame[target.name])
-    columns, left_out = choose_features(request, table.columns, training.frame)
+    testable = (test or table).frame.columns
+    columns, left_out = choose_features(request, table.columns, training.frame, testable)
     training = complete_rows(training, columns, request, is_least_squares)
     keys = _fold_keys(request, table, training.frame)
     notices = [*training.notices, *left_out]
@@ -76,9 +78,10 @@ def data_from_tables(
     typed_test = (
         as_labels(held_out.frame, codes) if test is None else _conformed_test(test_table, needed)
     )
-    schema = Schema(tuple(_feature(c, frame[c.name], typed_test[c.name]) for c in columns))
+    features = [feature_of(each, frame[each.name], typed_test[each.name]) for each in columns]
+    schema = with_text_widths(features, frame, tries_phrases=request.is_auto)
     rows = pl.concat([frame, typed_test], how="diagonal_relaxed") if len(typed_test) else frame
-    _check_sizes([rows[column.name] for column in needed if column.type in QUANTITIES])
+    check_sizes([rows[column.name] for column in needed if column.type in QUANTITIES])
     data = Data(
         request=request,
         schema=schema,
@@ -125,7 +128,7 @@ def _check_target_varies(target: pl.Series) -> None:
         )
 
 
-def _check_sizes(columns: list[pl.Series]) -> None:
+def check_sizes(columns: list[pl.Series]) -> None:
     for cells in columns:
         if cells.dtype.is_float() and (cells.alias("").abs() > LARGEST_NUMBER).any():
             raise BadInput(
@@ -153,10 +156,10 @@ def _fold_keys(request: TrainingRequest, table: Table, frame: pl.DataFrame) -> F
     return cells.alias("").rank("dense").cast(pl.Float64).to_numpy()
 
 
-def _feature(column: Column, training: pl.Series, test: pl.Series) -> Feature:
+def feature_of(column: Column, training: pl.Series, test: pl.Series) -> Feature:
     """Levels that only test rows have come last, so that a model can leave them off its list."""
     feature = Feature.of(column)
-    if not feature.has_levels:
+    if feature.type != "category":
         return feature
     levels: dict[str, str] = {}
     for cells in (training, test):

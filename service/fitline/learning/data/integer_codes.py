@@ -66,7 +66,7 @@ def find_codes(request: TrainingRequest, features: list[Column], frame: pl.DataF
     ]
     # A patient's age is as erratic as the patient, so finer and surer labels have the first claim.
     candidates.sort(key=lambda name: (not is_named_like_a_code(name), -levels[name]))
-    pending = [column.name for column in features if column.type in ("category", "text")]
+    pending = [column.name for column in features if column.type == "category"]
     codes = []
     for name in candidates:
         while pending and not is_named_like_a_code(name):

@@ -160,11 +160,13 @@ def _fit_spread(
 
     unit = sizes.mean()
     sizes = np.clip(sizes / unit, 0.01, None)
-    matrix = np.column_stack([data.matrix[rows], values])
+    features = data.schema.sources[: len(data.schema.features)]
+    features = [replace(each, text_width=0) for each in features]
+    matrix = np.column_stack([data.matrix[rows, : len(features)], values])
     errors = replace(
         data,
         request=TrainingRequest(target="", seed=data.request.seed),
-        schema=Schema((*data.schema.raw_features, Feature("prediction", "number"))),
+        schema=Schema((*features, Feature("prediction", "number"))),
         matrix=matrix,
         target=np.minimum(sizes, max(np.quantile(sizes, 0.995), 1)),
         weights=None,

@@ -36,6 +36,7 @@ from fitline.learning.results import (
     finite,
 )
 from fitline.learning.selection.metrics import Scorer, scorer_for
+from fitline.tables.columns import ORDERED
 
 # The most rows that the train score is taken on.
 _MAX_QUICK_ROWS, _MAX_COSTLY_ROWS, _MAX_ENSEMBLE_ROWS = 200_000, 5000, 500
@@ -168,7 +169,7 @@ def _as_seen(data: Data, rows: int) -> Schema:
             feature = replace(
                 feature, levels=() if np.isnan(high) else feature.levels[: int(high) + 1]
             )
-        elif feature.type != "boolean" and not np.isnan(high):
+        elif feature.type in ORDERED and not np.isnan(high):
             feature = replace(feature, low=low, high=high)
         features.append(feature)
     return Schema(tuple(features))

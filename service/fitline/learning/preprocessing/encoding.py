@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import Component, weighted_sum
 from fitline.inference.encoder import Encoder, Op
 from fitline.inference.forms import Form, Linear
+from fitline.inference.text import TextEncoder
 from fitline.inference.transforms import TargetTransform, Transform
 from fitline.learning.data import level_means
 from fitline.learning.data.arrays import Data
@@ -24,8 +26,10 @@ from fitline.learning.preprocessing.terms import (
     learn_transform,
     level_terms,
     number_terms,
+    total_terms,
     transformed_name,
 )
+from fitline.learning.preprocessing.text import learn_text
 from fitline.learning.request import TransformName
 from fitline.tables.columns import QUANTITIES
 
@@ -97,7 +101,7 @@ def encode(
     request = data.request
     if request.drop_outliers is not None:
         rows = _without_outliers(rows, data.target[rows], request.drop_outliers)
-    raw, weights = data.matrix.take(rows, axis=0), data.weights_of(rows)
+    raw, weights = data.matrix[:, : len(data.schema.features)][rows], data.weights_of(rows)
     objective, values = encoding.objective or data.objective, data.target[rows]
     if data.exposure is not None:
         # With these weights, fitting the rate is the same as an offset of the exposure's log.
@@ -116,6 +120,10 @@ def encode(
         target = _fit_target(values, transform, encoding)
         y = linked = target.apply(values)
 
+    text = None
+    if data.schema.texts and max(encoding.only or [math.inf]) >= raw.shape[1]:
+        learnt = learn_text(data, rows, values, shares, partial(_other_features, data, rows))
+        text, raw = learnt.encoder, learnt.sources
     terms = list(_terms(data, raw, linked, shares, encoding, served))
     x = _encoder(terms).apply(raw)
     may_absorb = _holds_levels_fixed(data, encoding) and objective == SQUARED_ERROR
@@ -129,8 +137,9 @@ def encode(
         dropped = [term.name for index, term in enumerate(terms) if index not in kept]
         x, terms = np.ascontiguousarray(x[:, kept]), [terms[index] for index in kept]
     name = transformed_name(request.target, transform)
+    encoder = _encoder(terms, text)
     encoded = EncodedData(
-        x, y, weights, terms, _encoder(terms), target, name, data, rows, dropped, objective
+        x, y, weights, terms, encoder, target, name, data, rows, dropped, objective
     )
     return replace(encoded, threads=threads, is_served=served)
 
@@ -149,7 +158,7 @@ def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     width = sum(indicator_counts(data, encoding))
     width -= encoding.spline_segments * (data.exposure is not None)
     width += encoding.add_missing_indicator * int(data.has_missing.sum())
-    for feature in data.schema.raw_features:
+    for feature in data.schema.sources:
         if feature.has_levels:
             width += not _has_separate_levels(data, len(feature.levels), encoding)
         elif feature.type != "boolean":
@@ -169,13 +178,28 @@ def indicator_counts(data: Data, encoding: EncodingOptions) -> tuple[int, ...]:
     )
 
 
+def _other_features(data: Data, rows: Ints) -> Floats:
+    """All but the words, as few columns on one scale."""
+    skipped = {*data.schema.texts, data.exposure}
+    if not (only := tuple(at for at in range(len(data.schema.features)) if at not in skipped)):
+        return np.empty((len(rows), 0))
+    plain = data.request.model_copy(update={"scale": "standard", "drop_outliers": None})
+    options = EncodingOptions(
+        categories="means", add_missing_indicator=True, softens_tails=True, only=only
+    )
+    return encode(replace(data, request=plain), rows, options).x
+
+
 def _terms(
     data: Data, raw: Floats, y: Floats, shares: Floats, encoding: EncodingOptions, served: bool
 ) -> Iterator[Term]:
+    features = len(data.schema.features)
+    if encoding.is_for_trees and encoding.only is None:
+        yield from total_terms(raw, features)
     for source in encoding.only or range(raw.shape[1]):
-        if source == data.exposure:
+        if source == data.exposure or (source >= features and not np.ptp(raw[:, source])):
             continue
-        feature, values = data.schema.raw_features[source], raw[:, source]
+        feature, values = data.schema.sources[source], raw[:, source]
         if feature.has_levels:
             slots, size = categories.slots_of(values), len(feature.levels) + 2
             if _has_separate_levels(data, len(feature.levels), encoding):
@@ -188,7 +212,7 @@ def _terms(
                 yield Term(f"mean({feature.name})", source, "mean", Op.LOOKUP, table=table)
             continue
         transform = data.request.transforms.get(feature.name)
-        if feature.type in QUANTITIES:
+        if source < features and data.schema.features[source].type in QUANTITIES:
             transform = transform or encoding.feature_transform
         has_missing = data.has_missing[source]
         is_bare = not (
@@ -208,7 +232,7 @@ def _terms(
 
 
 def _direction(term: Term, data: Data) -> int:
-    direction = data.request.monotone.get(data.schema.raw_features[term.source].name)
+    direction = data.request.monotone.get(data.schema.sources[term.source].name)
     if direction is None or term.op not in _ORDER_KEEPING:
         return 0
     return 1 if direction == "increasing" else -1
@@ -259,7 +283,7 @@ def _absorbed(
     totals = np.bincount(slots, shares)
     x[:, encoded[0]] = np.bincount(slots, shares * residuals)[slots] / totals[slots]
     term.table = level_means.shrunk_means(slots, residuals, shares, len(term.table))
-    term.name, term.kind = f"effect({data.schema.raw_features[term.source].name})", "effect"
+    term.name, term.kind = f"effect({data.schema.sources[term.source].name})", "effect"
     return True
 
 
@@ -267,7 +291,7 @@ def _needs_cross_fitting(table: Floats) -> bool:
     return len(table) - categories.FIRST_LEVEL_SLOT > categories.MAX_LEVELS_WITHOUT_CROSS_FITTING
 
 
-def _encoder(terms: list[Term]) -> Encoder:
+def _encoder(terms: list[Term], text: TextEncoder | None = None) -> Encoder:
     steps, tables, offset = [], [np.zeros(0)], 0
     for term in terms:
         a, b = term.a, term.b
@@ -276,7 +300,7 @@ def _encoder(terms: list[Term]) -> Encoder:
             tables.append(term.table)
             offset += len(term.table)
         steps.append((term.source, term.op, term.fill, a, b, term.centre, term.scale))
-    return Encoder(np.array(steps, dtype=np.float64), np.concatenate(tables))
+    return Encoder(np.array(steps, dtype=np.float64), np.concatenate(tables), text)
 
 
 def _fit_target(

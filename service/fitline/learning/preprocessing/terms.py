@@ -11,6 +11,7 @@ import numpy as np
 from fitline.inference.compiled import Floats
 from fitline.inference.encoder import Op
 from fitline.inference.schema import Feature
+from fitline.inference.text import SCORE_NAMES, SOURCE_NAMES
 from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.options import EncodingOptions
@@ -138,6 +139,14 @@ def level_terms(feature: Feature, source: int, counts: Floats, skip_first: bool)
         level = feature.levels[slot - first] if slot >= first else "(missing)"
         table = categories.indicator(counts, slot)
         yield Term(f"{feature.name}={level}", source, "level", Op.LOOKUP, table=table)
+
+
+def total_terms(sources: Floats, first: int) -> Iterator[Term]:
+    """Each score summed over the texts, whose sources start at `first`. A tree cannot add."""
+    for offset, name in enumerate(SCORE_NAMES):
+        own = range(first + offset, sources.shape[1], len(SOURCE_NAMES))
+        if len(own) > 1 and sources[:, own].any():
+            yield Term(f"total_{name}", own[0], "derived", Op.TOTAL, a=len(own) - 1, b=own.step)
 
 
 def _cycle_terms(

@@ -12,6 +12,7 @@ import numpy as np
 
 from fitline.inference.compiled import Floats
 from fitline.learning.data.arrays import Data
+from fitline.learning.objectives import SQUARED_ERROR
 from fitline.learning.preprocessing.categories import max_one_hot_levels
 from fitline.learning.preprocessing.encoding import Components, encode
 from fitline.learning.preprocessing.folds import EncodedFolds, OutOfTime
@@ -78,12 +79,14 @@ def has_one_fit_shortcut(regressor: Regressor, data: Data) -> bool:
     return (
         data.folds.method == "loo"
         and type(regressor).leave_one_out is not Regressor.leave_one_out
+        and data.objective == SQUARED_ERROR
+        and not (request.monotone or data.schema.texts)
         and request.drop_collinear is None
         and request.drop_outliers is None
         and _LEARNT_TRANSFORMS.isdisjoint(request.transforms.values())
         and all(
             len(feature.levels) <= max_levels if feature.has_levels else not has_missing
-            for feature, has_missing in zip(data.schema.raw_features, data.has_missing, strict=True)
+            for feature, has_missing in zip(data.schema.sources, data.has_missing, strict=True)
         )
     )
 

@@ -65,7 +65,7 @@ def run(task: Task) -> Iterator[Step | Result]:
     dataset = datasets.get(store, request.dataset)
     model = models.resolve(store, str(task.job.input_model))
     predictor = load_predictor(store, model)
-    drift = DriftCounter(predictor.schema, load_reference_rows(store, model).sample.matrix)
+    drift = DriftCounter(predictor, load_reference_rows(store, model))
     chunks, notices = [], []
     threadpool_limits(1)
     step = min(ROW_GROUP_ROWS, MAX_CHUNK_CELLS // len(predictor.schema.owners))

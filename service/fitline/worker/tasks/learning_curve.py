@@ -8,6 +8,7 @@ from fitline.explanations.learning_curve import (
     learning_curve,
 )
 from fitline.learning.data.arrays import Data
+from fitline.learning.data.texts import reading_only
 from fitline.learning.plan import job_data
 from fitline.learning.request import TrainingRequest
 from fitline.store import datasets, models
@@ -29,9 +30,11 @@ def run(task: Task) -> Iterator[Step | Result]:
 def _data(task: Task, model: StoredModel) -> Data:
     store = task.store
     request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
-    if task.job.dataset is not None:
+    predictor = load_predictor(store, model)
+    schema = predictor.schema
+    # Earlier releases took a text as a category, and only the model's own rows still have it so.
+    is_readable = not any(each.type == "text" and each.has_levels for each in schema.features)
+    if task.job.dataset is not None and is_readable:
         table = datasets.load(store, datasets.get(store, task.job.dataset))
-        return job_data(request, table)[0]
-    return data_from_reference_rows(
-        request, load_predictor(store, model), load_reference_rows(store, model)
-    )
+        return reading_only(job_data(request, table)[0], [schema.names[at] for at in schema.texts])
+    return data_from_reference_rows(request, predictor, load_reference_rows(store, model))

@@ -74,7 +74,7 @@ class UnscaledFit:
 
     def notes(self) -> dict[str, JsonValue]:
         """What a reader needs in order to put values into the equation."""
-        features = self.encoded.data.schema.raw_features
+        features = self.encoded.data.schema.sources
         references: dict[str, JsonValue] = {}
         dates: dict[str, JsonValue] = {}
         powers: dict[str, JsonValue] = {}

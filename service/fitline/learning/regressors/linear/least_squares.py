@@ -157,7 +157,7 @@ class Exponential(LinearRegression):
         # With years for x, the factor in front can be past what a float holds.
         if constant and abs(constant) < 500:
             constant, factors = 0.0, [f"{math.exp(constant):.6g}"]
-        features = encoded.data.schema.raw_features
+        features = encoded.data.schema.sources
         for term, (name, weight) in zip(encoded.terms, terms, strict=True):
             if weight and term.transform == Transform.LOG:
                 factors.append(f"{features[term.source].name}^{weight:.6g}")

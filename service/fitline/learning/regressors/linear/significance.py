@@ -105,7 +105,7 @@ class Significance:
         return Notice(
             code="collinear_columns",
             detail=f"{quoted(names[term])} {cause}, so it adds nothing and has no coefficient.",
-            column=encoded.data.schema.raw_features[source].name,
+            column=encoded.data.schema.sources[source].name,
         )
 
     def _root(self) -> Floats:
@@ -126,7 +126,7 @@ class Significance:
 
 def _why_untestable(encoded: EncodedData) -> str | None:
     """The classical figures take every column as observed, and as made without the target."""
-    data, features = encoded.data, encoded.data.schema.raw_features
+    data, features = encoded.data, encoded.data.schema.sources
     if means := [features[term.source].name for term in encoded.terms if term.kind == "mean"]:
         return (
             f"{listed(means)} has too many levels for a term each, and is replaced by the "

@@ -63,7 +63,7 @@ def _sides(
     encoded: EncodedData, term: Term, threshold: float, reaching: Reaching
 ) -> list[tuple[str, Reaching]]:
     """The condition for going left, and that for going right."""
-    feature = encoded.data.schema.raw_features[term.source]
+    feature = encoded.data.schema.sources[term.source]
     has_missing, cut = encoded.data.has_missing[term.source], threshold * term.scale + term.centre
     if term.table is not None:
         names = ["(missing)", "", *feature.levels]

@@ -1,0 +1,113 @@
+"""Which words `auto` reads: those of the columns where they lower the cross-validated error."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.errors import Notice, quoted
+from fitline.inference.compiled import Floats
+from fitline.learning.data.arrays import Data
+from fitline.learning.data.texts import reading_only
+from fitline.learning.plan import Plan
+from fitline.learning.preprocessing.encoding import encoded_width
+from fitline.learning.preprocessing.options import SMOOTH, TREES
+from fitline.learning.regressors.base import Size
+from fitline.learning.regressors.linear.penalised import Ridge
+from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
+from fitline.learning.selection.candidates import Batch
+from fitline.learning.selection.cross_validation import cross_validate
+from fitline.learning.selection.nested import row_losses
+
+# The trial takes a sample that is worked through in about a tenth of the budget.
+_CELLS_A_SECOND, _MIN_ROWS, _MAX_ROWS = 6000, 400, 20_000
+_MAX_BUDGET_SHARE, _MAX_FOLDS = 0.35, 5
+# A gain must be beyond chance. Then no useless column is asked for at /predict, and the choice
+# does not flatter the scores that follow.
+_STANDARD_ERRORS, _MIN_GAIN = 2.0, 0.005
+_BOOSTER = GradientBoosting(
+    n_estimators=60, learning_rate=0.15, num_leaves=12, colsample_bytree=0.6, max_bin=31
+)
+_RIDGE = Ridge(alpha=10)
+
+
+def with_useful_text(plan: Plan, cores: int) -> Plan:
+    """The plan without the words that do not help. A text that the user names always stays."""
+    data, schema = plan.data, plan.data.schema
+    texts = {index for index in schema.texts if schema.features[index].type == "text"}
+    named = texts if data.request.features else set()
+    if not (tried := [index for index in schema.texts if index not in named]):
+        return plan
+    kept = _Trial(data, cores).forward_selection(named, tried)
+    if not kept and len(texts) + (data.exposure is not None) == len(schema.features):
+        kept = texts
+    unread = {schema.names[index] for index in schema.texts.keys() - kept}
+    warnings = [
+        *(
+            each
+            for each in plan.warnings
+            if each.code != "text_cut_short" or each.column not in unread
+        ),
+        *(_left_out(schema.names[index]) for index in sorted(texts - kept)),
+    ]
+    return replace(plan, data=reading_only(data, set(schema.names) - unread), warnings=warnings)
+
+
+class _Trial:
+    """A small booster and a ridge, averaged, on the job's folds of a sample of its rows."""
+
+    def __init__(self, data: Data, cores: int) -> None:
+        budget, texts = data.request.auto_budget_s, len(data.schema.texts)
+        rows = _CELLS_A_SECOND * budget * cores / len(data.schema.sources) / texts**0.5
+        self._data = data.subsampled(int(np.clip(rows, _MIN_ROWS, _MAX_ROWS)))
+        if len(folds := self._data.folds) > _MAX_FOLDS and folds.method != "time":
+            fewer = replace(folds, labels=folds.labels[:1] % _MAX_FOLDS)
+            count = min(folds.per_repeat, _MAX_FOLDS)
+            self._data = replace(self._data, folds=replace(fewer, per_repeat=count))
+        self._cores, self._until = cores, time.time() + _MAX_BUDGET_SHARE * budget
+
+    def forward_selection(self, start: set[int], tried: list[int]) -> set[int]:
+        """Each text in turn, the wordiest first, is added if it lowers the error."""
+        matrix, columns = self._data.matrix, self._data.schema.texts
+        kept, losses = start, self._losses(start)
+        for index in sorted(tried, key=lambda each: -np.count_nonzero(matrix[:, columns[each]])):
+            own = self._losses(kept | {index})
+            if _is_lower(own, losses):
+                kept, losses = kept | {index}, own
+            if time.time() > self._until:
+                break
+        return kept
+
+    def _losses(self, texts: set[int]) -> Floats:
+        """Of each held-out row, where only these features have their words read."""
+        data, schema = self._data, self._data.schema
+        only = tuple(
+            source
+            for source, owner in enumerate(schema.source_owners.tolist())
+            if owner in texts or (source == owner and schema.features[owner].type != "text")
+        )
+        smooth = replace(SMOOTH, softens_tails=True)
+        batches = []
+        for regressor, encoding in (_BOOSTER, TREES), (_RIDGE, smooth):
+            size = Size(len(data.training_rows), encoded_width(data, encoding), target_std=1.0)
+            seconds = regressor.cost(size) * len(data.folds)
+            batches.append(Batch([regressor], replace(encoding, only=only), seconds, size))
+        results = cross_validate(batches if only else [], data, self._cores)
+        fitted = [each.predictions for _, done in results for each in done]
+        rows = data.folds.held_out_rows
+        usable = [each[rows] for each in fitted if each is not None]
+        mean = np.full(len(rows), data.target[data.training_rows].mean())
+        return row_losses(np.mean(usable, axis=0) if usable else mean, rows, data)
+
+
+def _is_lower(losses: Floats, others: Floats) -> bool:
+    gains = others - losses
+    chance = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return bool(gains.mean() > max(chance, _MIN_GAIN * others.mean()))
+
+
+def _left_out(name: str) -> Notice:
+    detail = f"{quoted(name)} is left out: its words were not found to lower the error."
+    return Notice(
+        code="column_left_out", detail=f"{detail} Name it in features to keep it.", column=name
+    )
