@@ -5,16 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import VECTOR, Floats, compiled
 from fitline.inference.serialization import stored
 
-Activation = Literal["relu", "tanh", "logistic", "identity"]
+Activation = Literal["relu", "tanh", "logistic", "identity", "hardswish"]
 
 _ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),
     "logistic": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
     "identity": lambda x: x,
+    "hardswish": lambda x: _hardswish(x.reshape(-1)).reshape(x.shape),
 }
 # Few enough rows for a layer's outputs to stay in the processor's cache.
 _ROWS_AT_ONCE = 256
@@ -37,3 +38,8 @@ class Dense:
                 signal = activate(signal)
             values[start : start + _ROWS_AT_ONCE] = signal @ self.weights[-1][:, 0]
         return values + self.biases[-1]
+
+
+@compiled(VECTOR)
+def _hardswish(values: Floats) -> Floats:
+    return values * np.minimum(np.maximum(values * (1 / 6) + 0.5, 0.0), 1.0)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fitline.inference.compiled import NUMBER, VECTOR, Floats, compiled
+from fitline.inference.compiled import NUMBER, VECTOR, Floats, compiled, inlined
 
 # Beyond this the result is under 1e-130. Stopping here keeps later products from being subnormal.
 _MAX_EXPONENT = 300.0
@@ -26,29 +26,30 @@ def matern(squares: Floats, order: float) -> Floats:
     return _matern(squares.ravel(), order).reshape(squares.shape)
 
 
+@inlined
+def _decayed(value: float) -> float:
+    """A whole power of two, written straight into a float's bits, times a short series."""
+    value = min(value, _MAX_EXPONENT)
+    halvings = np.int32(value * _PER_HALVING + 0.5)
+    rest, total = halvings * math.log(2) - value, 0.0
+    for coefficient in _SERIES:
+        total = total * rest + coefficient
+    bits = np.int64((_BITS_AT_ONE - np.int64(halvings)) << _MANTISSA_BITS)
+    return total * bits.view(np.float64)
+
+
 @compiled(VECTOR, reorder_sums=True)
 def _decay(values: Floats) -> Floats:
-    """A whole power of two, written straight into a float's bits, times a short series."""
-    bits = np.empty(len(values), np.int64)
+    results = np.empty(len(values))
     for index in range(len(values)):
-        halvings = np.int32(min(values[index], _MAX_EXPONENT) * _PER_HALVING + 0.5)
-        bits[index] = (_BITS_AT_ONE - np.int64(halvings)) << _MANTISSA_BITS
-    results = bits.view(np.float64)
-    for index in range(len(values)):
-        value = min(values[index], _MAX_EXPONENT)
-        rest = np.int32(value * _PER_HALVING + 0.5) * math.log(2) - value
-        total = 0.0
-        for coefficient in _SERIES:
-            total = total * rest + coefficient
-        results[index] *= total
+        results[index] = _decayed(values[index])
     return results
 
 
 @compiled(VECTOR, NUMBER, reorder_sums=True)
 def _matern(squares: Floats, order: float) -> Floats:
-    distances = np.sqrt(2 * order * squares)
-    values = _decay(distances)
-    first, second = 1.0 * (order > 1), (order > 2) / 3
+    values, first, second = np.empty(len(squares)), 1.0 * (order > 1), (order > 2) / 3
     for index in range(len(values)):
-        values[index] *= 1 + distances[index] * (first + second * distances[index])
+        distance = math.sqrt(2 * order * squares[index])
+        values[index] = _decayed(distance) * (1 + distance * (first + second * distance))
     return values

@@ -83,21 +83,22 @@ class Kernel:
 
     def blocks(
         self, rows: Floats, anchors: list[list[Floats]], points: int
-    ) -> Iterator[tuple[slice, Floats]]:
-        """The kernel between `rows` and the anchored points, a few rows at a time."""
+    ) -> Iterator[tuple[slice, float, Floats]]:
+        """For a few rows at a time, each product's variance and its factors' values at the points."""
         step = max(4, _CELLS_AT_ONCE // max(points, 1))
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            total = np.zeros((len(some), points))
             for product, laid_out in zip(self.products, anchors, strict=True):
-                values = map(Factor.between, product.factors, [some] * len(laid_out), laid_out)
-                total += math.prod(values, start=product.variance)
-            yield slice(start, start + step), total
+                values = list(
+                    map(Factor.between, product.factors, [some] * len(laid_out), laid_out)
+                )
+                block = reduce(np.multiply, values) if values else np.ones((len(some), points))
+                yield slice(start, start + step), product.variance, block
 
     def between(self, rows: Floats, points: Floats) -> Floats:
-        values = np.empty((len(rows), len(points)))
-        for where, block in self.blocks(rows, self.anchor(points), len(points)):
-            values[where] = block
+        values = np.zeros((len(rows), len(points)))
+        for where, variance, block in self.blocks(rows, self.anchor(points), len(points)):
+            values[where] += variance * block
         return values
 
     def within(self, rows: Floats) -> Floats:
@@ -130,10 +131,10 @@ class KernelSum:
         return self.kernel.anchor(self.points)
 
     def predict(self, encoded: Floats) -> Floats:
-        values = np.empty(len(encoded))
-        for where, block in self.kernel.blocks(encoded, self.anchors, len(self.points)):
-            values[where] = block @ self.weights
-        return values + self.intercept
+        values = np.full(len(encoded), self.intercept)
+        for where, variance, block in self.kernel.blocks(encoded, self.anchors, len(self.points)):
+            values[where] += variance * (block @ self.weights)
+        return values
 
     def std(self, encoded: Floats) -> Floats | None:
         if self.explained is None:
@@ -157,11 +158,21 @@ def _whole_power(values: Floats, power: int) -> Floats:
 @compiled(MATRIX, MATRIX, reorder_sums=True)
 def squared_distances(rows: Floats, anchors: Floats) -> Floats:
     """Summed from differences: expanding the square would lose the digits of near points."""
-    squares = np.zeros((len(rows), anchors.shape[1]))
+    squares, in_fours = np.zeros((len(rows), anchors.shape[1])), len(anchors) // 4 * 4
     for row in range(len(rows)):
-        totals = squares[row]
-        for column in range(len(anchors)):
-            value, others = rows[row, column], anchors[column]
+        totals, values = squares[row], rows[row]
+        # Four columns a pass, since reading and writing the totals costs more than the arithmetic.
+        for column in range(0, in_fours, 4):
+            a, b, c, d = values[column], values[column + 1], values[column + 2], values[column + 3]
+            for point in range(len(totals)):
+                totals[point] += (
+                    (a - anchors[column, point]) ** 2
+                    + (b - anchors[column + 1, point]) ** 2
+                    + (c - anchors[column + 2, point]) ** 2
+                    + (d - anchors[column + 3, point]) ** 2
+                )
+        for column in range(in_fours, len(anchors)):
+            value, others = values[column], anchors[column]
             for point in range(len(totals)):
                 totals[point] += (value - others[point]) ** 2
     return squares

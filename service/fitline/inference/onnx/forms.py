@@ -67,6 +67,8 @@ def _dense(form: Dense, x: Tensor) -> Tensor:
             x = x.op("Tanh")
         elif form.activation == "logistic":
             x = (x * 0.5).op("Tanh") * 0.5 + 0.5
+        elif form.activation == "hardswish":
+            x = x * (x * (1 / 6) + 0.5).at_least(0).at_most(1)
     return x @ form.weights[-1] + form.biases[-1]
 
 

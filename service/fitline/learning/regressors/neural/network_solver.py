@@ -1,30 +1,28 @@
-"""A multi-layer perceptron, trained by Adam in one compiled loop.
-
-scikit-learn's spends most of a small batch's time in Python, and holds the GIL while it does.
-"""
+"""A multi-layer perceptron, and the schedule that it is trained on."""
 
 import math
 import time
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
-from numba import types
 
 from fitline.errors import BadInput
-from fitline.inference.compiled import INDEXES, NUMBER, WHOLE, Floats, Ints, Singles, compiled
+from fitline.inference.compiled import Floats, Ints, Singles
 from fitline.inference.forms.dense import Activation, Dense
+from fitline.learning.objectives import SQUARED_ERROR, Objective
 from fitline.learning.regressors.estimator import SolverEstimator
+from fitline.learning.regressors.neural.backpropagation import train_epoch
 
-_SINGLES: Any = types.float32
-_RELU, _TANH, _LOGISTIC = (get_args(Activation).index(n) for n in ("relu", "tanh", "logistic"))
 # scikit-learn's `validation_fraction`.
 _VALIDATION_SHARE = 0.1
 # Of the steps. Adam's first estimates of the gradients' sizes are too rough for the full rate.
 _WARM_UP_SHARE = 0.05
 # Epochs without a better validation loss, which is noisy while the rate is high.
 _PATIENCE = 15
+# Each batch takes its dropout mask from one long one, starting at one of this many offsets.
+_MASK_OFFSETS = 1 << 16
 
 
 @dataclass(eq=False, repr=False)
@@ -37,6 +35,9 @@ class MultilayerPerceptron(SolverEstimator):
     hidden_layer_sizes: tuple[int, ...] = (64, 64)
     activation: Activation = "relu"
     alpha: float = 0.01
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    objective: Objective = SQUARED_ERROR
     learning_rate_init: float = 0.005
     max_iter: int = 200
     batch_size: int = 32
@@ -52,11 +53,15 @@ class MultilayerPerceptron(SolverEstimator):
         state = np.zeros((4, sum(map(len, layers))), dtype=np.float32)
         state[0] = np.concatenate(layers)
         row_weights = np.ones(len(y)) if weights is None else weights / weights.mean()
-        singles = x.astype(np.float32), y.astype(np.float32), row_weights.astype(np.float32)
+        singles = [each.astype(np.float32) for each in (x, y, row_weights)]
+        singles[0] *= self._input_gain
         n_validation = math.ceil(_VALIDATION_SHARE * len(y)) if self.early_stopping else 0
         validation, rows = np.split(random.permutation(len(y)), [n_validation])
         batches = math.ceil(len(rows) / self.batch_size)
-        activation = get_args(Activation).index(self.activation)
+        network = sizes, get_args(Activation).index(self.activation), state
+        masks = self._dropout_masks(min(self.batch_size, len(rows)) * sizes.max(), random)
+        penalties = np.array([self.alpha, self.weight_decay])
+        loss_kind = np.array([self.objective.power, self.objective.quantile or 0.0])
 
         self.loss_curve_: list[float] = []
         best_loss, best_epoch = math.inf, 0
@@ -73,9 +78,10 @@ class MultilayerPerceptron(SolverEstimator):
             done, epochs_left = done + stride, epochs_left - 1
             rates = np.minimum(progress / _WARM_UP_SHARE, 1 - progress) * self.learning_rate_init
             order = random.permutation(rows)
-            loss = _epoch(
-                *singles, order, sizes, activation, state, rates, epoch * batches, self.alpha
+            outputs = train_epoch(
+                *singles, order, *network, masks, rates, epoch * batches, penalties, loss_kind
             )
+            loss = self._loss(outputs, y[order], row_weights[order])
             if not math.isfinite(loss):
                 raise BadInput(
                     "diverged",
@@ -84,8 +90,8 @@ class MultilayerPerceptron(SolverEstimator):
                 )
             self.loss_curve_.append(loss)
             if n_validation:
-                errors = self._dense(state[0], sizes).predict(x[validation]) - y[validation]
-                loss = float(row_weights[validation] @ np.square(errors))
+                outputs = self._dense(state[0], sizes).predict(x[validation])
+                loss = self._loss(outputs, y[validation], row_weights[validation])
             if loss < best_loss or not n_validation:
                 best_loss, best_epoch, best = loss, epoch, state[0].copy()
             elif epoch - best_epoch > _PATIENCE:
@@ -96,93 +102,24 @@ class MultilayerPerceptron(SolverEstimator):
     def form(self) -> Dense:
         return self.form_
 
+    @property
+    def _input_gain(self) -> float:
+        """Hardswish bends between -3 and 3, so on standardised inputs it starts all but linear."""
+        return 2.0 if self.activation == "hardswish" else 1.0
+
+    def _loss(self, outputs: Floats, y: Floats, weights: Floats) -> float:
+        predicted = np.exp(outputs) if self.objective.power else outputs
+        return float(weights @ self.objective.loss(y, predicted) / len(y))
+
+    def _dropout_masks(self, size: int, random: np.random.Generator) -> Singles:
+        if not self.dropout:
+            return np.zeros(0, np.float32)
+        is_kept = random.random(size + _MASK_OFFSETS, dtype=np.float32) >= self.dropout
+        return is_kept / np.float32(1 - self.dropout)
+
     def _dense(self, flat: Singles, sizes: Ints) -> Dense:
         ends = np.cumsum((sizes[:-1] + 1) * sizes[1:])
         blocks = np.split(flat.astype(np.float64), ends[:-1])
         layers = [block.reshape(-1, size) for block, size in zip(blocks, sizes[1:], strict=True)]
+        layers[0][:-1] *= self._input_gain
         return Dense(tuple(w[:-1] for w in layers), tuple(w[-1] for w in layers), self.activation)
-
-
-@compiled(_SINGLES[:, ::1], _SINGLES[::1], WHOLE, reorder_sums=True)
-def _activate(outputs: Singles, bias: Singles, activation: int) -> None:
-    for row in range(len(outputs)):
-        values = outputs[row]
-        for unit in range(len(bias)):
-            values[unit] += bias[unit]
-        if activation == _RELU:
-            for unit in range(len(bias)):
-                values[unit] = max(values[unit], np.float32(0))
-        elif activation == _TANH:
-            values[:] = np.tanh(values)
-        elif activation == _LOGISTIC:
-            values[:] = 0.5 + 0.5 * np.tanh(0.5 * values)
-
-
-@compiled(_SINGLES[::1], _SINGLES[::1], WHOLE, reorder_sums=True)
-def _backpropagate_activation(deltas: Singles, outputs: Singles, activation: int) -> None:
-    if activation == _RELU:
-        for index in range(len(deltas)):
-            deltas[index] *= np.float32(outputs[index] > 0)
-    elif activation == _TANH:
-        deltas *= 1 - outputs * outputs
-    elif activation == _LOGISTIC:
-        deltas *= outputs * (1 - outputs)
-
-
-@compiled(_SINGLES[:, ::1], NUMBER, WHOLE, NUMBER, reorder_sums=True)
-def _adam_step(state: Singles, rate: float, step: int, penalty: float) -> None:
-    weights, gradients, means, squares = state[0], state[1], state[2], state[3]
-    # The running means decay by 0.9 and 0.99. A short fit would never forget at Adam's usual 0.999.
-    size = np.float32(rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-    # Without `flush`, an idle weight shrinks to a number so small that the processor crawls on it.
-    flush, decay = np.float32(1e-12), np.float32(penalty)
-    for index in range(len(weights)):
-        gradient = gradients[index] + decay * weights[index] + flush
-        means[index] += np.float32(0.1) * (gradient - means[index])
-        squares[index] += np.float32(0.01) * (gradient * gradient - squares[index])
-        weights[index] -= size * means[index] / (np.sqrt(squares[index]) + np.float32(1e-7))
-
-
-@compiled(
-    *(_SINGLES[:, ::1], _SINGLES[::1], _SINGLES[::1], INDEXES, INDEXES, WHOLE),
-    *(_SINGLES[:, ::1], types.float64[::1], WHOLE, NUMBER),
-)
-def _epoch(
-    x: Singles,
-    y: Singles,
-    row_weights: Singles,
-    order: Ints,
-    sizes: Ints,
-    activation: int,
-    state: Singles,
-    rates: Floats,
-    steps_done: int,
-    alpha: float,
-) -> float:
-    """One pass over the rows in `order`, in as many batches as there are `rates`."""
-    depth, squared_errors = len(sizes) - 1, 0.0
-    starts = np.zeros(depth + 1, np.int64)
-    starts[1:] = np.cumsum((sizes[:-1] + 1) * sizes[1:])
-    # A layer is its weights, with its biases as one more row.
-    layers = [state[0, starts[n] : starts[n + 1]].reshape(-1, sizes[n + 1]) for n in range(depth)]
-    gradients = [
-        state[1, starts[n] : starts[n + 1]].reshape(-1, sizes[n + 1]) for n in range(depth)
-    ]
-    for batch, rate in enumerate(rates):
-        rows = order[batch * len(order) // len(rates) : (batch + 1) * len(order) // len(rates)]
-        outputs = [x[rows]]
-        for n in range(depth):
-            outputs.append(outputs[n] @ layers[n][:-1])
-            _activate(outputs[n + 1], layers[n][-1], activation if n < depth - 1 else -1)
-        errors = outputs[depth][:, 0] - y[rows]
-        squared_errors += np.sum(row_weights[rows] * errors * errors)
-        deltas: Any = (errors * row_weights[rows] / np.float32(len(rows))).reshape(-1, 1)
-        ones = np.ones(len(rows), np.float32)
-        for n in range(depth - 1, -1, -1):
-            np.dot(outputs[n].T, deltas, gradients[n][:-1])
-            np.dot(ones, deltas, gradients[n][-1])
-            if n:
-                deltas = deltas @ layers[n][:-1].T
-                _backpropagate_activation(deltas.reshape(-1), outputs[n].reshape(-1), activation)
-        _adam_step(state, rate, steps_done + batch + 1, alpha / len(rows))
-    return squared_errors / len(order)

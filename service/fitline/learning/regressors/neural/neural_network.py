@@ -37,6 +37,15 @@ class NeuralNetwork(Regressor):
     alpha: float = Field(
         0.01, ge=0, le=1e6, description="The L2 penalty, on a standardised target."
     )
+    weight_decay: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="AdamW's: each step shrinks the weights by this times the rate.",
+    )
+    dropout: float = Field(
+        0.0, ge=0, le=0.9, description="The share of hidden units that each step leaves out."
+    )
     learning_rate_init: float = Field(
         0.005,
         gt=0,
@@ -84,7 +93,9 @@ class NeuralNetwork(Regressor):
         batch, epochs = self._schedule(len(encoded.y))
         settings = self.model_dump()
         settings |= {"hidden_layer_sizes": self._layers, "max_iter": epochs, "batch_size": batch}
-        return MultilayerPerceptron(**settings, random_state=encoded.seed, until=encoded.until)
+        return MultilayerPerceptron(
+            **settings, objective=encoded.objective, random_state=encoded.seed, until=encoded.until
+        )
 
     def fit(self, encoded: EncodedData) -> Estimator:
         return self.build(encoded).solve(encoded.x, encoded.y, encoded.weights)
@@ -94,7 +105,10 @@ class NeuralNetwork(Regressor):
         return form
 
     def describe(self, estimator: Estimator, encoded: EncodedData) -> Description:
-        losses = np.array(estimator.loss_curve_) * encoded.target.scale**2
+        objective, target = encoded.objective, encoded.target
+        unit = math.exp(target.centre) if objective.power else target.scale
+        degree = 2 - objective.power if objective.is_for_the_mean else 1
+        losses = np.array(estimator.loss_curve_) * unit**degree
         return Description(
             params={"max_iter": estimator.max_iter, "batch_size": estimator.batch_size},
             details={
