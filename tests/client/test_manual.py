@@ -23,5 +23,6 @@ def test_the_manuals_examples_run(server, monkeypatch):
     assert server.get("/models/house-prices")["aliases"] == ["production"]
     assert "prediction,lower,upper" in printed
     assert (
-        "store,week,prediction\nnorth,2025-12-29," in printed and printed.count("\nsouth,2026-") == 7
+        "store,week,prediction\nnorth,2025-12-29," in printed
+        and printed.count("\nsouth,2026-") == 7
     )

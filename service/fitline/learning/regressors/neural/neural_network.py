@@ -12,7 +12,7 @@ from fitline.errors import BadInput
 from fitline.inference.forms.dense import Activation, Dense
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.options import SMOOTH, EncodingOptions
-from fitline.learning.regressors.base import Description, Estimator, Regressor, Size
+from fitline.learning.regressors.base import ALL_OBJECTIVES, Description, Estimator, Regressor, Size
 from fitline.learning.regressors.parameters import MAX_LOSSES_LISTED
 from fitline.learning.request import Space
 
@@ -29,6 +29,7 @@ class NeuralNetwork(Regressor):
 
     name = "neural_network"
     family = "other"
+    objectives = ALL_OBJECTIVES
 
     hidden_layer_sizes: Annotated[list[LayerSize], Field(max_length=16)] | LayerSize = Field(
         [64, 64], description="The units in each hidden layer."
