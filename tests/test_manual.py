@@ -55,6 +55,18 @@ def test_the_tasks_give_what_the_example_tables_were_made_from(server, do_task):
     assert forecast["predictions"] == pytest.approx(expected, rel=0.04)
 
 
+def test_the_pricing_task_finds_the_rates_that_the_claims_were_drawn_from(do_task, tmp_path):
+    _, scores, quotes = do_task("Pricing insurance")
+
+    weak, strong, longer = quotes["predictions"]
+    expected = make_tables.claims_a_year(np.array(45), np.array([80, 160]), np.array(True))
+    assert [weak, strong] == pytest.approx(expected, rel=0.15)
+    assert longer == pytest.approx(3 * strong) and scores["deviance"] < 1.2
+    book = pl.read_csv(tmp_path / "book.csv", schema_overrides={"policy": pl.String})
+    assert book["policy"].equals(make_tables.policies()["policy"])
+    assert (book["claims"] <= book["quantile_0.9"]).mean() == pytest.approx(0.9, abs=0.02)
+
+
 def test_the_planning_task_finds_the_demand_that_the_sales_were_drawn_from(do_task, tmp_path):
     _, errors, worst, moved_on = do_task("Planning demand")
 

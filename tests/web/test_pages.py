@@ -45,6 +45,17 @@ def test_the_headline_does_not_hide_a_worse_forecast(server):
     assert figures_in(headline) == pytest.approx(errors, rel=0.005)
 
 
+def test_a_quantile_model_is_judged_by_its_own_loss(server, houses):
+    asked = {"objective": "quantile", "quantile": 0.9, "monotone": {"area": "increasing"}}
+    model = server.train(houses, "price", regressor="linear", **asked)
+
+    page = server.http.get(f"/ui/models/{model['id']}")
+
+    level, percent = figures_in(headline_of(page))
+    assert level == 0.9 and percent == pytest.approx(90, abs=4)
+    assert "Pinball" in page.text and "increasing in <bdi>area" in page.text
+
+
 def test_the_training_form_becomes_the_apis_request(server, houses):
     form = {"target": "price", "regressor": "ridge", "validation": "group", "column": "district"}
     form |= {"folds": "2", "test_percent": "25", "exclude": ["age", "price"], "metric": "mae"}
