@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
 from fitline.api.body_stream import BodyLimit, chunks
-from fitline.api.multipart import FORM_OVERHEAD_BYTES, Form
+from fitline.api.multipart import FORM_OVERHEAD_BYTES, Form, bad_form
 from fitline.api.spool import FREE_BYTES, SMALL_BYTES, Piece, Share, Spool
 from fitline.store.store import Store
 from fitline.tables.readers.formats import SIGNATURES
@@ -83,6 +83,8 @@ async def spool_body(request: Request, spool: Spool, limit: BodyLimit) -> list[P
 async def receive_upload(request: Request, store: Store) -> AsyncIterator[Upload]:
     """The multipart field `file`, or else the whole body, in a file that is removed afterwards."""
     async with receive_uploads(request, store, ["file"]) as uploads:
+        if not uploads:
+            raise bad_form("has no field named 'file'")
         yield uploads["file"]
 
 

@@ -24,7 +24,7 @@ class Form:
         self._other_bytes = 0
         self._has_ended = False
         if not 0 < len(boundary) <= 200:
-            raise _bad_form("has no usable boundary")
+            raise bad_form("has no usable boundary")
         self._parser = MultipartParser(
             boundary,
             {
@@ -42,14 +42,12 @@ class Form:
             for piece in pieces:
                 self._parser.write(piece)
         except FormParserError as error:
-            raise _bad_form("is malformed") from error
+            raise bad_form("is malformed") from error
 
     def other_fields(self) -> dict[str, str]:
         """Call this once the whole body has been fed."""
         if not self._has_ended:
-            raise _bad_form("is cut short")
-        if not self.filenames:
-            raise _bad_form(f"has no field named {' or '.join(map(quoted, self._files))}")
+            raise bad_form("is cut short")
         return {name: _text(each) for name, each in self._parts.items() if name not in self._files}
 
     def _on_header(self, data: bytes, start: int, end: int) -> None:
@@ -62,7 +60,7 @@ class Form:
             options = parse_options_header(header)[1]
             self._field = _text(options.get(b"name", b""))
             if self._field in self._parts:
-                raise _bad_form(f"has the field {quoted(self._field)} twice")
+                raise bad_form(f"has the field {quoted(self._field)} twice")
             self._parts[self._field] = bytearray()
             if self._field in self._files:
                 self.filenames[self._field] = _text(options.get(b"filename", b"")) or None
@@ -77,13 +75,13 @@ class Form:
     def _count(self, size: int) -> None:
         self._other_bytes += size
         if self._other_bytes > FORM_OVERHEAD_BYTES:
-            raise _bad_form("has long fields other than 'file'")
+            raise bad_form("has long fields other than 'file'")
 
 
 def _text(raw: bytes | bytearray) -> str:
     return raw.decode(errors="replace").replace("\0", "")
 
 
-def _bad_form(fault: str) -> BadInput:
+def bad_form(fault: str) -> BadInput:
     detail = f"The multipart body {fault}. Send the table as `curl -F file=@table.csv` does."
     return BadInput("invalid_form", detail)

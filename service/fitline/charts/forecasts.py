@@ -31,7 +31,7 @@ def forecast(view: ModelView, keys: Sequence[str], interval: float) -> Chart:
     periods = max(
         _MIN_PERIODS, _HORIZONS * model.horizon, _SEASONS * model.forecaster.history.season
     )
-    shown = slice(-min(periods, _MAX_PERIODS), None)
+    shown = np.flatnonzero(~np.isnan(past.values))[-min(periods, _MAX_PERIODS) :]
 
     def from_last(values: Floats) -> Floats:
         return np.append(past.values[-1], values)
@@ -71,7 +71,7 @@ def error_by_step(view: ModelView) -> Chart:
     )
     caption = (
         f"{counted(own.rows, 'forecast')} from {counted(own.origins, 'origin')}, each made without "
-        "the rows after it. Seasonal naive repeats the last season. Lower is better."
+        "the rows after it. Seasonal naive repeats the last season."
     )
     return Chart(title=f"Error in {view.target} by step", caption=caption, panels=[panel])
 
@@ -99,8 +99,9 @@ def _index_of(model: ForecastPredictor, keys: Sequence[str]) -> int:
     if not keys:
         return largest_series(model)
     if len(keys) != len(names):
-        need = f"once for each of {listed(names)}, in that order" if names else "only with several"
-        raise BadInput("invalid_request", f"Give series {need}. GET /models/REF/series lists them.")
+        advice = f"Give it once for each of {listed(names)}." if names else "Leave it out."
+        detail = f"series: the model has {counted(len(names), 'series column')}. {advice}"
+        raise BadInput("invalid_request", detail)
     raws = reader.keys([dict(zip(names, keys, strict=True))])
     return int(find_series(model.forecaster, raws, reader.layout)[0])
 
@@ -110,9 +111,8 @@ def _caption(model: ForecastPredictor, index: int) -> str:
     caption = "This series had no rows in the backtests."
     if errors.mae is not None:
         caption = (
-            "The backtest was made without the rows that it runs beside. Over all backtests, "
-            f"its MAE is {figure(errors.mae)}, and seasonal naive's is "
-            f"{figure(errors.seasonal_naive_mae)}."
+            f"The latest backtest is drawn. Over all of them the MAE is {figure(errors.mae)}, and "
+            f"seasonal naive's is {figure(errors.seasonal_naive_mae)}."
         )
     held = f" The forecast holds {listed(each.name for each in known)} at recent medians."
     return caption + held if known else caption

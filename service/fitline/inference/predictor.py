@@ -125,7 +125,9 @@ class Predictor:
             answer.std = std
         if quantiles:
             levels = sorted(quantiles)
-            rows = _uncrossed(self.quantiles(matrix, values, levels, std), levels)
+            rows = _uncrossed(
+                np.ascontiguousarray(self.quantiles(matrix, values, levels, std)), levels
+            )
             by_level = dict(zip(levels, rows, strict=True))
             answer.quantiles = {level: _finite(by_level[level], first_row) for level in quantiles}
         return answer

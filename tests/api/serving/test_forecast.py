@@ -101,6 +101,15 @@ def test_bad_requests_say_what_to_do(ask, refused, request_, words):
     refused(ask(**request_), 422, *words)
 
 
+def test_quantiles_of_a_lone_series_of_rare_sales_need_no_body(server):
+    days = np.datetime64("2024-01-01") + np.arange(120)
+    table = pl.DataFrame({"day": days, "sold": np.random.default_rng(0).poisson(0.4, 120)})
+    model = server.train(server.upload(table), "sold", forecast={"time": "day", "horizon": 3})
+    reply = server.http.post("/forecast", params={"model": model["id"], "quantile": [0.1, 0.95]})
+    low, high = zip(*(row["quantiles"].values() for row in reply.json()["rows"]), strict=True)
+    assert low == (0, 0, 0) and min(high) >= 1
+
+
 def test_other_models_and_bare_files_are_refused(server, demand, ask, plane, refused):
     assert refused(ask(model=plane), 422, "/predict") == "not_a_forecast"
     assert refused(server.http.get(f"/models/{plane}/series"), 422) == "not_a_forecast"

@@ -117,6 +117,12 @@ async def _answer_files(
 
 
 async def _answer_json(service: Service, new_reply: Callable[..., Reply], body: bytes) -> Response:
+    if not body or body[:64].lstrip()[:1] not in b"{":
+        raise BadInput(
+            "invalid_json",
+            'The body is not a JSON object such as {"model": …}. To send files, name the model in '
+            "the query: curl '/forecast?model=REF' -F future=@plan.csv.",
+        )
     asked = await rows.parse_request(service, ForecastRequest, body)
     model = await predicting.load(service, asked.model)
     question = Question(model, asked.interval, asked.quantiles or ())
@@ -148,7 +154,7 @@ async def _respond(
 
 def _check_form(uploads: Mapping[str, Upload]) -> None:
     has_bare_file = "file" in uploads and uploads["file"].path.stat().st_size
-    if has_bare_file or any(upload.fields for upload in uploads.values()):
+    if has_bare_file or not uploads or any(upload.fields for upload in uploads.values()):
         raise BadInput(
             "invalid_form",
             f"With `?model=`, the body is a form with any of the files {listed(TABLES)}, as "
