@@ -101,9 +101,10 @@ class _Trial:
 
 
 def _is_lower(losses: Floats, others: Floats) -> bool:
-    gains = others - losses
+    """Chance is judged on the losses' roots, where a few large errors do not drown the rest."""
+    gains = np.sqrt(others) - np.sqrt(losses)
     chance = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-    return bool(gains.mean() > max(chance, _MIN_GAIN * others.mean()))
+    return bool(gains.mean() > chance and losses.mean() < (1 - _MIN_GAIN) * others.mean())
 
 
 def _left_out(name: str) -> Notice:
