@@ -53,7 +53,7 @@ def affordable_data(data: Data, cores: int) -> Data:
 
 
 def _cells_a_row(data: Data) -> int:
-    return len(data.schema.sources) + 8
+    return len(data.schema.sources) + int(data.text_cells / 2) + 8
 
 
 def last_fold_share(data: Data) -> float:

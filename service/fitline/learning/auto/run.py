@@ -15,7 +15,7 @@ from fitline.learning.auto.ensemble import Ensemble, as_member
 from fitline.learning.auto.portfolio import Portfolio
 from fitline.learning.auto.robust import is_nearer_to_inliers, robust_spaces
 from fitline.learning.auto.simple import is_as_good, simple_spaces, simplest_good
-from fitline.learning.auto.text import with_useful_text
+from fitline.learning.auto.text import learn_ahead, with_useful_text
 from fitline.learning.data.arrays import Data
 from fitline.learning.events import Outcome, Progress, Trained
 from fitline.learning.final.refit import Selected, refit
@@ -50,7 +50,8 @@ class AutoRun:
         self._lanes = lanes_for(self._data, cores, self._width)
 
     def events(self) -> Iterator[Progress | Outcome]:
-        few = self._data.subsampled(max(_FIRST_MODEL_CELLS // (self._width + 40), 500))
+        cells = self._width + 40 + 10 * self._data.text_cells
+        few = self._data.subsampled(max(int(_FIRST_MODEL_CELLS / cells), 500))
         simple = yield from self._search(self._simple_spaces(few), few)
         for space in robust_spaces(simple, few, self._clock.seconds_left / 2):
             with suppress(BadInput):
@@ -59,6 +60,7 @@ class AutoRun:
         model = self._simple_model(simple, few)
         if len(few.training_rows) >= MIN_ROWS_TO_BLEND:
             yield _outcome(model, final=False)
+            learn_ahead(self._data, self._cores)
             if few is not self._data:
                 simple = yield from self._search(self._simple_spaces(self._data), self._data)
             if ensemble := (yield from self._ensemble(simple)):

@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fitline.errors import Notice, quoted
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import Floats, Ints
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.texts import reading_only
 from fitline.learning.plan import Plan
-from fitline.learning.preprocessing.encoding import encoded_width
+from fitline.learning.preprocessing.encoding import encode, encoded_width
 from fitline.learning.preprocessing.options import SMOOTH, TREES
 from fitline.learning.regressors.base import Size
 from fitline.learning.regressors.linear.penalised import Ridge
@@ -18,9 +19,10 @@ from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
 from fitline.learning.selection.candidates import Batch
 from fitline.learning.selection.cross_validation import cross_validate
 from fitline.learning.selection.nested import row_losses
+from fitline.learning.selection.parallel import run_uneven_tasks
 
 # The trial takes a sample that is worked through in about a tenth of the budget.
-_CELLS_A_SECOND, _MIN_ROWS, _MAX_ROWS = 6000, 400, 20_000
+_CELLS_A_SECOND, _MIN_FITTED_ROWS = 25_000, 2000
 _MAX_BUDGET_SHARE, _MAX_FOLDS = 0.35, 5
 # A gain must be beyond chance. Then no useless column is asked for at /predict, and the choice
 # does not flatter the scores that follow.
@@ -53,17 +55,32 @@ def with_useful_text(plan: Plan, cores: int) -> Plan:
     return replace(plan, data=reading_only(data, set(schema.names) - unread), warnings=warnings)
 
 
+def learn_ahead(data: Data, cores: int) -> None:
+    """Learn the text of each fold and of the refit now, side by side.
+
+    Candidates then never wait for each other, and their times foretell the refit's.
+    """
+    if data.schema.texts:
+        every = [data.training_rows, *(data.folds.split(at)[0] for at in range(len(data.folds)))]
+        tasks = [partial(_learn, rows) for rows in every]
+        list(run_uneven_tasks(tasks, data, cores, len(data.schema.sources)))
+
+
+def _learn(rows: Ints, data: Data, threads: int) -> None:
+    encode(data, rows, TREES, threads, served=False)
+
+
 class _Trial:
     """A small booster and a ridge, averaged, on the job's folds of a sample of its rows."""
 
     def __init__(self, data: Data, cores: int) -> None:
-        budget, texts = data.request.auto_budget_s, len(data.schema.texts)
-        rows = _CELLS_A_SECOND * budget * cores / len(data.schema.sources) / texts**0.5
-        self._data = data.subsampled(int(np.clip(rows, _MIN_ROWS, _MAX_ROWS)))
-        if len(folds := self._data.folds) > _MAX_FOLDS and folds.method != "time":
-            fewer = replace(folds, labels=folds.labels[:1] % _MAX_FOLDS)
-            count = min(folds.per_repeat, _MAX_FOLDS)
-            self._data = replace(self._data, folds=replace(fewer, per_repeat=count))
+        budget, per_repeat = data.request.auto_budget_s, data.folds.per_repeat
+        cells = len(data.schema.sources) * len(data.schema.texts) ** 0.5 + data.text_cells / 2
+        fitted = max(_CELLS_A_SECOND * budget * cores / cells, _MIN_FITTED_ROWS)
+        # Words take many rows to learn, so a long table gives up folds before rows.
+        count = min(int(np.clip(fitted / len(data.training_rows), 1, _MAX_FOLDS)), per_repeat)
+        self._data = data.subsampled(int(fitted / count))
+        self._folds = range(self._data.folds.per_repeat)[-count:]
         self._cores, self._until = cores, time.time() + _MAX_BUDGET_SHARE * budget
 
     def forward_selection(self, start: set[int], tried: list[int]) -> set[int]:
@@ -90,11 +107,13 @@ class _Trial:
         batches = []
         for regressor, encoding in (_BOOSTER, TREES), (_RIDGE, smooth):
             size = Size(len(data.training_rows), encoded_width(data, encoding), target_std=1.0)
-            seconds = regressor.cost(size) * len(data.folds)
-            batches.append(Batch([regressor], replace(encoding, only=only), seconds, size))
+            seconds = regressor.cost(size) * len(self._folds)
+            batches.append(
+                Batch([regressor], replace(encoding, only=only), seconds, size, folds=self._folds)
+            )
         results = cross_validate(batches if only else [], data, self._cores)
         fitted = [each.predictions for _, done in results for each in done]
-        rows = data.folds.held_out_rows
+        rows = np.flatnonzero(np.isin(data.folds.labels[0], self._folds))
         usable = [each[rows] for each in fitted if each is not None]
         mean = np.full(len(rows), data.target[data.training_rows].mean())
         return row_losses(np.mean(usable, axis=0) if usable else mean, rows, data)

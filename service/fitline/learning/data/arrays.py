@@ -73,6 +73,12 @@ class Data:
         has_missing[:features] = np.isnan(self.matrix[:, :features].sum(axis=0))
         return has_missing
 
+    @cached_property
+    def text_cells(self) -> float:
+        """How many raw columns a row fills with text, on average. Each is about a word."""
+        texts = self.matrix[:: 1 + len(self.matrix) // 1000, len(self.schema.features) :]
+        return np.count_nonzero(texts) / len(texts)
+
     def weights_of(self, rows: Ints) -> Floats | None:
         return None if self.weights is None else self.weights[rows]
 

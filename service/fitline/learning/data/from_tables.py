@@ -79,7 +79,8 @@ def data_from_tables(
         as_labels(held_out.frame, codes) if test is None else _conformed_test(test_table, needed)
     )
     features = [feature_of(each, frame[each.name], typed_test[each.name]) for each in columns]
-    schema = with_text_widths(features, frame, tries_phrases=request.is_auto)
+    tries_phrases = request.is_auto and len(frame) >= MIN_ROWS_TO_BLEND
+    schema = with_text_widths(features, frame, tries_phrases)
     rows = pl.concat([frame, typed_test], how="diagonal_relaxed") if len(typed_test) else frame
     check_sizes([rows[column.name] for column in needed if column.type in QUANTITIES])
     data = Data(

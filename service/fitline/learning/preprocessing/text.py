@@ -68,7 +68,7 @@ def learn_text(
 
     `others` gives the other features, encoded, so that the words get no credit for what they say.
     """
-    key = hashlib.blake2b(data.row_numbers[rows].tobytes() + target.tobytes()).digest()
+    key = hashlib.blake2b(data.row_numbers[rows].tobytes()).digest()
     with _cache_lock:
         entries = _cache.setdefault(data.schema, {})
         while key not in entries and sum(e.nbytes for e in entries.values()) > _MAX_CACHE_BYTES:
@@ -81,9 +81,8 @@ def learn_text(
 
 def _learn(data: Data, rows: Ints, target: Floats, weights: Floats, others: Floats) -> LearntText:
     edges, seed = data.schema.text_edges, data.request.seed
-    texts, probe = len(edges) - 1, data.matrix[some_of(rows, _ROWS_AT_ONCE), edges[0] :]
-    affordable = _MAX_LEARNT_CELLS * len(probe) / (1 + np.count_nonzero(probe))
-    used = some_of(np.arange(len(rows)), affordable, seed)
+    texts = len(edges) - 1
+    used = some_of(np.arange(len(rows)), _MAX_LEARNT_CELLS / (1 + data.text_cells), seed)
     vocabulary, idf, cells = _tf_idf(data.matrix, rows[used], edges)
     min_norms = _normalise(cells, texts)
 
