@@ -5,6 +5,10 @@
 Each cell is our CPU time on one thread, how many times faster that is, and our RMSE over
 scikit-learn's, on new rows without noise. A search is the regressor's default one, for which
 scikit-learn gets its own shortcut.
+
+A row that is named for an objective is a whole `linear` job, with its five folds, beside the same six
+fits by statsmodels and by the quicker of scikit-learn's solvers. Its cells are our time, and how many
+times faster that is than each. Only scikit-learn gives no standard errors.
 """
 
 import sys
@@ -16,9 +20,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import statsmodels.api as sm
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import KFold
 from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
@@ -28,12 +36,16 @@ from fitline.learning.preprocessing.encoding import EncodedData, encode
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.base import Size
 from fitline.learning.request import TrainingRequest
+from fitline.learning.training import train
 from fitline.tables.columns import Column
 from fitline.tables.table import Table
 
 SHAPES = ((200, 5), (5000, 20), (100_000, 50))
 TEST_ROWS = 1000
 REPEAT_FOR_S = 0.3
+POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
+# Past this, scikit-learn's linear programme takes minutes.
+MAX_ROWS_FOR_HIGHS = 5000
 
 
 @dataclass(frozen=True)
@@ -224,10 +236,52 @@ def compare(row: Row, shape: tuple[int, int]) -> str:
     return f"{seconds * 1e3:.3g} ms, {peer_s / seconds:.1f}×, {rmse / peer_rmse:.3g}"
 
 
+def compare_job(objective: str, shape: tuple[int, int]) -> str:
+    random, power = np.random.default_rng(0), POWERS.get(objective)
+    x = random.normal(size=shape) + random.normal(size=(shape[0], 1))
+    slopes = random.normal(size=shape[1])
+    mean = np.exp(0.7 * x @ slopes / np.std(x @ slopes))
+    counts, noise = random.poisson(mean).astype(float), random.gamma(2, 0.5, len(x))
+    y = {"poisson": counts, "tweedie": counts * noise}.get(objective, mean * noise)
+    frame = pl.DataFrame(x).with_columns(y=y)
+    table = Table(frame, [Column(name, "number") for name in frame.columns], {})
+    request = TrainingRequest.model_validate(
+        {"target": "y", "regressor": "linear", "objective": objective}
+    )
+    splits = [*KFold(5, shuffle=True, random_state=0).split(x), (slice(None), slice(1))]
+
+    def statsmodels() -> None:
+        design = sm.add_constant(x)
+        for rows, held in splits:
+            if power is None:
+                model = sm.QuantReg(y[rows], design[rows])
+            else:
+                model = sm.GLM(y[rows], design[rows], sm.families.Tweedie(var_power=power))
+            model.fit().predict(design[held])
+
+    def scikit_learn(estimator: Any) -> None:
+        for rows, held in splits:
+            make_pipeline(StandardScaler(), estimator).fit(x[rows], y[rows]).predict(x[held])
+
+    if power is None:
+        peers = [linear_model.QuantileRegressor(alpha=0)] if len(y) <= MAX_ROWS_FOR_HIGHS else []
+    else:
+        peers = [
+            linear_model.TweedieRegressor(power=power, alpha=0, solver=solver, tol=1e-8)
+            for solver in ("lbfgs", "newton-cholesky")
+        ]
+    ours = cpu_seconds(lambda: list(train(plan_training(request, table), cores=1)), REPEAT_FOR_S)
+    ratios = [cpu_seconds(partial(scikit_learn, each), REPEAT_FOR_S) / ours for each in peers]
+    last = f"{min(ratios):.1f}×" if ratios else "-"
+    return f"{ours * 1e3:.0f} ms, {cpu_seconds(statsmodels, REPEAT_FOR_S) / ours:.1f}×, {last}"
+
+
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     header = ["Solver", *(f"{rows:,} × {width}" for rows, width in SHAPES)]
-    lines = ([name, *(compare(ROWS[name], shape) for shape in SHAPES)] for name in names or ROWS)
+    cells = {name: partial(compare, row) for name, row in ROWS.items()}
+    cells |= {name: partial(compare_job, name) for name in (*POWERS, "absolute_error")}
+    lines = ([name, *map(cells[name], SHAPES)] for name in names or cells)
     with threadpool_limits(1):
         print_table(header, lines)
 

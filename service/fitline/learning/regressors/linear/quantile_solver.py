@@ -13,9 +13,10 @@ from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
 from fitline.learning.regressors.linear.linear_model import LinearModel
 from fitline.learning.regressors.linear.penalised_solver import GramRidge
 
-MAX_ITER = 200
+# The median takes about 20 steps, and a far quantile of a long table over 100.
+MAX_ITER = 500
 # How much of the way to the boundary a step goes.
-_STEP_SHARE = 0.9995
+_STEP_SHARE = 0.98
 # The method nears a bound and never reaches it. A term with this share of the spread is on it.
 _AT_BOUND = 1e-7
 # Keeps the Gram matrix positive definite where the optimum is not unique.
@@ -113,25 +114,21 @@ def _step(
     gram[np.diag_indices_from(gram)] = (1 + _JITTER) * np.diag(gram) + penalties
     factor = linalg.cho_factor(gram, check_finite=False)
 
-    def newton(aims: Floats) -> tuple[Floats, Floats, Floats, float, float]:
-        """The steps that change `parts × slacks` by `aims × slacks`, and their safe shares."""
+    def newton(aims: Floats) -> tuple[Floats, Floats, Floats, float]:
+        """The steps that change `parts × slacks` by `aims × slacks`, and their safe share."""
         target = errors - aims[0] + aims[1]
         step = linalg.cho_solve(factor, gradient + (weights * target) @ rows, check_finite=False)
         slack_steps = _SIDES * (weights * (rows @ step - target))
         part_steps = aims - ratios * slack_steps
-        primal = _STEP_SHARE / max(-(part_steps / parts).min(), _STEP_SHARE)
-        dual = _STEP_SHARE / max(-(slack_steps / slacks).min(), _STEP_SHARE)
-        # A penalty ties the coefficients to the duals, so both must go equally far.
-        if penalties.any():
-            primal = dual = min(primal, dual)
-        return step, part_steps, slack_steps, primal, dual
+        steepest = -min((part_steps / parts).min(), (slack_steps / slacks).min())
+        return step, part_steps, slack_steps, _STEP_SHARE / max(steepest, _STEP_SHARE)
 
-    _, part_steps, slack_steps, primal, dual = newton(-parts)
+    _, part_steps, slack_steps, share = newton(-parts)
     gap = np.vdot(parts, slacks)
-    left = np.vdot(parts + primal * part_steps, slacks + dual * slack_steps)
+    left = np.vdot(parts + share * part_steps, slacks + share * slack_steps)
     centre = (left / gap) ** 3 * gap / parts.size
     aims = (centre - part_steps * slack_steps) / slacks - parts
-    step, part_steps, slack_steps, primal, dual = newton(aims)
-    parts += primal * part_steps
-    slacks += dual * slack_steps
-    return primal * step
+    step, part_steps, slack_steps, share = newton(aims)
+    parts += share * part_steps
+    slacks += share * slack_steps
+    return share * step
