@@ -6,9 +6,9 @@ Each cell is our CPU time on one thread, how many times faster that is, and our 
 scikit-learn's, on new rows without noise. A search is the regressor's default one, for which
 scikit-learn gets its own shortcut.
 
-A row that is named for an objective is a whole `linear` job, with its five folds, beside the same six
-fits by statsmodels and by the quicker of scikit-learn's solvers. Its cells are our time, and how many
-times faster that is than each. Only scikit-learn gives no standard errors.
+A row that is named for an objective is a whole `linear` job, with its five folds and intervals,
+beside the same six fits by statsmodels and by the quicker of scikit-learn's solvers. Its cells
+are our time, and how many times faster that is than each.
 """
 
 import sys
@@ -43,6 +43,11 @@ from fitline.tables.table import Table
 SHAPES = ((200, 5), (5000, 20), (100_000, 50))
 TEST_ROWS = 1000
 REPEAT_FOR_S = 0.3
+FAMILIES = {
+    "poisson": sm.families.Poisson(),
+    "gamma": sm.families.Gamma(sm.families.links.Log()),
+    "tweedie": sm.families.Tweedie(var_power=1.5),
+}
 POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
 # Past this, scikit-learn's linear programme takes minutes.
 MAX_ROWS_FOR_HIGHS = 5000
@@ -256,7 +261,7 @@ def compare_job(objective: str, shape: tuple[int, int]) -> str:
             if power is None:
                 model = sm.QuantReg(y[rows], design[rows])
             else:
-                model = sm.GLM(y[rows], design[rows], sm.families.Tweedie(var_power=power))
+                model = sm.GLM(y[rows], design[rows], FAMILIES[objective])
             model.fit().predict(design[held])
 
     def scikit_learn(estimator: Any) -> None:

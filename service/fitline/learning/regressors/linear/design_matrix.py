@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.inference.compiled import Floats
+from fitline.inference.compiled import MATRIX, VECTOR, Floats, compiled
 from fitline.inference.forms.linear import Products
 
 # A block of 1 MB stays in the processor's cache.
@@ -42,7 +42,8 @@ class DesignMatrix:
             return np.zeros(self.width + 1)
         # Measured from the first row, a constant column centres to exactly zero.
         first = self._terms(slice(0, 1))[0]
-        sums = sum(self.row_weights[rows] @ (self._terms(rows) - first) for rows in self._slices())
+        weights = np.ascontiguousarray(self.row_weights)
+        sums = sum(_sums_from(first, self._terms(at), weights[at]) for at in self._slices())
         target = self.y[0] + self.row_weights @ (self.y - self.y[0]) / self.total_weight
         return np.append(first + sums / self.total_weight, target)
 
@@ -57,13 +58,8 @@ class DesignMatrix:
     def blocks(self) -> Iterator[Floats]:
         """Centred terms and then the target, each row times the root of its weight."""
         for rows in self._slices():
-            terms = self._terms(rows)
-            block = np.empty((len(terms), self.width + 1))
-            np.subtract(terms, self.means[:-1], out=block[:, :-1])
-            block[:, -1] = self.y[rows] - self.means[-1]
-            if self.weights is not None:
-                block *= np.sqrt(self.weights[rows, None])
-            yield block
+            y, weights = (np.ascontiguousarray(each[rows]) for each in (self.y, self.row_weights))
+            yield _centred_block(self._terms(rows), y, weights, self.means)
 
     def intercept(self, coef: Floats) -> Floats:
         """The intercept that goes with these coefficients, or with each row of them."""
@@ -82,4 +78,25 @@ class DesignMatrix:
         return (slice(start, start + step) for start in range(0, len(self.y), step))
 
     def _terms(self, rows: slice) -> Floats:
-        return self.x[rows] if self.products is None else self.products.expand(self.x[rows])
+        x = np.ascontiguousarray(self.x[rows])
+        return x if self.products is None else self.products.expand(x)
+
+
+@compiled(VECTOR, MATRIX, VECTOR)
+def _sums_from(origin: Floats, terms: Floats, weights: Floats) -> Floats:
+    sums = np.zeros(len(origin))
+    for row, weight in enumerate(weights):
+        for term in range(len(origin)):
+            sums[term] += weight * (terms[row, term] - origin[term])
+    return sums
+
+
+@compiled(MATRIX, VECTOR, VECTOR, VECTOR)
+def _centred_block(terms: Floats, y: Floats, weights: Floats, means: Floats) -> Floats:
+    block = np.empty((len(y), len(means)))
+    for row in range(len(y)):
+        root = np.sqrt(weights[row])
+        for term in range(len(means) - 1):
+            block[row, term] = root * (terms[row, term] - means[term])
+        block[row, -1] = root * (y[row] - means[-1])
+    return block
