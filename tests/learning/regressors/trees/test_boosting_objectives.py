@@ -116,6 +116,13 @@ def test_a_sweep_gives_what_separate_fits_do(name, job):
     )
 
 
+def test_a_fold_with_no_column_to_split_on_predicts_the_quantile():
+    columns = {"a": [1.0] + [0.0] * 40, "y": np.arange(41.0)}
+    request = {"objective": "absolute_error", "params": {"min_child_samples": 5}, "cv": TWO_FOLDS}
+    model = run(columns, regressor="gradient_boosting", **request)
+    np.testing.assert_allclose(predict(model, columns), 20)
+
+
 def test_a_gamma_fit_is_not_thrown_by_targets_over_many_orders_of_magnitude():
     y = 10 ** (3 * X[:, 0])
     booster = GradientBoosting(n_estimators=200)

@@ -19,6 +19,8 @@ MAX_ITER = 500
 _STEP_SHARE = 0.98
 # The method nears a bound and never reaches it. A term with this share of the spread is on it.
 _AT_BOUND = 1e-7
+# And any term with this share is 0 but for rounding.
+_NOISE = 1e-11
 # Keeps the Gram matrix positive definite where the optimum is not unique.
 _JITTER = 1e-13
 _SIDES = np.array([[1.0], [-1.0]])
@@ -61,6 +63,7 @@ class LinearQuantile(LinearModel):
 
         found, self.n_iter_ = _interior_point(rows, target, costs, penalties, self.tol * len(y))
         self.converged_ = self.n_iter_ < MAX_ITER
+        found[np.square(found) * np.einsum("ij,ij->j", rows, rows) < len(y) * _NOISE**2] = 0
         coef = basis @ found[:size]
         coef[signed[coef[signed] * signs[signed] * norms < _AT_BOUND]] = 0
         self.coef_ = spread * coef

@@ -127,6 +127,8 @@ class Significance:
 def _why_untestable(encoded: EncodedData) -> str | None:
     """The classical figures take every column as observed, and as made without the target."""
     data, features = encoded.data, encoded.data.schema.sources
+    if encoded.encoder.text is not None:
+        return "the scores of a text are learnt from the target."
     if means := [features[term.source].name for term in encoded.terms if term.kind == "mean"]:
         return (
             f"{listed(means)} has too many levels for a term each, and is replaced by the "

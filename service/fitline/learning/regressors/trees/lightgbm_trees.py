@@ -43,11 +43,15 @@ class GrowingBooster:
         self.rounds = 0
         self._has_log_link = settings["objective"] in LOG_LINK_OBJECTIVES
         self._start, self._gradients = 0.0, None
+        rows = lightgbm.Dataset(encoded.x, encoded.y, weight=encoded.unit_weights, params=settings)
         if settings["objective"] == "quantile":
             loss = SmoothedPinball(settings["alpha"], encoded.y, encoded.weights)
             self._start, self._gradients = loss.start, lambda scores, _: loss.gradients(scores)
             settings = settings | {"objective": "none"}
-        rows = lightgbm.Dataset(encoded.x, encoded.y, weight=encoded.unit_weights, params=settings)
+            # With no column to split on, LightGBM fails on given gradients. The start is the fit.
+            if max(map(rows.construct().feature_num_bin, range(encoded.x.shape[1]))) < 2:
+                self._gradients, settings = None, settings | {"objective": "l2"}
+                rows.set_label(np.zeros(len(encoded.y)))
         self._booster = lightgbm.Booster(settings | {"metric": "None"}, rows)
         if X_test is not None:
             test = rows.create_valid(X_test, np.zeros(len(X_test)), params=settings)
