@@ -83,6 +83,13 @@ def test_a_body_that_is_no_request_is_refused(server, refused, body):
     refused(server.http.post("/jobs", content=body), 422, "")
 
 
+def test_a_refusal_names_only_the_field_at_fault(server, request_):
+    reply = server.http.post("/jobs", json=request_ | {"monotone": {"area": "up"}})
+    assert (
+        reply.json()["detail"] == "'monotone.area': Input should be 'increasing' or 'decreasing'."
+    )
+
+
 def test_a_huge_request_is_refused(server, refused, request_):
     refused(server.http.post("/jobs", json=request_ | {"target": "y" * 2**21}), 413, "1,048,576")
 

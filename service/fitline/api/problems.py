@@ -130,7 +130,9 @@ def route_answering(respond: Callable[[Request, Problem], Response]) -> type[API
 
 def invalid_request(faults: Sequence[Mapping[str, Any]], body: Any = None) -> BadInput:
     """Pydantic's errors as sentences. With the `body`'s class, they suggest a field's name."""
-    sentences = dict.fromkeys(_describe(fault, body) for fault in faults[:MAX_FAULTS])
+    # A default that depends on other fields fails whenever one of them has.
+    causes = (each for each in faults[:MAX_FAULTS] if each["type"] != "default_factory_not_called")
+    sentences = dict.fromkeys(_describe(fault, body) for fault in causes)
     return BadInput("invalid_request", " ".join(sentences))
 
 
