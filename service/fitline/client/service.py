@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sized
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 import httpx
 
+from fitline.client.connection import JSON, Connection, as_query
 from fitline.client.frames import Data, Records, frame_for, frame_like, opened
 from fitline.client.notices import FitlineError, Json, with_warnings
 from fitline.client.progress import progress_bar
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-LOCAL_URL = "http://127.0.0.1:8000"
-JSON = "application/json"
 FORMATS = {"json": JSON, "csv": "text/csv", "frame": "application/vnd.apache.arrow.stream"}
 # A job outlives a restart of the service, so waiting for one does too.
 MAX_OUTAGE_S = 30
@@ -31,23 +30,7 @@ MAX_OUTAGE_S = 30
 QUIET_WAIT_S = 10
 
 
-class Client:
-    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        """Left out, these come from FITLINE_URL and FITLINE_API_KEY."""
-        key = (api_key or os.environ.get("FITLINE_API_KEY", "")).strip()
-        self.url = url or os.environ.get("FITLINE_URL") or LOCAL_URL
-        self._http = httpx.Client(
-            base_url=self.url,
-            headers={b"Authorization": f"Bearer {key}".encode()} if key else {},
-            timeout=httpx.Timeout(600, connect=10),
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._http.close()
-
+class Client(Connection):
     def upload(self, data: Data, *, idempotency_key: str | None = None, **read: Any) -> Json:
         """Store a table. `read` has the options of `POST /datasets`, with `types` as a dict."""
         name = {"name": Path(data).stem} if isinstance(data, str | os.PathLike) else {}
@@ -139,9 +122,13 @@ class Client:
 
         The frame is pandas where a table is, and otherwise Polars.
         """
-        given = {"series": series, "future": future, "history": history}
+        given = {
+            "series": series,
+            "future": _unless_empty(future),
+            "history": _unless_empty(history),
+        }
         tables = {name: table for name, table in given.items() if table is not None}
-        query = _query(
+        query = as_query(
             {"model": ref, "interval": interval, "quantile": list(quantiles)} | (read or {})
         )
         with ExitStack() as stack:
@@ -151,41 +138,6 @@ class Client:
             return with_warnings(reply.json())
         content = _table_of(reply)
         return content if format == "csv" else frame_for(tables.values(), content)
-
-    def call(
-        self, method: str, path: str, *, idempotency_key: str | None = None, **request: Any
-    ) -> Json:
-        """Any route's JSON reply. `request` goes to httpx: `json=`, `params=` and so on."""
-        reply = self._request(method, path, JSON, idempotency_key, **request)
-        body: Json = {} if reply.status_code == 204 else reply.json()
-        return body
-
-    def _request(
-        self, method: str, path: str, accept: str, key: str | None = None, **request: Any
-    ) -> httpx.Response:
-        """A successful reply of the media type to `accept`."""
-        keyed = {} if key is None else {"Idempotency-Key": key.encode()}
-        request["headers"] = {"Accept": accept, **request.get("headers", {}), **keyed}
-        try:
-            reply = self._http.request(method, path, **request)
-        except httpx.TransportError as error:
-            detail = f"No answer from {self.url}: {error}. Is `fitline serve` running there?"
-            raise FitlineError("unreachable", detail) from error
-        is_as_asked = reply.headers.get("Content-Type", "").startswith(accept)
-        if reply.status_code == 204 or (reply.is_success and is_as_asked):
-            return reply
-        with suppress(ValueError, KeyError, TypeError):
-            problem = reply.json()
-            raise FitlineError(problem["code"], problem["detail"], reply.status_code)
-        detail = f"{self.url} answered {reply.status_code}, and not as a fitline service does."
-        raise FitlineError("unexpected_reply", detail, reply.status_code)
-
-    def _send(
-        self, path: str, data: Data, options: Json, accept: str = JSON, key: str | None = None
-    ) -> httpx.Response:
-        with opened(data) as file:
-            sent = {"content": file, "headers": {"Content-Type": "application/octet-stream"}}
-            return self._request("POST", path, accept, key, params=_query(options), **sent)
 
     def _finish(self, job: Json, label: str | None, said: list[Json]) -> Json:
         """Wait for a job to succeed. Ctrl-C cancels it. Warnings that it passes on join `said`."""
@@ -273,10 +225,9 @@ class Model:
         return [item for page in pages for item in page["items"]]
 
 
-def _query(options: Json) -> Json:
-    query = {name: value for name, value in options.items() if value is not None}
-    types: Mapping[str, str] = query.pop("types", {})
-    return query | {"type": [f"{column}:{kind}" for column, kind in types.items()]}
+def _unless_empty(table: Data | Records | None) -> Data | Records | None:
+    """A file with no rows is refused, but having no new rows is no fault."""
+    return None if isinstance(table, Sized) and not len(table) else table
 
 
 def _table_of(reply: httpx.Response) -> bytes:

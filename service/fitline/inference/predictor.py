@@ -125,9 +125,7 @@ class Predictor:
             answer.std = std
         if quantiles:
             levels = sorted(quantiles)
-            rows = _uncrossed(
-                np.ascontiguousarray(self.quantiles(matrix, values, levels, std)), levels
-            )
+            rows = _uncrossed(self.quantiles(matrix, values, levels, std), levels)
             by_level = dict(zip(levels, rows, strict=True))
             answer.quantiles = {level: _finite(by_level[level], first_row) for level in quantiles}
         return answer
@@ -152,7 +150,9 @@ class Predictor:
             if self.intervals.is_never_negative and (is_negative := rows < 0).any():
                 rows[is_negative & (values >= 0) & ~self.schema.is_beyond_training(matrix)] = 0
         for is_unusual, reach in self._least_reaches(matrix, std):
-            for row, level in zip(rows, levels, strict=True) if is_unusual.any() else ():
+            if not is_unusual.any():
+                continue
+            for row, level in zip(rows, levels, strict=True):
                 if level < 0.5:
                     np.minimum(row, values - reach(interval_of(level)), out=row, where=is_unusual)
                 elif level > 0.5:
@@ -191,7 +191,7 @@ def _normal_reach(std: Floats, interval: float) -> Floats:
 
 def _uncrossed(rows: Floats, levels: Levels) -> Floats:
     """Quantiles at rising levels. The outer ones rest on fewer errors, so it is they that yield."""
-    middle = int(np.argmin(list(map(interval_of, levels))))
+    rows, middle = np.ascontiguousarray(rows), levels.index(min(levels, key=interval_of))
     for outer in range(middle + 1, len(rows)):
         np.maximum(rows[outer], rows[outer - 1], out=rows[outer])
     for outer in reversed(range(middle)):

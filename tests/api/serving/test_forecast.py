@@ -158,6 +158,6 @@ def test_the_client_forecasts_into_the_callers_kind_of_frame(server, demand, ask
     with Client(server.url) as client:
         model = client.model(demand["id"])
         for future, kind in ((pd.DataFrame(records(PLAN)), pd), (PLAN.to_dicts(), pl)):
-            frame = model.forecast(future=future, series=NORTH)
+            frame = model.forecast(future=future, series=NORTH, history=[])
             assert isinstance(frame, kind.DataFrame) and list(frame["prediction"]) == expected
         assert len(model.series()) == 5
