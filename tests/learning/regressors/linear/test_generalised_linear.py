@@ -1,13 +1,16 @@
 """Linear fits with a log link, against statsmodels and scikit-learn."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import TweedieRegressor
-from tests.learning.jobs import encoded_for, estimates, predict, run, warnings_of
+from tests.learning.jobs import encoded_for, estimates, plan, predict, run, warnings_of
 
+from fitline.learning.preprocessing.folds import EncodedFolds, RowLimits
 from fitline.learning.regressors.linear import log_link_solver
-from fitline.learning.regressors.linear.penalised import Ridge
+from fitline.learning.regressors.linear.penalised import Ridge, RidgeCV
 
 ROWS = 400
 FAMILIES = {
@@ -111,6 +114,7 @@ def test_a_level_that_is_always_zero_is_named(objective, level, named):
     assert f"{np.count_nonzero(level == KIND)} rows" in detail
     assert named in detail
     assert "'a'" not in detail
+    assert model.summary.details["iterations"] < 20
     rest = {key: cells[level != KIND] for key, cells in (COLUMNS | {"y": y}).items()}
     assert estimates(model)["a"] == pytest.approx(estimates(fit(objective, rest))["a"], rel=1e-6)
 
@@ -129,6 +133,19 @@ def test_counts_that_vary_too_much_are_told():
 def test_targets_over_many_orders_of_magnitude(objective):
     model = fit(objective, {"a": A, "years": YEARS, "y": YEARS * np.exp(3 + 5 * A)})
     assert estimates(model) == pytest.approx({"intercept": 3, "a": 5}, rel=1e-6)
+
+
+@pytest.mark.parametrize("objective", ["poisson", "gamma", "absolute_error"])
+def test_a_ridge_that_is_tuned_on_the_folds_scores_nearly_exact_fits(objective):
+    columns = {"a": A, "b": B, "y": TARGETS["gamma"]}
+    data = plan(columns, regressor="ridge", objective=objective, monotone={"b": "increasing"}).data
+    folds = EncodedFolds(data, [0], Ridge().encoding(), RowLimits(), 1)
+    fits, (fold,) = RidgeCV.fit_folds([RidgeCV()], folds), folds
+    exact = replace(fold.train, is_served=True)
+    for ridge, swept in zip(fits.candidates, fits.folds[0].values, strict=True):
+        alone = fold.in_target_units(ridge.fit(exact).predict(fold.X_test))
+        np.testing.assert_allclose(swept, alone, atol=5e-3 * columns["y"].mean())
+    assert np.ptp(fits.folds[0].values[-1]) < 0.7 * np.ptp(fits.folds[0].values[0])
 
 
 def test_leave_one_out_refits_for_each_row():

@@ -51,6 +51,14 @@ def test_increasing_is_scikit_learns_positive(name, params):
         np.testing.assert_allclose(ours, theirs.predict(encoded.x), atol=1e-6)
 
 
+def test_a_constraint_that_already_holds_changes_nothing_among_collinear_columns():
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 50))
+    columns = {"total": a + b, "a": a, "b": b, "y": a + 2 * b + np.sin(50 * a) / 10}
+    plain = run(columns, regressor="linear")
+    constrained = run(columns, regressor="linear", monotone={"total": "increasing"})
+    assert constrained.summary.coefficients == plain.summary.coefficients
+
+
 def test_the_shortcuts_of_plain_least_squares_are_not_taken():
     columns = numbers(20, 6)
     ways = {f"x{index}": "increasing" for index in range(6)}

@@ -35,8 +35,13 @@ class LeastSquares(LinearModel):
 
     def solve(self, x: Floats, y: Floats, weights: Floats | None) -> Self:
         design = DesignMatrix(x, y, weights, self.fit_intercept, self.products)
-        if self.signs is not None and (at_bound := terms_at_bound(design.gram, self.signs)).any():
-            design = replace(design, x=x * ~at_bound)
+        coef = self._unconstrained(design)
+        if self.signs is not None and np.any(coef * self.signs < 0):
+            design = replace(design, x=x * ~terms_at_bound(design.gram, self.signs))
+            coef = with_signs(self._unconstrained(design), self.signs)
+        return self._set_coef(design, coef)
+
+    def _unconstrained(self, design: DesignMatrix) -> Floats:
         max_terms = np.count_nonzero(design.row_weights) - self.fit_intercept
         found = _by_cholesky(design) if design.width <= max_terms else None
         factor, self.kept_ = found or _by_qr(design, self.tolerance, int(max_terms))
@@ -45,11 +50,11 @@ class LeastSquares(LinearModel):
         self.is_underdetermined_ = bool(0 < len(self.kept_) == max_terms < design.width)
         if self.is_underdetermined_:
             basis, triangle = linalg.qr(self.factor_.T, mode="economic")
-            coef = basis @ _solve(triangle, factor[:, -1], "T")
+            coef: Floats = basis @ _solve(triangle, factor[:, -1], "T")
         else:
             coef = np.zeros(design.width)
             coef[self.kept_] = _solve(self.factor_[:, self.kept_], factor[:, -1])
-        return self._set_coef(design, with_signs(coef, self.signs))
+        return coef
 
     def inverse_factor(self) -> Floats:
         """`root @ root.T` inverts the centred terms' Gram matrix, with zeros for dropped terms."""
