@@ -27,6 +27,7 @@ EPOCH = datetime(1970, 1, 1)
 MICROSECONDS_A_DAY = 86_400e6
 # New rows often pass the training range a little, so a warning takes this share of its width.
 RANGE_MARGIN = 0.5
+_TEXTS_AT_ONCE = 2048
 
 Cell = float | bool | str | None
 """A value as JSON holds it."""
@@ -186,15 +187,20 @@ class Schema:
                 levels = cells.filter(unseen).unique(maintain_order=True)
                 notices.append(feature.unseen_notice(levels))
         matrix = pl.DataFrame({str(index): raw for index, raw in enumerate(raws)})
-        texts = [frame.get_column(self.names[index]).to_list() for index in self.texts]
+        texts = [frame.get_column(self.names[index]) for index in self.texts]
         return self.with_texts(matrix.to_numpy(order="c"), texts), notices
 
-    def with_texts(self, firsts: Floats, texts: Sequence[Sequence[str | None]]) -> Floats:
+    def with_texts(self, firsts: Floats, texts: Sequence[list[str | None] | pl.Series]) -> Floats:
         """The raw matrix, from each feature's first column and the cells of each text."""
         if not texts:
             return firsts
-        widths = (self.features[index].text_width for index in self.texts)
-        return np.concatenate([firsts, *map(packed, texts, widths)], axis=1)
+        matrix = np.empty((len(firsts), len(self.owners)))
+        matrix[:, : len(self.features)] = firsts
+        for (index, columns), cells in zip(self.texts.items(), texts, strict=True):
+            for start in range(0, len(matrix), _TEXTS_AT_ONCE):
+                rows = slice(start, start + _TEXTS_AT_ONCE)
+                matrix[rows, columns] = packed(cells[rows], self.features[index].text_width)
+        return matrix
 
     def value(self, index: int, row: Floats) -> Cell:
         """A feature's value in a raw row, as a user would write it in JSON."""

@@ -6,7 +6,7 @@ Stored models hold hashes of tokens, so the rules here must stay as they are.
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,12 +55,12 @@ def _kinds_and_folds() -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
 _KINDS, _FOLDS = _kinds_and_folds()
 
 
-def packed(cells: Sequence[str | None], width: int) -> Floats:
+def packed(cells: Iterable[str | None], width: int) -> Floats:
     """A row of `width` numbers for each cell, with as much of its start as they can hold."""
     size = width * BYTES_A_COLUMN
     texts = [unicodedata.normalize("NFKC", cell[:size]) if cell else "" for cell in cells]
     encoded = np.array([text.encode(errors="ignore") for text in texts], f"S{size}")
-    return _joined_bytes(encoded.view(np.uint8)).reshape(len(cells), width)
+    return _joined_bytes(encoded.view(np.uint8)).reshape(len(texts), width)
 
 
 def unpacked(numbers: Floats) -> str:
@@ -238,4 +238,4 @@ def tokenise(matrix: Floats, edges: Ints) -> tuple[Ints, Tokens, Floats]:
             start, end, following = _next_word(characters, following)
         count = _add(last, _PAIR, tokens, count, seen)
         offsets[cell + 1] = count = _add(whole, _WHOLE, tokens, count, seen)
-    return offsets, tokens[:count], numbers
+    return offsets, tokens[:count].copy(), numbers

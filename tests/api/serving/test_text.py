@@ -1,12 +1,15 @@
 """A model that reads text, by every way in and out."""
 
 import io
+import json
+import subprocess
 
 import joblib
 import numpy as np
 import polars as pl
 import pytest
 from tests.learning.jobs import listings
+from tests.test_manual import blocks
 
 ROWS = [
     {"area": 30, "text": "Sunny flat. "},
@@ -124,3 +127,13 @@ def test_the_form_takes_text(server, model):
 def test_onnx_refuses_it_by_name(server, model, refused):
     reply = server.http.get(f"/models/{model['id']}/download", params={"format": "onnx"})
     assert refused(reply, 422, "'text'", "joblib") == "cannot_export"
+
+
+def test_the_manuals_example_runs(server, tmp_path):
+    rentals = listings().select("area", listing="text", rent=10 * pl.col("y"))
+    rentals.write_csv(tmp_path / "rentals.csv")
+    script = blocks("text.md", "sh")[0].replace(":8000", f":{server.port}")
+    command = ["bash", "-euo", "pipefail", "-c", f"({script}) | jq --slurp"]
+    _, reply = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    words = reply["explanations"][0]["words"]["listing"]
+    assert words["sunny"] > 100 > -100 > words["damp"]

@@ -33,10 +33,11 @@ _MIN_ROWS_A_TOKEN = 2
 _MAX_LEARNT_CELLS = 4_000_000
 _ROWS_AT_ONCE = 2048
 # Rows of TF-IDF have a length of 1, so one penalty suits most tables.
-_PENALTY, _TOLERANCE, _MAX_ITERATIONS = 1.0, 1e-3, 50
-_OTHERS_SCALE, _SHORT_SHARE = 0.5, 0.5
+_PENALTY, _TOLERANCE, _MAX_ITERATIONS = 1.0, 4e-3, 50
+# Beside the words, another feature counts as a quarter of a text.
+_OTHERS_SCALE = 0.5
 _SKEWED = 0.9
-_MAX_TOPIC_ROWS, _MIN_ROWS_A_TOPIC = 5000, 25
+_MAX_TOPIC_ROWS, _MIN_ROWS_A_TOPIC, _MIN_STRENGTH = 5000, 25, 1e-3
 _MAX_CACHE_BYTES = 2**28
 
 
@@ -130,7 +131,8 @@ def _tf_idf(matrix: Floats, rows: Ints, edges: Ints) -> tuple[Tokens, Singles, "
     vocabulary = every[kept]
     idf = (1 + np.log((1 + len(rows)) / (1 + counts[kept]))).astype(np.float32)
     blocks = []
-    for offsets, tokens in found:
+    while found:
+        offsets, tokens = found.pop(0)
         indices = token_indices(tokens, vocabulary)
         known = np.flatnonzero(indices >= 0)
         columns, starts = indices[known], np.searchsorted(known, offsets)
@@ -141,12 +143,19 @@ def _tf_idf(matrix: Floats, rows: Ints, edges: Ints) -> tuple[Tokens, Singles, "
 
 def _normalise(cells: "csr_array", texts: int) -> Floats:
     """Give the longer cells a norm of 1, in place, and return the least divisor of each text."""
-    norms = np.sqrt(cells.power(2).sum(axis=1)).reshape(-1, texts)
-    min_norms: Floats = np.quantile(norms, _SHORT_SHARE, axis=0).astype(np.float64)
+    norms = np.sqrt(_sums_of_squares(cells, axis=1)).reshape(-1, texts)
+    min_norms: Floats = np.median(norms, axis=0).astype(np.float64)
     cells.data /= (
         np.maximum(norms, min_norms, dtype=np.float32).ravel().repeat(np.diff(cells.indptr))
     )
     return min_norms
+
+
+def _sums_of_squares(sparse: "csr_array", axis: int) -> Singles:
+    """Unlike `power`, this does not copy the indices."""
+    squares = type(sparse)((sparse.data**2, sparse.indices, sparse.indptr), shape=sparse.shape)
+    sums: Singles = squares.sum(axis=axis)
+    return sums
 
 
 def _targets(target: Floats) -> Singles:
@@ -179,7 +188,7 @@ def _ridge(cells: "csr_array", others: Floats, targets: Singles, weights: Single
         each = flat.reshape(-1, shares.shape[1])
         return gradient(words @ each[:tokens] + dense @ each[tokens:]) + _PENALTY * flat
 
-    squares = np.append(np.bincount(words.indices, words.data**2, tokens), (dense**2).sum(axis=0))
+    squares = np.append(_sums_of_squares(words, axis=0), (dense**2).sum(axis=0))
     diagonal = (squares + _PENALTY).repeat(shares.shape[1]).astype(np.float32)
     shape = (len(diagonal),) * 2
     solution, _ = cg(
@@ -203,4 +212,4 @@ def _topics(cells: "csr_array") -> tuple[Ints, Singles]:
         return tokens, np.zeros((0, len(tokens)), np.float32)
     _, strengths, topics = randomized_svd(cells[:, tokens], count, n_iter=2, random_state=0)
     # Few different cells span few directions, and the rest are rounding errors.
-    return tokens, topics[strengths > _TOLERANCE * strengths[0]]
+    return tokens, topics[strengths > _MIN_STRENGTH * strengths[0]]
