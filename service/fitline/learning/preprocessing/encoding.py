@@ -197,7 +197,7 @@ def _terms(
     if encoding.is_for_trees and encoding.only is None:
         yield from total_terms(raw, features)
     for source in encoding.only or range(raw.shape[1]):
-        if source == data.exposure or (source >= features and not np.ptp(raw[:, source])):
+        if source == data.exposure or (source >= features and _is_redundant(raw, source)):
             continue
         feature, values = data.schema.sources[source], raw[:, source]
         if feature.has_levels:
@@ -229,6 +229,12 @@ def _terms(
         yield from (term for term in own if is_free or term.op in _ORDER_KEEPING)
         if encoding.add_missing_indicator and len(known) < len(values):
             yield Term(f"missing({feature.name})", source, "flag", Op.IS_MISSING)
+
+
+def _is_redundant(sources: Floats, index: int) -> bool:
+    """As a text's last number is, where no cell has two."""
+    values = sources[:, index]
+    return not np.ptp(values) or np.array_equal(values, sources[:, index - 1])
 
 
 def _direction(term: Term, data: Data) -> int:
