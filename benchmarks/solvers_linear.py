@@ -27,6 +27,7 @@ from sklearn.model_selection import KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.tools.sm_exceptions import IterationLimitWarning
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
@@ -283,6 +284,7 @@ def compare_job(objective: str, shape: tuple[int, int]) -> str:
 
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.simplefilter("ignore", IterationLimitWarning)
     header = ["Solver", *(f"{rows:,} × {width}" for rows, width in SHAPES)]
     cells = {name: partial(compare, row) for name, row in ROWS.items()}
     cells |= {name: partial(compare_job, name) for name in (*POWERS, "absolute_error")}

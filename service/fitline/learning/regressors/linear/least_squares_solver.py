@@ -10,7 +10,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.forms.linear import Products
 from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
-from fitline.learning.regressors.linear.signs import terms_at_bound, with_signs
+from fitline.learning.regressors.linear.normal_equations import terms_at_bound, with_signs
 
 # Cholesky squares the condition number. Above this reciprocal, standard errors keep eight digits.
 _CHOLESKY_RCOND = 1e-8

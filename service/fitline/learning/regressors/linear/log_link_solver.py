@@ -10,8 +10,8 @@ from fitline.inference.forms import Linear
 from fitline.learning.objectives import POISSON, Objective
 from fitline.learning.regressors.linear.least_squares_solver import LeastSquares
 from fitline.learning.regressors.linear.linear_model import LinearModel
+from fitline.learning.regressors.linear.normal_equations import with_signs
 from fitline.learning.regressors.linear.penalised_solver import GramRidge
-from fitline.learning.regressors.linear.signs import with_signs
 
 MAX_ITER = 100
 # A step that lowers the deviance by this share of the target's size has changed nothing.

@@ -18,7 +18,11 @@ from fitline.inference.compiled import (
 )
 from fitline.learning.regressors.linear.design_matrix import DesignMatrix
 from fitline.learning.regressors.linear.linear_model import LinearModel
-from fitline.learning.regressors.linear.signs import solve_gram, terms_at_bound, with_signs
+from fitline.learning.regressors.linear.normal_equations import (
+    solve_gram,
+    terms_at_bound,
+    with_signs,
+)
 
 
 @dataclass(eq=False, repr=False)

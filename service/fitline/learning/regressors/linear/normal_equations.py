@@ -1,4 +1,4 @@
-"""Least squares whose coefficients must keep to given signs, from its Gram matrix."""
+"""Least squares from a Gram matrix, with a penalty or with signs that coefficients must keep."""
 
 import numpy as np
 from scipy import linalg, optimize
