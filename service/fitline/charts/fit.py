@@ -9,9 +9,9 @@ from fitline.charts.formatting import counted, figure, shortened
 from fitline.charts.gaussian_process import is_gaussian_process, prior_and_posterior
 from fitline.charts.model_view import ModelView, is_discrete
 from fitline.errors import BadInput, quoted
-from fitline.explanations.cost import row_seconds
 from fitline.explanations.dependence import feature_index, rows_at, rows_to_try
 from fitline.inference.compiled import Flags, Floats
+from fitline.inference.cost import row_seconds
 from fitline.inference.encoder import OP, SOURCE, Op
 from fitline.inference.predictor import Predictor
 from fitline.inference.schema import Feature

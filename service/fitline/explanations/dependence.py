@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 
 from fitline.errors import BadInput, quoted, suggest
 from fitline.explanations.background import representative_rows
-from fitline.explanations.cost import row_seconds
 from fitline.inference.compiled import Floats
+from fitline.inference.cost import row_seconds
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows, Rows
 from fitline.inference.schema import Cell, Feature, Schema

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
-from fitline.explanations.cost import row_seconds
 from fitline.inference.compiled import Floats
+from fitline.inference.cost import row_seconds
 from fitline.inference.predictor import Predictor, within
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.learning.data.arrays import some_of

@@ -11,7 +11,7 @@ from fitline.errors import BadInput
 from fitline.inference.predictor import Predictor
 from fitline.inference.reference_rows import ReferenceRows
 from fitline.learning.auto.budget import affordable_rows
-from fitline.learning.auto.portfolio import Portfolio
+from fitline.learning.auto.sizing import Sizer
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.folds import Folds, make_folds, shuffled_labels
 from fitline.learning.preprocessing.folds import RowLimits
@@ -109,9 +109,9 @@ def learning_curve(
 def _members(summary: ModelSummary, data: Data) -> dict[Batch, float]:
     """A stored model's regressors, with the factor on each one's predictions."""
     if summary.regressor == "auto":
-        portfolio = Portfolio(data, seconds=1)
+        sizer = Sizer(data, seconds=1)
         return {
-            portfolio.restored(each): each.weight * cast(float, each.params.get("bias_factor", 1))
+            sizer.restored(each): each.weight * cast(float, each.params.get("bias_factor", 1))
             for each in summary.members or []
         }
     regressor = stored_regressor(summary.regressor, summary.params)

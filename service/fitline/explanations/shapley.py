@@ -13,10 +13,10 @@ import numpy as np
 from fitline.cancellation import checkpoint
 from fitline.errors import BadInput
 from fitline.explanations.background import representative_rows
-from fitline.explanations.cost import row_seconds
 from fitline.explanations.stepwise import stepwise_output
 from fitline.inference.compiled import Flags, Floats
 from fitline.inference.component import Component
+from fitline.inference.cost import row_seconds
 from fitline.inference.encoder import SOURCE
 from fitline.inference.forms import Linear
 from fitline.inference.predictor import UNBOUNDED, Bounds, Predictor, within
@@ -83,7 +83,7 @@ def check_rows(predictor: Predictor, count: int) -> None:
 
 def _is_additive(component: Component) -> bool:
     is_plain = not component.target.code and component.exposure is None
-    return isinstance(component.form, Linear) and is_plain
+    return isinstance(component.form, Linear) and is_plain and not len(component.encoder.pairs)
 
 
 def _prepare(predictor: Predictor, reference: ReferenceRows) -> dict[Component, Explainer]:

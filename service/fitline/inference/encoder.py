@@ -1,12 +1,13 @@
 """The one encoder: from raw values to the numbers that a model is fitted on and applied to."""
 
 import math
+from dataclasses import field
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from fitline.inference.compiled import MATRIX, OUTPUT, VECTOR, Floats, compiled
+from fitline.inference.compiled import MATRIX, NUMBER, OUTPUT, VECTOR, WHOLE, Floats, compiled
 from fitline.inference.serialization import stored
 from fitline.inference.text import TextEncoder
 from fitline.inference.transforms import transform_value
@@ -24,10 +25,20 @@ class Op(IntEnum):
     CYCLE = 6  # (x + b) modulo the period `a`
     WAVE = 7  # sin(2π x / a + b)
     TOTAL = 8  # x plus `a` more sources, each `b` on from the last
+    LOG = 9  # log(max(x, a) + b), which takes any number
 
 
-# The columns of `Encoder.steps`.
+class Operator(IntEnum):
+    """What makes a constructed feature from two raw values and a setting."""
+
+    SUM = 0  # left + setting × right
+    PRODUCT = 1
+    RATIO = 2  # left / max(right, setting)
+
+
+# The columns of `Encoder.steps`, and of `Encoder.pairs`.
 SOURCE, OP, FILL, A, B, CENTRE, SCALE = range(7)
+STEP, RIGHT, OPERATOR, SETTING = range(4)
 
 
 class OutOfDomain(ArithmeticError):
@@ -46,6 +57,8 @@ class Encoder:
     steps: Floats
     tables: Floats
     text: TextEncoder | None = None
+    pairs: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    """A row for each step whose raw value is constructed, with its own source on the left."""
 
     def apply(self, matrix: Floats) -> Floats:
         return self.apply_steps(self.sources(matrix))
@@ -57,13 +70,27 @@ class Encoder:
     def apply_steps(self, matrix: Floats) -> Floats:
         # NumPy asks for huge pages and Numba does not, which halves the time for a long table.
         encoded = np.empty((len(matrix), len(self.steps)))
-        if (row := _encode(matrix, self.steps, self.tables, encoded)) >= 0:
+        if (row := _encode(matrix, self.steps, self.tables, self.pairs, encoded)) >= 0:
             raise OutOfDomain(row, int(self.steps[np.isfinite(encoded[row]).argmin(), SOURCE]))
         return encoded
 
 
-@compiled(MATRIX, MATRIX, VECTOR, OUTPUT)
-def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> int:
+@compiled(WHOLE, NUMBER, NUMBER, NUMBER)
+def _combine(operator: int, left: float, right: float, setting: float) -> float:
+    if operator == Operator.SUM:
+        return left + setting * right
+    if operator == Operator.PRODUCT:
+        return left * right
+    return left / (setting if right < setting else right)
+
+
+@compiled(WHOLE, VECTOR, VECTOR, NUMBER)
+def combine_columns(operator: int, left: Floats, right: Floats, setting: float) -> Floats:
+    return np.array([_combine(operator, left[i], right[i], setting) for i in range(len(left))])
+
+
+@compiled(MATRIX, MATRIX, VECTOR, MATRIX, OUTPUT)
+def _encode(matrix: Floats, steps: Floats, tables: Floats, pairs: Floats, encoded: Floats) -> int:
     """The first row that is not finite, or -1. Most columns need only the two plain loops."""
     sources, ops = steps[:, SOURCE].astype(np.uint32), steps[:, OP].astype(np.int64)
     with_op: Any = np.flatnonzero(ops).astype(np.uint32)
@@ -71,6 +98,11 @@ def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> i
     for row in range(len(matrix)):
         for index in range(len(steps)):
             x = matrix[row, sources[index]]
+            encoded[row, index] = fills[index] if math.isnan(x) else x
+        for pair in range(len(pairs)):
+            index, right = int(pairs[pair, STEP]), matrix[row, np.uint32(pairs[pair, RIGHT])]
+            operator, setting = int(pairs[pair, OPERATOR]), pairs[pair, SETTING]
+            x = _combine(operator, matrix[row, sources[index]], right, setting)
             encoded[row, index] = fills[index] if math.isnan(x) else x
         for index in with_op:
             op, a, b, x = ops[index], steps[index, A], steps[index, B], encoded[row, index]
@@ -83,6 +115,8 @@ def _encode(matrix: Floats, steps: Floats, tables: Floats, encoded: Floats) -> i
                 x = min(max(x, a), b)
             elif op == Op.SOFTEN:
                 x = math.asinh((x - a) / b)
+            elif op == Op.LOG:
+                x = math.log(max(x, a) + b)
             elif op == Op.CYCLE:
                 x = (x + b) % a
             elif op == Op.WAVE:

@@ -62,16 +62,18 @@ ABSOLUTE_ERROR = Objective("absolute_error", quantile=0.5)
 POISSON = Objective("poisson", power=1)
 GAMMA = Objective("gamma", power=2)
 TWEEDIE = Objective("tweedie", power=DEFAULT_POWER)
+NAMED_OBJECTIVES: dict[str | None, Objective] = {
+    each.name: each for each in (SQUARED_ERROR, ABSOLUTE_ERROR, POISSON, GAMMA, TWEEDIE)
+}
 
 
 def objective_of(request: TrainingRequest) -> Objective:
     """With none given, `auto` takes the one whose best model is nearest to being the metric's."""
     if request.objective == "quantile":
         return Objective("quantile", quantile=request.quantile)
-    if request.objective == "tweedie":
-        return Objective("tweedie", power=request.power or DEFAULT_POWER)
+    if request.power is not None:
+        return Objective("tweedie", power=request.power)
     if request.objective is not None:
-        plain = SQUARED_ERROR, ABSOLUTE_ERROR, POISSON, GAMMA
-        return next(each for each in plain if each.name == request.objective)
+        return NAMED_OBJECTIVES[request.objective]
     is_absolute = request.is_auto and request.metric in ABSOLUTE_METRICS
     return ABSOLUTE_ERROR if is_absolute else SQUARED_ERROR

@@ -10,6 +10,12 @@ from fitline.inference.serialization import stored
 
 Activation = Literal["relu", "tanh", "logistic", "identity", "hardswish"]
 
+
+@compiled(VECTOR)
+def _hardswish(values: Floats) -> Floats:
+    return values * np.minimum(np.maximum(values * (1 / 6) + 0.5, 0.0), 1.0)
+
+
 _ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),
@@ -38,8 +44,3 @@ class Dense:
                 signal = activate(signal)
             values[start : start + _ROWS_AT_ONCE] = signal @ self.weights[-1][:, 0]
         return values + self.biases[-1]
-
-
-@compiled(VECTOR)
-def _hardswish(values: Floats) -> Floats:
-    return values * np.minimum(np.maximum(values * (1 / 6) + 0.5, 0.0), 1.0)

@@ -84,7 +84,7 @@ class Kernel:
     def blocks(
         self, rows: Floats, anchors: list[list[Floats]], points: int
     ) -> Iterator[tuple[slice, float, Floats]]:
-        """For a few rows at a time, each product's variance and its factors' values at the points."""
+        """For a few rows at a time, each product's variance and its factors at the points."""
         step = max(4, _CELLS_AT_ONCE // max(points, 1))
         for start in range(0, len(rows), step):
             some = rows[start : start + step]

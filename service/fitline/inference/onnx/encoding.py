@@ -4,18 +4,37 @@ import numpy as np
 from onnx import TensorProto
 
 from fitline.inference.compiled import Floats
-from fitline.inference.encoder import CENTRE, FILL, OP, SCALE, SOURCE, A, B, Encoder, Op
+from fitline.inference.encoder import (
+    CENTRE,
+    FILL,
+    OP,
+    OPERATOR,
+    RIGHT,
+    SCALE,
+    SETTING,
+    SOURCE,
+    STEP,
+    A,
+    B,
+    Encoder,
+    Op,
+    Operator,
+)
 from fitline.inference.onnx.graph import Tensor, side_by_side
 from fitline.inference.transforms import TargetTransform, Transform
 
 
 def encode(encoder: Encoder, raw: Tensor) -> Tensor:
     """Steps with the same op are made together, and then put back in their order."""
+    values = _raw_values(encoder, raw)
     groups: dict[tuple[float, ...], list[int]] = {}
     for index, step in enumerate(encoder.steps):
         settings = (step[A], step[B]) if step[OP] == Op.TRANSFORM else ()
         groups.setdefault((step[OP], *settings), []).append(index)
-    blocks = [_apply(encoder.steps[indices], encoder.tables, raw) for indices in groups.values()]
+    blocks = [
+        _apply(encoder.steps[indices], encoder.tables, values.columns(indices))
+        for indices in groups.values()
+    ]
     encoded = side_by_side(blocks).columns(np.argsort(np.concatenate(list(groups.values()))))
     return (encoded - encoder.steps[:, CENTRE]) / encoder.steps[:, SCALE]
 
@@ -40,8 +59,25 @@ def inverse(target: TargetTransform, fitted: Tensor) -> Tensor:
             return (value < 0).choose(below, _log_from_box_cox(value, target.power).expm1())
 
 
-def _apply(steps: Floats, tables: Floats, raw: Tensor) -> Tensor:
-    x = raw.columns(steps[:, SOURCE])
+def _raw_values(encoder: Encoder, raw: Tensor) -> Tensor:
+    """What each step starts from."""
+    left = raw.columns(encoder.steps[:, SOURCE])
+    if not len(encoder.pairs):
+        return left
+    pairs = np.zeros((len(encoder.steps), encoder.pairs.shape[1]))
+    pairs[:, OPERATOR] = -1
+    pairs[encoder.pairs[:, STEP].astype(np.int64)] = encoder.pairs
+    right, settings, values = raw.columns(pairs[:, RIGHT]), pairs[:, SETTING], left
+    for operator, combined in (
+        (Operator.SUM, left + right * settings),
+        (Operator.PRODUCT, left * right),
+        (Operator.RATIO, left / (right < settings).choose(settings, right)),
+    ):
+        values = raw.graph.tensor(pairs[:, OPERATOR] == operator).choose(combined, values)
+    return values
+
+
+def _apply(steps: Floats, tables: Floats, x: Tensor) -> Tensor:
     is_missing = x.op("IsNaN")
     x = is_missing.choose(steps[:, FILL], x)
     a, b = steps[:, A], steps[:, B]
@@ -52,13 +88,15 @@ def _apply(steps: Floats, tables: Floats, raw: Tensor) -> Tensor:
             return _transform(Transform(int(a[0])), b[0], x)
         case Op.LOOKUP:
             slots = is_missing.choose(0, (x < b).choose(x + 2, 1)) + a
-            return raw.graph.op("Gather", tables, slots.op("Cast", to=TensorProto.INT64))
+            return x.graph.op("Gather", tables, slots.op("Cast", to=TensorProto.INT64))
         case Op.IS_MISSING:
             return is_missing.choose(1, 0)
         case Op.CLIP:
             return x.at_least(a).at_most(b)
         case Op.SOFTEN:
             return _asinh((x - a) / b)
+        case Op.LOG:
+            return (x.at_least(a) + b).op("Log")
         case Op.CYCLE:
             rest = (x + b).op("Mod", a, fmod=1)
             return (rest < 0).choose(rest + a, rest)

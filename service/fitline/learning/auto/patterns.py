@@ -10,6 +10,7 @@ from fitline.learning.data.arrays import Data, some_of
 from fitline.learning.data.bounds import skewness
 from fitline.learning.data.folds import latest_rows
 from fitline.learning.data.holdouts import FORWARD_SHARE
+from fitline.learning.objectives import POISSON, TWEEDIE, Objective
 from fitline.learning.preprocessing.encoding import fit_trend
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.preprocessing.seasons import strongest_cycle
@@ -25,6 +26,8 @@ _CYCLE_R2, _TREND_R2 = 0.15, 0.3
 _TREND_HARMONICS, _ROWS_A_HARMONIC = 3, 24
 _MIN_ROWS_TO_FORECAST = 6
 _FAR_BETTER = 0.7
+# Whole amounts of money look like counts, but a count that is so often 0 is seldom large.
+_MANY_ZEROS, _LARGE_FOR_A_COUNT = 0.2, 30
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,16 @@ class Patterns:
     trend past their training rows, so they then learn only what it leaves."""
     target_transform: TransformName | None
     """One that makes a skewed target more symmetric."""
+    log_link: Objective | None
+    """One for a count, or for a cost with many zeros, where the job leaves that open."""
 
 
 def find_patterns(data: Data) -> Patterns:
     rows = some_of(data.training_rows, _SAMPLE_ROWS)
     periods = _periods(data, rows)
-    return Patterns(periods, _trend(data, rows, periods), _target_transform(data, rows))
+    transform = _target_transform(data, rows)
+    log_link = _log_link(data, rows) if transform == "sqrt" else None
+    return Patterns(periods, _trend(data, rows, periods), transform, log_link)
 
 
 def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
@@ -69,6 +76,8 @@ def _trend(
         or (cv.method == "time" and feature.name == cv.column)
         or index in dict(periods)
     )
+    if data.objective.power or any(data.schema.names[at] in data.request.monotone for at in times):
+        return None
     # What a trend leaves is negative as often as not, so the user's transform could not take it.
     if not times or data.request.target in data.request.transforms:
         return None
@@ -104,6 +113,15 @@ def _forecasts_far_better(
         for each in (encoding, rival)
     )
     return own < _FAR_BETTER * other
+
+
+def _log_link(data: Data, rows: Ints) -> Objective | None:
+    if data.request.objective or not data.objective.is_for_the_mean:
+        return None
+    target = data.target[rows]
+    if np.mean(target == 0) >= _MANY_ZEROS and target[target > 0].mean() > _LARGE_FOR_A_COUNT:
+        return TWEEDIE
+    return POISSON if (target % 1 == 0).all() else TWEEDIE if target.min() == 0 else None
 
 
 def _target_transform(data: Data, rows: Ints) -> TransformName | None:

@@ -1,4 +1,4 @@
-"""The course of an `auto` job: simple models, two rounds of candidates, and the refit."""
+"""The course of an `auto` job: simple models, rounds of candidates, and the refit."""
 
 import math
 import time
@@ -36,6 +36,8 @@ _SIMPLE_SHARE = 0.08
 # On a machine this busy the refit may not end in time, so the ensemble is handed over before it.
 _WORRYING_SLOWDOWN = 1.1
 _REFIT_MARGIN, _REFIT_GRACE_S = 1.15, 0.3
+# The search ends after rounds that gain less than this share of the loss: 2 at 30 s, 7 at 300 s.
+_MIN_GAIN, _SECONDS_FOR_ONE_IDLE_ROUND = 0.002, 8
 
 
 class AutoRun:
@@ -84,18 +86,29 @@ class AutoRun:
         ensemble = Ensemble(results, data)
         if is_as_good(simple.out_of_fold, ensemble.predictions, data):
             return None
-        refits = RefitPlanner(ensemble.weights, data)
         if clock.slowdown > _WORRYING_SLOWDOWN:
-            yield _outcome(self._refit(ensemble.selected(refits.essential()), data), final=False)
-
-        # The refit's cost is known now, so whatever it leaves goes to more of the leading families.
-        refit_seconds = _REFIT_MARGIN * refits.wanted_seconds / self._cores
-        seconds = clock.search_share * (clock.seconds_left - refit_seconds)
-        saved, batches = self._resumed(portfolio.second_round(ensemble.called_families()))
-        batches = those_that_fit(batches, seconds, self._cores)
-        if more := saved + (yield from self._cross_validate(batches, seconds)):
-            ensemble = Ensemble(results + more, data, ensemble)
+            fits = RefitPlanner(ensemble.weights, data).essential()
+            yield _outcome(self._refit(ensemble.selected(fits), data), final=False)
+        ensemble = yield from self._improved(ensemble, portfolio)
         yield clock.progress(ensemble.candidate)
+        return ensemble
+
+    def _improved(
+        self, first: Ensemble, portfolio: Portfolio
+    ) -> Generator[Progress, None, Ensemble]:
+        """Rounds of the leading families, until the refit needs the time or gains have ended."""
+        data, clock, families = self._data, self._clock, first.called_families()
+        ensemble, least, idle_rounds = first, first.loss, 0
+        while idle_rounds < math.sqrt(clock.budget / _SECONDS_FOR_ONE_IDLE_ROUND):
+            refitting = RefitPlanner(ensemble.weights, data).wanted_seconds / self._cores
+            seconds = clock.search_share * (clock.seconds_left - _REFIT_MARGIN * refitting)
+            saved, batches = self._resumed(portfolio.next_round(families, 3 * self._cores))
+            batches = those_that_fit(batches, seconds, self._cores)
+            if not (more := saved + (yield from self._cross_validate(batches, seconds))):
+                break
+            ensemble = Ensemble(ensemble.useful + more, data, first)
+            has_gained = ensemble.loss < (1 - _MIN_GAIN) * least
+            least, idle_rounds = (ensemble.loss, 0) if has_gained else (least, idle_rounds + 1)
         return ensemble
 
     def _resumed(self, batches: list[Batch]) -> tuple[list[CVResult], list[Batch]]:

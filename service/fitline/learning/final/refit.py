@@ -19,6 +19,7 @@ from fitline.learning.events import Trained
 from fitline.learning.final.conformal import Calibration, calibrate, calibration_seconds
 from fitline.learning.final.report import FitResult, report
 from fitline.learning.plan import Plan
+from fitline.learning.preprocessing.construction import with_pairs
 from fitline.learning.preprocessing.encoding import Components, EncodedData, encode
 from fitline.learning.preprocessing.options import EncodingOptions
 from fitline.learning.regressors.base import Description, Estimator, Regressor
@@ -127,7 +128,9 @@ def _fit(
     """None for an optional split that cannot be fitted."""
     split = purpose if isinstance(purpose, Split) else None
     try:
-        encoded = encode(data, rows, encoding, threads, served=split is None)
+        encoded = encode(
+            data, rows, with_pairs(data, rows, encoding), threads, served=split is None
+        )
         encoded = replace(encoded, is_served=is_alone and split is None, until=until)
         estimator = regressor.fit(encoded)
         model = encoded.model(regressor.form(estimator))
@@ -192,7 +195,7 @@ def _ensemble(selected: Selected, purpose: Purpose, fitted: _ByPurpose, data: Da
             groups = [[own.model]]
         for models in groups:
             for model in models:
-                components += _weighted(model, member.scale * weight / len(groups) / len(models))
+                components += member.weighted(model, weight / len(groups) / len(models))
     return components
 
 
@@ -210,7 +213,7 @@ def _fold_model(
             if whose is member and isinstance(split, Split) and split.kind == "fold"
         ]
         model, held_rows = refits[0] if refits else (member.fold_models[-1], held_rows)
-        components += _weighted(model, member.scale * weight)
+        components += member.weighted(model, weight)
     return components, held_rows
 
 
@@ -219,11 +222,8 @@ def _split_predictions(selected: Selected, fitted: _ByPurpose) -> Iterator[Split
     by_split: dict[Split, list[tuple[Floats, float]]] = defaultdict(list)
     for (member, split), own in fitted.items():
         if isinstance(split, Split) and own.predictions is not None:
-            by_split[split].append((member.scale * own.predictions, selected.weights[member]))
+            predicted = member.scale * own.predictions + member.shift
+            by_split[split].append((predicted, selected.weights[member]))
     for split, pairs in by_split.items():
         predictions, weights = zip(*pairs, strict=True)
         yield SplitPredictions(split, np.average(predictions, axis=0, weights=weights))
-
-
-def _weighted(model: Components, weight: float) -> Components:
-    return tuple(replace(component, weight=weight) for component in model)

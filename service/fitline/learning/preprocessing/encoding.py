@@ -12,6 +12,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import Component, weighted_sum
 from fitline.inference.encoder import Encoder, Op
 from fitline.inference.forms import Form, Linear
+from fitline.inference.schema import Feature
 from fitline.inference.text import TextEncoder
 from fitline.inference.transforms import TargetTransform, Transform
 from fitline.learning.data import level_means
@@ -35,7 +36,7 @@ from fitline.tables.columns import QUANTITIES
 
 # With fewer rows a level, a term for each would mostly fit noise.
 _MAX_FIXED_EFFECTS, _MIN_ROWS_A_LEVEL = 2000, 3
-_ORDER_KEEPING = (Op.COPY, Op.TRANSFORM, Op.CLIP, Op.SOFTEN)
+_ORDER_KEEPING = (Op.COPY, Op.TRANSFORM, Op.CLIP, Op.SOFTEN, Op.LOG)
 
 Components = tuple[Component, ...]
 """A model: its prediction is their weighted sum."""
@@ -124,7 +125,7 @@ def encode(
     if data.schema.texts and max(encoding.only or [math.inf]) >= raw.shape[1]:
         learnt = learn_text(data, rows, values, shares, partial(_other_features, data, rows))
         text, raw = learnt.encoder, learnt.sources
-    terms = list(_terms(data, raw, linked, shares, encoding, served))
+    terms = [*_terms(data, raw, linked, shares, encoding, served), *_paired(data, raw, encoding)]
     x = _encoder(terms).apply(raw)
     may_absorb = _holds_levels_fixed(data, encoding) and objective == SQUARED_ERROR
     if not (may_absorb and _absorbed(x, terms, raw, y, shares, data)):
@@ -157,6 +158,7 @@ def encoded_width(data: Data, encoding: EncodingOptions) -> int:
     """About how many columns `encode` makes, without encoding anything."""
     width = sum(indicator_counts(data, encoding))
     width -= encoding.spline_segments * (data.exposure is not None)
+    width += encoding.spline_segments * encoding.n_constructed
     width += encoding.add_missing_indicator * int(data.has_missing.sum())
     for feature in data.schema.sources:
         if feature.has_levels:
@@ -237,6 +239,15 @@ def _is_redundant(sources: Floats, index: int) -> bool:
     return not np.ptp(values) or np.array_equal(values, sources[:, index - 1])
 
 
+def _paired(data: Data, raw: Floats, encoding: EncodingOptions) -> Iterator[Term]:
+    plain = replace(encoding, calendar="none", periods=())
+    for pair in encoding.pairs or ():
+        values, feature = pair.values(raw), Feature(pair.name(data.schema), "number")
+        if len(known := values[~np.isnan(values)]):
+            terms = number_terms(feature, pair.left, known, None, plain)
+            yield from (replace(term, pair=pair) for term in terms)
+
+
 def _direction(term: Term, data: Data) -> int:
     direction = data.request.monotone.get(data.schema.sources[term.source].name)
     if direction is None or term.op not in _ORDER_KEEPING:
@@ -306,7 +317,13 @@ def _encoder(terms: list[Term], text: TextEncoder | None = None) -> Encoder:
             tables.append(term.table)
             offset += len(term.table)
         steps.append((term.source, term.op, term.fill, a, b, term.centre, term.scale))
-    return Encoder(np.array(steps, dtype=np.float64), np.concatenate(tables), text)
+    pairs = [
+        (index, pair.right, pair.operator, pair.setting)
+        for index, term in enumerate(terms)
+        if (pair := term.pair)
+    ]
+    rows, paired = np.array(steps, np.float64), np.array(pairs, np.float64).reshape(-1, 4)
+    return Encoder(rows, np.concatenate(tables), text, paired)
 
 
 def _fit_target(

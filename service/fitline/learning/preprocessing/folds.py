@@ -11,6 +11,7 @@ import numpy as np
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import times_exposure, weighted_sum
 from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.preprocessing.construction import with_pairs
 from fitline.learning.preprocessing.encoding import EncodedData, encode
 from fitline.learning.preprocessing.options import EncodingOptions
 
@@ -99,7 +100,8 @@ class EncodedFolds:
             seconds = time.time() - start
 
     def encode(self, rows: Ints, until: float) -> EncodedData:
-        encoded = encode(self.data, rows, self.encoding, self.threads, served=self.keeps_models)
+        encoding = with_pairs(self.data, rows, self.encoding)
+        encoded = encode(self.data, rows, encoding, self.threads, served=self.keeps_models)
         return replace(encoded, is_served=False, until=until)
 
     def _fold(self, index: int, start: float, until: float) -> EncodedFold:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fitline.learning.objectives import Objective
+from fitline.learning.preprocessing.pairs import Pair
 from fitline.learning.request import TransformName
 
 
@@ -41,6 +42,14 @@ class EncodingOptions:
     add_missing_indicator: bool = False
     softens_tails: bool = False
     """Pull in outliers, which would swamp a distance or send a smooth fit far astray."""
+
+    logs: Literal["none", "instead", "beside"] = "none"
+    """Give the log of a number that is never negative, so that a distance can be a ratio."""
+
+    n_constructed: int = 0
+    """How many sums, differences, products and ratios of two features to add."""
+    pairs: tuple[Pair, ...] | None = None
+    """Those, once they are chosen."""
 
     spline_segments: int = 1
     """Give each number as a linear spline, so that a linear fit can bend at its knots."""

@@ -15,6 +15,7 @@ from fitline.inference.text import SCORE_NAMES, SOURCE_NAMES
 from fitline.inference.transforms import Transform
 from fitline.learning.preprocessing import categories
 from fitline.learning.preprocessing.options import EncodingOptions
+from fitline.learning.preprocessing.pairs import Pair
 from fitline.learning.request import TransformName
 
 CALENDAR = {"time_of_day": 1.0, "day_of_week": 7.0, "day_of_year": 365.2425}
@@ -25,6 +26,10 @@ _PHASES = {"sin": 0.0, "cos": math.pi / 2}
 _SAMPLE_ROWS = 20_000
 _LONG_TAIL_SKEW = 1.5
 _BELL_RANGE = 7
+_CLIPPED_SHARE = 0.002
+# Zeros are put a little below the small values.
+_ZERO_SHIFT_QUANTILE = 0.1
+_STRAIGHT = 0.985
 
 _SPELLINGS: dict[TransformName, str] = {"reciprocal": "1/{}"}
 
@@ -43,6 +48,8 @@ class Term:
     table: Floats | None = None
     centre: float = 0.0
     scale: float = 1.0
+    pair: Pair | None = None
+    """For a constructed feature, whose left side is `source`."""
 
     @property
     def transform(self) -> Transform:
@@ -98,7 +105,13 @@ def number_terms(
         yield Term(name, source, "flag", fill=float(known.mean()))
         return
     fill = float(np.median(_every_nth(known)))
-    if transform:
+    is_free = not transform and source not in encoding.clipped_times
+    log = _log_term(name, source, known, fill) if encoding.logs != "none" and is_free else None
+    if log and encoding.logs == "beside":
+        yield log
+    if log and encoding.logs == "instead":
+        yield log
+    elif transform:
         code, power = learn_transform(transform, known)
         label = transformed_name(name, transform)
         yield Term(label, source, "number", Op.TRANSFORM, fill, code, power)
@@ -110,16 +123,15 @@ def number_terms(
         if is_time and source not in encoding.clipped_times:
             # A trend goes on past the training dates, at the slope of its last stretch.
             ranges[-1] = ranges[-1][0], np.inf
-        for low, high in ranges:
-            label = f"clip({name}, {low:g}, {high:g})"
-            yield Term(label, source, "derived", Op.CLIP, fill, low, high)
+        for number, (low, high) in enumerate(ranges, 1):
+            yield Term(f"spline{number}({name})", source, "derived", Op.CLIP, fill, low, high)
     elif source in encoding.clipped_times:
         yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, -np.inf, known.max())
     elif encoding.softens_tails and (width := _tail_width(_every_nth(known), fill)):
         yield Term(f"soften({name})", source, "derived", Op.SOFTEN, fill, fill, width)
     elif encoding.softens_tails and np.ptp(known) > _BELL_RANGE * known.std():
         # Evenly spread columns, such as time, are left free to go past their ends.
-        low, high = np.quantile(known, [0.002, 0.998])
+        low, high = np.quantile(known, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])
         yield Term(f"clip({name})", source, "derived", Op.CLIP, fill, low, high)
     else:
         yield Term(name, source, "number", fill=fill)
@@ -147,6 +159,19 @@ def total_terms(sources: Floats, first: int) -> Iterator[Term]:
         own = range(first + offset, sources.shape[1], len(SOURCE_NAMES))
         if len(own) > 1 and sources[:, own].any():
             yield Term(f"total_{name}", own[0], "derived", Op.TOTAL, a=len(own) - 1, b=own.step)
+
+
+def _log_term(name: str, source: int, known: Floats, fill: float) -> Term | None:
+    """None where there is no log, or where it is all but a straight line."""
+    sample = _every_nth(known)
+    if known.min() < 0 or not np.ptp(sample):
+        return None
+    low = float(np.quantile(sample, _CLIPPED_SHARE))
+    shift = 0.0 if low > 0 else float(np.quantile(sample[sample > 0], _ZERO_SHIFT_QUANTILE))
+    logs = np.log(np.maximum(sample, low) + shift)
+    if not np.ptp(logs) or np.corrcoef(logs, sample)[0, 1] > _STRAIGHT:
+        return None
+    return Term(f"log({name})", source, "derived", Op.LOG, fill, low, shift)
 
 
 def _cycle_terms(

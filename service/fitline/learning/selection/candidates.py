@@ -71,8 +71,17 @@ class CVResult:
     """Of every fold, of the last alone, or of none."""
     fit_seconds: float = 0.0
     """Of one fit on the last fold's rows."""
+    row_seconds: float = 0.0
+    """For an ensemble's member: what it takes to predict a row."""
     scale: float = 1.0
-    """A factor on its models' predictions, which `predictions` already has."""
+    shift: float = 0.0
+    """A factor on its models' predictions and a term to add, which `predictions` already has."""
+
+    def weighted(self, model: Components, weight: float) -> Components:
+        """One of its models as a part of an ensemble."""
+        *trend, last = (replace(each, weight=self.scale * weight) for each in model)
+        target = replace(last.target, centre=last.target.centre + self.shift)
+        return *trend, replace(last, target=target)
 
     @property
     def out_of_fold(self) -> Floats:
@@ -85,16 +94,19 @@ def candidate_key(regressor: Regressor, context: object = None) -> str:
     return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
 
 
-def to_checkpoint(predictions: Floats, fit_seconds: float) -> bytes:
+def to_checkpoint(predictions: Floats, fit_seconds: float, row_seconds: float) -> bytes:
     rows = np.flatnonzero(~np.isnan(predictions))
-    return np.concatenate([[fit_seconds, len(predictions)], rows, predictions[rows]]).tobytes()
+    head = [len(predictions), fit_seconds, row_seconds]
+    return np.concatenate([head, rows, predictions[rows]]).tobytes()
 
 
-def _from_checkpoint(checkpoint: bytes) -> tuple[Floats, float]:
-    numbers = np.frombuffer(checkpoint)
-    predictions, (rows, values) = np.full(int(numbers[1]), np.nan), np.split(numbers[2:], 2)
+def _with_checkpoint(result: CVResult, checkpoint: bytes) -> CVResult:
+    (count, fit_seconds, row_seconds), body = np.split(np.frombuffer(checkpoint), [3])
+    predictions, (rows, values) = np.full(int(count), np.nan), np.split(body, 2)
     predictions[rows.astype(np.int64)] = values
-    return predictions, float(numbers[0])
+    return replace(
+        result, predictions=predictions, fit_seconds=fit_seconds, row_seconds=row_seconds
+    )
 
 
 def resume(batch: Batch, saved: Mapping[str, Candidate]) -> tuple[list[CVResult], list[Batch]]:
@@ -107,8 +119,7 @@ def resume(batch: Batch, saved: Mapping[str, Candidate]) -> tuple[list[CVResult]
         loss = math.inf if candidate.loss is None else candidate.loss
         result = CVResult(regressor, batch.encoding, batch.size, candidate, loss)
         if candidate.checkpoint is not None:
-            predictions, seconds = _from_checkpoint(candidate.checkpoint)
             tuned = stored_regressor(candidate.regressor, candidate.params)
-            result = replace(result, regressor=tuned, predictions=predictions, fit_seconds=seconds)
+            result = _with_checkpoint(replace(result, regressor=tuned), candidate.checkpoint)
         results.append(result)
     return results, [replace(batch, regressors=left)] if left else []

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitline.inference.compiled import Floats
+from fitline.inference.cost import row_seconds
 from fitline.learning.data.arrays import Data
 from fitline.learning.objectives import SQUARED_ERROR
 from fitline.learning.preprocessing.categories import max_one_hot_levels
@@ -220,7 +221,8 @@ def _scored(
     candidate.params, candidate.metrics = fits.regressor.given, metrics
     candidate.loss = loss if batch.limits.share == 1 else None
     if batch.is_for_ensemble:
-        candidate.checkpoint = to_checkpoint(predictions, fits.fit_seconds)
+        result = replace(result, row_seconds=sum(map(row_seconds, fits.models[-1:])))
+        candidate.checkpoint = to_checkpoint(predictions, fits.fit_seconds, result.row_seconds)
     return replace(
         result,
         regressor=fits.regressor,

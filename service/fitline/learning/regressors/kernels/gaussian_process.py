@@ -14,6 +14,7 @@ from fitline.errors import BadInput, Notice, quoted, suggest
 from fitline.inference.forms import KernelSum, LocalKernel
 from fitline.learning.data.arrays import some_of
 from fitline.learning.data.folds import Folds
+from fitline.learning.preprocessing.construction import with_pairs
 from fitline.learning.preprocessing.encoding import EncodedData
 from fitline.learning.preprocessing.folds import EncodedFolds
 from fitline.learning.preprocessing.options import EncodingOptions
@@ -29,6 +30,7 @@ MAX_COLUMNS = 500
 _MIN_ROWS_TO_SHARE = 1500
 _MAX_SHARED_ROWS = 100_000
 _TUNING_SHARE_OF_TIME = 0.6
+_RETUNING_SHARE = 0.6
 
 
 class GaussianProcess(Regressor):
@@ -117,7 +119,7 @@ class GaussianProcess(Regressor):
     def cost_terms(self, size: Size) -> dict[str, float]:
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
         if self.n_neighbors is not None:
-            return {"local_steps": 3.5e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
+            return {"local_steps": 1.5e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
         names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
         steps *= sum(not each <= {"constant", "white", "linear"} for each in names) or 1
         points = min(self._points(size.rows) or size.rows, size.rows)
@@ -214,12 +216,21 @@ class SharedKernelProcess(GaussianProcess):
         for done, group in enumerate(groups):
             rows = reduce(np.intersect1d, (folds.data.folds.split(fold)[0] for fold in group))
             seconds = _TUNING_SHARE_OF_TIME * (folds.until - time.time()) / (len(groups) - done)
-            shared = folds.encode(some_of(rows, _MAX_SHARED_ROWS), time.time() + seconds)
-            fixed = {"kernel": tuner.fit(shared).kernel_, "optimizer": None}
-            tuned = GaussianProcess.model_validate(process.given | fixed)
-            fits.append(GaussianProcess.fit_folds([tuned], replace(folds, indices=group)))
+            own = replace(
+                folds, indices=group, encoding=with_pairs(folds.data, rows, folds.encoding)
+            )
+            started = time.time()
+            shared = own.encode(some_of(rows, _MAX_SHARED_ROWS), started + seconds)
+            tuned = process.given | {"kernel": tuner.fit(shared).kernel_}
+            tuning_seconds = time.time() - started
+            fixed = GaussianProcess.model_validate(tuned | {"optimizer": None})
+            fits.append(GaussianProcess.fit_folds([fixed], own))
+        # Other rows may be encoded a little differently, so a refit tunes again from this kernel.
+        steps = max(round(_RETUNING_SHARE * process.max_iter), 3)
         return replace(
             fits[-1],
+            candidates=[GaussianProcess.model_validate(tuned | {"max_iter": steps})],
+            fit_seconds=[fits[-1].fit_seconds[0] + _RETUNING_SHARE * tuning_seconds],
             folds=[fold for each in fits for fold in each.folds],
             models=lambda index: [model for each in fits for model in each.models(index)],
         )

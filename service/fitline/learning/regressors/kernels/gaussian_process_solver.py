@@ -18,7 +18,7 @@ from fitline.learning.regressors.kernels.kernel_parser import parse_kernel
 # Enough rows for the matrix products to run at full speed, in tens of megabytes.
 _ROWS_AT_ONCE = 4096
 # A row's likelihood changes little with more neighbours than this, and costs their cube.
-_TUNING_NEIGHBOURS = 20
+_TUNING_NEIGHBOURS = 12
 
 
 @dataclass

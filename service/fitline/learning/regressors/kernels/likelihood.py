@@ -58,7 +58,12 @@ def exact_loss(x: Floats, y: Floats, noise_ratios: Floats, alpha: float) -> Loss
 
 
 def local_loss(x: Floats, y: Floats, noise_ratios: Floats, alpha: float) -> Loss:
-    """Of each cluster's first row, given its others. `x` is shaped (clusters, rows, width)."""
+    """Of each cluster's first row, given its others. `x` is shaped (clusters, rows, width).
+
+    All errors are taken to have one variance, so that this minimises their squares. With a variance
+    for each, repeated rows would take over the fit.
+    """
+    precisions = 1 / noise_ratios[:, 0]
     diagonal = np.arange(y.shape[1])
 
     def loss(at: Hyperparameters) -> tuple[float, Floats]:
@@ -73,12 +78,11 @@ def local_loss(x: Floats, y: Floats, noise_ratios: Floats, alpha: float) -> Loss
         # The error of the first row's prediction is `contrast · y`.
         contrast, weights = solved[..., 0], solved[..., 1]
         errors = np.sum(contrast * y, axis=1)
-        variances = np.maximum(np.sum(contrast * covariance[:, 0], axis=1), 1e-14)
-        by_variance = (1 - errors**2 / variances) / (2 * variances)
-        other = by_variance[:, None] * contrast - (errors / variances)[:, None] * weights
+        variance = np.mean(precisions * errors**2) + 1e-14
+        other = -(precisions * errors / variance)[:, None] * weights
         pair = np.stack([contrast, other / 2], axis=-1)
         by_matrix = pair @ pair[..., ::-1].swapaxes(1, 2)
-        value = np.sum(np.log(2 * np.pi * variances) + errors**2 / variances) / 2
+        value = len(errors) * (np.log(2 * np.pi * variance) + 1) / 2
         return float(value), matrices.gradient(by_matrix, np.sum(contrast * other * noise_ratios))
 
     return loss

@@ -53,8 +53,8 @@ class MultilayerPerceptron(SolverEstimator):
         state = np.zeros((4, sum(map(len, layers))), dtype=np.float32)
         state[0] = np.concatenate(layers)
         row_weights = np.ones(len(y)) if weights is None else weights / weights.mean()
-        singles = [each.astype(np.float32) for each in (x, y, row_weights)]
-        singles[0] *= self._input_gain
+        inputs = np.multiply(x, self._input_gain, dtype=np.float32)
+        singles = inputs, y.astype(np.float32), row_weights.astype(np.float32)
         n_validation = math.ceil(_VALIDATION_SHARE * len(y)) if self.early_stopping else 0
         validation, rows = np.split(random.permutation(len(y)), [n_validation])
         batches = math.ceil(len(rows) / self.batch_size)
@@ -115,7 +115,7 @@ class MultilayerPerceptron(SolverEstimator):
         if not self.dropout:
             return np.zeros(0, np.float32)
         is_kept = random.random(size + _MASK_OFFSETS, dtype=np.float32) >= self.dropout
-        return is_kept / np.float32(1 - self.dropout)
+        return (is_kept / (1 - self.dropout)).astype(np.float32)
 
     def _dense(self, flat: Singles, sizes: Ints) -> Dense:
         ends = np.cumsum((sizes[:-1] + 1) * sizes[1:])

@@ -1,6 +1,6 @@
 """What a prediction costs, judged from a model's shape.
 
-Explanations size their work by this and not by a clock, so that they repeat exactly.
+Explanations and blends are sized by this and not by a clock, so that they repeat exactly.
 """
 
 import math
