@@ -1,5 +1,7 @@
 """Every op, transform and form, run in ONNX Runtime against the served path."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,7 +9,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from fitline.inference.component import Component
-from fitline.inference.encoder import Encoder, Op
+from fitline.inference.encoder import Encoder, Op, Operator
 from fitline.inference.forms import (
     Dense,
     KernelSum,
@@ -143,3 +145,10 @@ def test_neighbours_on_a_grid_where_many_are_equally_near(p, by_distance):
     assert_faithful(
         Component(encoder(), Neighbours(*stored, 4, by_distance, p), TargetTransform()), rows=rows
     )
+
+
+@pytest.mark.parametrize("operator", Operator)
+def test_a_constructed_feature(operator):
+    paired = replace(encoder(Op.LOG, 0.2, 0.1), pairs=np.array([[2, 0, operator, 0.4]]))
+    rows = np.where(RANDOM.random(ROWS.shape) < 0.2, np.nan, ROWS)
+    assert_faithful(Component(paired, SUM, TargetTransform()), rows=rows)

@@ -15,7 +15,7 @@ from fitline.inference.transforms import TargetTransform, Transform
 KEYS = {
     "Conformal": "bands centres | spread is_even is_never_negative",
     "Dense": "weights biases activation |",
-    "Encoder": "steps tables | text",
+    "Encoder": "steps tables | text pairs",
     "Evidence": "sample worst held_out | fold_parts training_hashes",
     "Exact": "root sigma degrees_of_freedom |",
     "Factor": "shape scales | a b",
@@ -67,12 +67,14 @@ def test_a_field_is_stored_by_its_key_and_may_be_absent():
 
 
 def test_the_numbers_in_stored_arrays_keep_their_meanings():
-    ops = "COPY TRANSFORM LOOKUP IS_MISSING CLIP SOFTEN CYCLE WAVE TOTAL"
+    ops = "COPY TRANSFORM LOOKUP IS_MISSING CLIP SOFTEN CYCLE WAVE TOTAL LOG"
     transforms = "NONE LOG LOG1P SQRT RECIPROCAL BOX_COX YEO_JOHNSON"
     for numbers, names in (
         (encoder.Op.__members__, ops),
         (Transform.__members__, transforms),
         (vars(encoder), "SOURCE OP FILL A B CENTRE SCALE"),
+        (encoder.Operator.__members__, "SUM PRODUCT RATIO"),
+        (vars(encoder), "STEP RIGHT OPERATOR SETTING"),
     ):
         assert all(numbers[name] == number for number, name in enumerate(names.split()))
 

@@ -1,6 +1,7 @@
 """What a worker does about signals, long fits and limits. The tests share an API and a worker."""
 
 import signal
+import time
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ from fitline.settings import Settings
 from fitline.store import jobs
 from fitline.store.jobs import NewJob
 from fitline.store.store import Store
+from fitline.worker.attempt import OVERTIME_S
 
 LIMITS = {
     "FITLINE_LEASE_S": "1",
@@ -102,6 +104,19 @@ def test_a_time_budget_stops_a_fit_that_cannot_be_interrupted(api, worker, datas
     job = api.run_job(dataset, "y", compare=specs, time_budget_s=1)
     assert api.get(f"/models/{job['model']}")["regressor"] == "linear"
     assert [notice["code"] for notice in job["warnings"]].count("time_limit") == 1
+
+
+def test_auto_gives_a_model_however_long_the_machine_keeps_it_waiting(api, worker, dataset):
+    api.run_job(dataset, "y", regressor="mean")
+    fits = worker.family()[1:]
+    for process in fits:
+        process.suspend()
+    job = watch(api, api.submit(dataset, "y", time_budget_s=0.1), lambda job: job["attempt"])
+    time.sleep(0.5 + OVERTIME_S)
+    assert api.get(f"/jobs/{job['id']}")["status"] == "running"
+    for process in fits:
+        process.resume()
+    assert api.finish(job)["status"] == "succeeded"
 
 
 @pytest.mark.database

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from fitline.errors import Conflict, Problem
+from fitline.learning.request import TrainingRequest
 from fitline.learning.results import CUT_SHORT, Failure
 from fitline.logs import log
 from fitline.store import queue
@@ -57,6 +58,8 @@ class Attempt:
         watched_at = saved_at = self._renewed_at = time.monotonic()
         deadline = watched_at + self.job.budget_s if self.job.budget_s else None
         fallback: Result | None = None
+        # The first model of `auto` is little work, so only a busy machine makes it late.
+        waits_for_a_model = self.job.kind == "train" and _is_auto(self.job)
         self.child.begin(self.job, deadline)
         while not self.stopping.is_set():
             match message := self.child.receive(WATCH_EVERY_S):
@@ -70,7 +73,8 @@ class Attempt:
                 case Result() | Problem() | Died():
                     return message
             now = time.monotonic()
-            if deadline and now > deadline + OVERTIME_S and (fallback or message is None):
+            can_end = fallback or (message is None and not waits_for_a_model)
+            if deadline and now > deadline + OVERTIME_S and can_end:
                 return self._out_of_time(fallback)
             if now >= watched_at + WATCH_EVERY_S:
                 watched_at = now
@@ -138,6 +142,10 @@ class Attempt:
             f"The job needed more than its {self.memory_cap / 2**20:,.0f} MiB of memory. "
             "Use fewer rows or a smaller model, or raise FITLINE_JOB_MEMORY_BYTES.",
         )
+
+
+def _is_auto(job: Job) -> bool:
+    return TrainingRequest.model_validate(job.request, extra="ignore").is_auto
 
 
 def _failure(problem: Problem) -> Failure:
