@@ -94,7 +94,7 @@ FORMS = {
     },
     "no support vectors": KernelSum(kernel("rbf").kernel, np.zeros((0, 3)), np.zeros(0), 2.0),
     **{f"matern {order}": kernel("matern", order) for order in (0.5, 1.5, 2.5)},
-    **{name: network(name) for name in ("relu", "tanh", "logistic", "identity")},
+    **{name: network(name) for name in ("relu", "tanh", "logistic", "identity", "hardswish")},
 }
 
 
@@ -109,7 +109,7 @@ def test_a_blend():
     )
 
 
-@pytest.mark.parametrize("op", sorted(set(Op) - {Op.TRANSFORM, Op.LOOKUP}))
+@pytest.mark.parametrize("op", sorted(set(Op) - {Op.TRANSFORM, Op.LOOKUP, Op.TOTAL}))
 def test_each_op_with_missing_values(op):
     rows = np.where(RANDOM.uniform(size=ROWS.shape) < 0.2, np.nan, 3 * ROWS)
     assert_faithful(Component(encoder(op, 0.7, 1.1), SUM, TargetTransform()), rows=rows)

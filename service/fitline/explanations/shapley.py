@@ -83,7 +83,7 @@ def check_rows(predictor: Predictor, count: int) -> None:
 
 def _is_additive(component: Component) -> bool:
     is_plain = not component.target.code and component.exposure is None
-    return isinstance(component.form, Linear) and is_plain and not len(component.encoder.pairs)
+    return isinstance(component.form, Linear) and is_plain and component.encoder.pairs is None
 
 
 def _prepare(predictor: Predictor, reference: ReferenceRows) -> dict[Component, Explainer]:

@@ -1,7 +1,6 @@
 """The one encoder: from raw values to the numbers that a model is fitted on and applied to."""
 
 import math
-from dataclasses import field
 from enum import IntEnum
 from typing import Any
 
@@ -39,6 +38,7 @@ class Operator(IntEnum):
 # The columns of `Encoder.steps`, and of `Encoder.pairs`.
 SOURCE, OP, FILL, A, B, CENTRE, SCALE = range(7)
 STEP, RIGHT, OPERATOR, SETTING = range(4)
+_NO_PAIRS = np.zeros((0, 4))
 
 
 class OutOfDomain(ArithmeticError):
@@ -57,7 +57,7 @@ class Encoder:
     steps: Floats
     tables: Floats
     text: TextEncoder | None = None
-    pairs: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    pairs: Floats | None = None
     """A row for each step whose raw value is constructed, with its own source on the left."""
 
     def apply(self, matrix: Floats) -> Floats:
@@ -70,7 +70,8 @@ class Encoder:
     def apply_steps(self, matrix: Floats) -> Floats:
         # NumPy asks for huge pages and Numba does not, which halves the time for a long table.
         encoded = np.empty((len(matrix), len(self.steps)))
-        if (row := _encode(matrix, self.steps, self.tables, self.pairs, encoded)) >= 0:
+        pairs = _NO_PAIRS if self.pairs is None else self.pairs
+        if (row := _encode(matrix, self.steps, self.tables, pairs, encoded)) >= 0:
             raise OutOfDomain(row, int(self.steps[np.isfinite(encoded[row]).argmin(), SOURCE]))
         return encoded
 

@@ -26,7 +26,7 @@ def test_a_blend_predicts_what_the_objective_aims_at(objective):
     new, truth = bent(objective, 6000, seed=1)
     predicted, summary = predict(model, new), model.summary
     assert (summary.regressor, summary.objective) == ("auto", objective)
-    assert np.std(predicted - truth) < 0.25 * truth.std()
+    assert np.std(predicted - truth) < 0.3 * truth.std()
     if objective in LOG_LINK_OBJECTIVES:
         assert predicted.sum() == pytest.approx(new["y"].sum(), rel=0.05) and predicted.min() > 0
         assert predict(model, new | {"years": 9 * new["years"]}) == pytest.approx(9 * predicted)

@@ -62,7 +62,7 @@ def inverse(target: TargetTransform, fitted: Tensor) -> Tensor:
 def _raw_values(encoder: Encoder, raw: Tensor) -> Tensor:
     """What each step starts from."""
     left = raw.columns(encoder.steps[:, SOURCE])
-    if not len(encoder.pairs):
+    if encoder.pairs is None:
         return left
     pairs = np.zeros((len(encoder.steps), encoder.pairs.shape[1]))
     pairs[:, OPERATOR] = -1

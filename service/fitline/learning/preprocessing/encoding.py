@@ -127,7 +127,8 @@ def encode(
         text, raw = learnt.encoder, learnt.sources
     terms = [*_terms(data, raw, linked, shares, encoding, served), *_paired(data, raw, encoding)]
     x = _encoder(terms).apply(raw)
-    may_absorb = _holds_levels_fixed(data, encoding) and objective == SQUARED_ERROR
+    is_least_squares = objective == SQUARED_ERROR and not request.monotone
+    may_absorb = is_least_squares and _holds_levels_fixed(data, encoding)
     if not (may_absorb and _absorbed(x, terms, raw, y, shares, data)):
         _cross_fit(x, terms, raw, linked, shares, request.seed)
     scale_columns(x, terms, request.scale, encoding)
@@ -322,8 +323,8 @@ def _encoder(terms: list[Term], text: TextEncoder | None = None) -> Encoder:
         for index, term in enumerate(terms)
         if (pair := term.pair)
     ]
-    rows, paired = np.array(steps, np.float64), np.array(pairs, np.float64).reshape(-1, 4)
-    return Encoder(rows, np.concatenate(tables), text, paired)
+    paired = np.array(pairs, np.float64) if pairs else None
+    return Encoder(np.array(steps, np.float64), np.concatenate(tables), text, paired)
 
 
 def _fit_target(

@@ -213,7 +213,8 @@ def _scored(
         candidate.error = Failure(
             code="prediction_not_finite",
             detail=f"'{candidate.regressor}' with {candidate.params} made held-out predictions "
-            "that are not finite. Try milder parameters, or another transform of the target.",
+            "that are not finite. Try milder parameters, another transform of the target, or "
+            "mending a feature's extreme values.",
         )
         return result
     predictions = np.full(len(data.training_rows), np.nan)

@@ -37,7 +37,7 @@ class MultilayerPerceptron(SolverEstimator):
     alpha: float = 0.01
     weight_decay: float = 0.0
     dropout: float = 0.0
-    objective: Objective = SQUARED_ERROR
+    objective: Objective | None = None
     learning_rate_init: float = 0.005
     max_iter: int = 200
     batch_size: int = 32
@@ -61,7 +61,7 @@ class MultilayerPerceptron(SolverEstimator):
         network = sizes, get_args(Activation).index(self.activation), state
         masks = self._dropout_masks(min(self.batch_size, len(rows)) * sizes.max(), random)
         penalties = np.array([self.alpha, self.weight_decay])
-        loss_kind = np.array([self.objective.power, self.objective.quantile or 0.0])
+        loss_kind = np.array([self._objective.power, self._objective.quantile or 0.0])
 
         self.loss_curve_: list[float] = []
         best_loss, best_epoch = math.inf, 0
@@ -103,13 +103,17 @@ class MultilayerPerceptron(SolverEstimator):
         return self.form_
 
     @property
+    def _objective(self) -> Objective:
+        return self.objective or SQUARED_ERROR
+
+    @property
     def _input_gain(self) -> float:
         """Hardswish bends between -3 and 3, so on standardised inputs it starts all but linear."""
         return 2.0 if self.activation == "hardswish" else 1.0
 
     def _loss(self, outputs: Floats, y: Floats, weights: Floats) -> float:
-        predicted = np.exp(outputs) if self.objective.power else outputs
-        return float(weights @ self.objective.loss(y, predicted) / len(y))
+        predicted = np.exp(outputs) if self._objective.power else outputs
+        return float(weights @ self._objective.loss(y, predicted) / len(y))
 
     def _dropout_masks(self, size: int, random: np.random.Generator) -> Singles:
         if not self.dropout:
