@@ -13,7 +13,7 @@ from fitline.inference.schema import Cell, Feature, Schema
 
 SECONDS = 0.5
 MAX_POINTS = 60
-MAX_LEVELS = 20
+MAX_LEVELS, _MAX_TEXTS = 20, 10
 _MIN_ROWS, _MAX_ROWS = 20, 500
 
 
@@ -72,7 +72,7 @@ def rows_to_try(schema: Schema, index: int, sample: Rows) -> Floats:
     if feature.type != "text" or feature.has_levels or np.isnan(seen).all():
         return rows_at(schema, index, _values_to_try(feature, seen), sample.matrix)
     known = np.flatnonzero(~np.isnan(seen))
-    runs = np.array_split(known[np.argsort(sample.target[known])], min(MAX_LEVELS, len(known)))
+    runs = np.array_split(known[np.argsort(sample.target[known])], min(_MAX_TEXTS, len(known)))
     examples = {
         schema.value(index, row): row for row in sample.matrix[[run[len(run) // 2] for run in runs]]
     }

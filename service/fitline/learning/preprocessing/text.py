@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # The commonest tokens are kept, so that a model's table is at most 3 MB.
 MAX_VOCABULARY = 2**16
-_MIN_ROWS_A_TOKEN = 2
+_MIN_ROWS_A_TOKEN, _TOKENS_OF_NO_WORDS = 2, 2
 # Raw columns that hold text, which is 24 MB of it. Further rows are scored and not learnt from.
 _MAX_LEARNT_CELLS = 4_000_000
 _ROWS_AT_ONCE = 2048
@@ -103,13 +103,11 @@ def _learn(data: Data, rows: Ints, target: Floats, weights: Floats, others: Floa
     encoder = TextEncoder(edges, vocabulary, table, min_norms, no_limits)
 
     sources = np.vstack([encoder.apply(data.matrix[some]) for some in _chunks(rows)])
-    scores = cells @ coefficients.reshape(len(vocabulary), shares.shape[1] * targets.shape[1])
-    unseen = scores.reshape(len(used), texts, targets.shape[1], -1)[
-        np.arange(len(used)), ..., folds
-    ]
+    scores = cells @ coefficients.reshape(len(vocabulary), -1)
+    scores = scores.reshape(len(used), texts, *coefficients.shape[1:])
     for text in range(texts):
         first = edges[0] + text * len(SOURCE_NAMES)
-        sources[used, first : first + targets.shape[1]] = unseen[:, text]
+        sources[used, first : first + targets.shape[1]] = scores[range(len(used)), text, :, folds]
     # Every source but a feature's own value has been made of a text.
     is_made = [each not in data.schema.features for each in data.schema.sources]
     limits = np.where(is_made, [np.fmin.reduce(sources), np.fmax.reduce(sources)], no_limits)
@@ -144,10 +142,11 @@ def _tf_idf(matrix: Floats, rows: Ints, edges: Ints) -> tuple[Tokens, Singles, "
 def _normalise(cells: "csr_array", texts: int) -> Floats:
     """Give the longer cells a norm of 1, in place, and return the least divisor of each text."""
     norms = np.sqrt(_sums_of_squares(cells, axis=1)).reshape(-1, texts)
-    min_norms: Floats = np.median(norms, axis=0).astype(np.float64)
-    cells.data /= (
-        np.maximum(norms, min_norms, dtype=np.float32).ravel().repeat(np.diff(cells.indptr))
-    )
+    is_empty = np.diff(cells.indptr).reshape(-1, texts) <= _TOKENS_OF_NO_WORDS
+    medians = np.ma.median(np.ma.masked_array(norms, is_empty), axis=0)
+    min_norms: Floats = np.ma.filled(medians, 1).astype(np.float64)
+    divisors = np.maximum(norms, min_norms, dtype=np.float32)
+    cells.data /= divisors.ravel().repeat(np.diff(cells.indptr))
     return min_norms
 
 
