@@ -142,9 +142,9 @@ def _tf_idf(matrix: Floats, rows: Ints, edges: Ints) -> tuple[Tokens, Singles, "
 def _normalise(cells: "csr_array", texts: int) -> Floats:
     """Give the longer cells a norm of 1, in place, and return the least divisor of each text."""
     norms = np.sqrt(_sums_of_squares(cells, axis=1)).reshape(-1, texts)
-    is_empty = np.diff(cells.indptr).reshape(-1, texts) <= _TOKENS_OF_NO_WORDS
-    medians = np.ma.median(np.ma.masked_array(norms, is_empty), axis=0)
-    min_norms: Floats = np.ma.filled(medians, 1).astype(np.float64)
+    has_words = np.diff(cells.indptr).reshape(-1, texts) > _TOKENS_OF_NO_WORDS
+    worded = (norms[has_words[:, text], text] for text in range(texts))
+    min_norms = np.array([np.median(each) if len(each) else 1 for each in worded], np.float64)
     divisors = np.maximum(norms, min_norms, dtype=np.float32)
     cells.data /= divisors.ravel().repeat(np.diff(cells.indptr))
     return min_norms
