@@ -11,7 +11,7 @@ import os
 import statistics
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,9 +21,9 @@ from benchmarks.harness import Server, print_table, running_server
 ROWS_FOR_COVERAGE = 4000
 
 
-def split(path: Path, target: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def split(table: pl.DataFrame, target: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The peers' split: a seeded shuffle, with its first quarter as the test rows."""
-    table = pl.read_csv(path, infer_schema=False).drop_nulls(target)
+    table = table.drop_nulls(target)
     order = np.random.RandomState(0).permutation(len(table))
     return table[order[len(table) // 4 :]], table[order[: len(table) // 4]]
 
@@ -35,16 +35,18 @@ def best_peer_errors(path: Path) -> dict[str, float]:
     return best
 
 
-def measure(server: Server, path: Path, target: str, **request: Any) -> tuple[float, float, str]:
-    """The test RMSE, the job's seconds, and the 90% interval's coverage with its worst fifth's."""
-    train, test = split(path, target)
-    dataset = server.upload(train.write_csv())
-    start = time.perf_counter()
-    model = server.train(dataset, target, **request)
-    seconds = time.perf_counter() - start
+class HeldOut(NamedTuple):
+    rmse: float
+    coverage: float
+    """Of the 90% interval."""
+    worst_coverage: float
+    """In the worst fifth of the rows, by their predictions."""
+
+
+def held_out_scores(server: Server, model: str, test: pl.DataFrame, target: str) -> HeldOut:
     reply = server.http.post(
         "/predict",
-        params={"model": model["id"], "interval": 0.9},
+        params={"model": model, "interval": 0.9},
         content=test.write_csv(),
         headers={"Accept": "text/csv"},
     )
@@ -56,12 +58,19 @@ def measure(server: Server, path: Path, target: str, **request: Any) -> tuple[fl
     actual = test[target].cast(pl.Float64).to_numpy()
     is_inside = (lower <= actual) & (actual <= upper)
     worst = min(is_inside[rows].mean() for rows in np.array_split(np.argsort(predicted), 5))
-    server.http.delete(f"/models/{model['id']}")
-    return (
-        float(np.sqrt(np.mean((predicted - actual) ** 2))),
-        seconds,
-        f"{is_inside.mean():.1%}, {worst:.0%}",
-    )
+    return HeldOut(float(np.sqrt(np.mean((predicted - actual) ** 2))), is_inside.mean(), worst)
+
+
+def measure(server: Server, path: Path, target: str, **request: Any) -> tuple[float, float, str]:
+    """The test RMSE, the job's seconds, and the 90% interval's coverage with its worst fifth's."""
+    train, test = split(pl.read_csv(path, infer_schema=False), target)
+    dataset = server.upload(train.write_csv())
+    start = time.perf_counter()
+    model = server.train(dataset, target, **request)["id"]
+    seconds = time.perf_counter() - start
+    scores = held_out_scores(server, model, test, target)
+    server.http.delete(f"/models/{model}")
+    return scores.rmse, seconds, f"{scores.coverage:.1%}, {scores.worst_coverage:.0%}"
 
 
 def main() -> None:

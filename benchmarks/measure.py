@@ -1,5 +1,7 @@
 """The time that a piece of work takes, and the most memory that some processes hold during it."""
 
+import http.client
+import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
+
+from benchmarks.harness import Server
 
 
 @dataclass
@@ -51,3 +55,14 @@ def cpu_seconds(work: Callable[[], object], repeat_for_s: float = 0.1) -> float:
         work()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def round_trip(server: Server, body: str) -> float:
+    """The median seconds of this request to /predict."""
+    connection, times = http.client.HTTPConnection("127.0.0.1", server.port), []
+    for _ in range(200):
+        start = time.perf_counter()
+        connection.request("POST", "/predict", body.encode())
+        assert b"predictions" in connection.getresponse().read()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

@@ -14,9 +14,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.automl import best_peer_errors, measure
-from benchmarks.automl_latency import round_trip
 from benchmarks.harness import Server, noisy_table, print_table, running_server
-from benchmarks.measure import measured
+from benchmarks.measure import measured, round_trip
 
 WORDS_A_ROW, VOCABULARY, BUDGET_S = 50, 50_000, 30
 
