@@ -1,6 +1,6 @@
 """`auto` over HTTP on TabArena's first split of six tables, against its published errors.
 
-FITLINE_TEST_DATA names the folder of real tables. `peers/tabarena.py` beside it rebuilds the splits.
+FITLINE_TEST_DATA names the folder of real tables. `peers/tabarena.py` beside it has the splits.
 """
 
 import argparse

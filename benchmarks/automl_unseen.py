@@ -21,7 +21,7 @@ from benchmarks.harness import Server, print_table, running_server
 from benchmarks.measure import round_trip
 from benchmarks.public_tables import PEER_PYTHON, PublicTable
 
-# Chosen by their sizes and kinds before any was fitted. Columns that restate the target are dropped.
+# Chosen by their sizes and kinds before any was fitted. Columns that restate the target are out.
 TABLES = (
     PublicTable("ISLR", "Credit", "Balance", ("ID",)),
     PublicTable("openintro", "bdims", "wgt"),
@@ -43,7 +43,7 @@ import pandas
 from autogluon.tabular import TabularPredictor
 folder, target, bags = sys.argv[1:]
 train, test = (pandas.read_csv(f"{{folder}}/{{name}}.csv") for name in ("train", "test"))
-model = TabularPredictor(target, problem_type="regression", path=f"{{folder}}/{{bags}}", verbosity=0)
+model = TabularPredictor(target, problem_type="regression", path=f"{{folder}}/model", verbosity=0)
 model.fit(train, time_limit=30, num_cpus=2, num_bag_folds=int(bags),
           ag_args_ensemble={{"fold_fitting_strategy": "sequential_local"}}).persist()
 rows = test.drop(columns=target).sample({BULK_ROWS}, replace=True, random_state=0)

@@ -13,7 +13,7 @@ from fitline.inference.transforms import TargetTransform, Transform
 
 # Each tag's keys. Those after the bar have defaults, as any that a file may lack must.
 KEYS = {
-    "Conformal": "bands centres | spread is_even is_never_negative",
+    "Conformal": "bands centres | spread is_even is_never_negative exponent",
     "Dense": "weights biases activation |",
     "Encoder": "steps tables | text pairs",
     "Evidence": "sample worst held_out | fold_parts training_hashes",

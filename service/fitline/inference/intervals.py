@@ -18,6 +18,7 @@ from fitline.inference.serialization import stored
 
 # An asymmetric interval needs this many errors beyond each end; with fewer it is symmetric.
 _MIN_TAIL_ERRORS = 3
+_MIN_MEAN = 1e-100
 
 Levels = Sequence[float]
 
@@ -47,6 +48,8 @@ class Conformal:
     """Whether the interval is symmetric."""
     is_never_negative: bool = False
     """Of the target, so that a row like the training rows needs no bound below zero."""
+    exponent: float = 0.0
+    """Under a log link, the spread also goes as the prediction to this power."""
 
     def bounds(self, matrix: Floats, values: Floats, level: float) -> tuple[Floats, Floats]:
         lower, upper = self.quantiles(matrix, values, ends(level))
@@ -67,9 +70,14 @@ class Conformal:
         return np.sort(np.concatenate(self.bands))
 
     def spreads(self, matrix: Floats, values: Floats) -> Floats:
+        sizes = natural_spreads(values, self.exponent)
         if self.spread is None:
-            return np.ones(len(values))
-        return weighted_sum([self.spread], np.column_stack([matrix, values]))
+            return sizes
+        return sizes * weighted_sum([self.spread], np.column_stack([matrix, values]))
+
+
+def natural_spreads(values: Floats, exponent: float) -> Floats:
+    return np.maximum(values, _MIN_MEAN) ** exponent if exponent else np.ones(len(values))
 
 
 @stored("Exact")

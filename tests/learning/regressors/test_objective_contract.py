@@ -154,3 +154,14 @@ def test_a_comparison_of_all_takes_those_that_can_fit_and_ranks_the_baseline_las
     assert set(names) == able
     assert names[-1] == "mean"
     assert len(job.unsuited) == len(NAMED) - len(able)
+
+
+@pytest.mark.parametrize(("objective", "years"), [("poisson", 1), ("gamma", 1), ("gamma", 50)])
+def test_intervals_widen_as_the_objectives_variance_does(objective, years):
+    """Under `gamma` the noise is in proportion, so 50 times the exposure is 50 times the target."""
+    predictor, columns = fitted("linear", objective).predictor, policies(objective, 4000, seed=1)[0]
+    frame = table_of(columns | {"years": years * columns["years"]}).frame
+    answer = predictor.answer(predictor.schema.matrix(frame)[0], 0.9)
+    is_inside = (answer.lower <= years * columns["y"]) & (years * columns["y"] <= answer.upper)
+    for rows in np.array_split(np.argsort(answer.predictions), 3):
+        assert is_inside[rows].mean() == pytest.approx(0.9, abs=0.05)

@@ -9,7 +9,7 @@ import numpy as np
 from fitline.errors import BadInput
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.component import Component, weighted_sum
-from fitline.inference.intervals import Conformal, Exact
+from fitline.inference.intervals import Conformal, Exact, natural_spreads
 from fitline.inference.schema import Feature, Schema
 from fitline.learning.data.arrays import Data, some_of
 from fitline.learning.objectives import GAMMA
@@ -50,6 +50,8 @@ def calibrate(predictions: Floats, metrics: Metrics, data: Data) -> Calibration:
     labels = np.arange(len(rows)) if data.folds.is_shuffled else data.folds.labels[0, rows]
     halves = np.flatnonzero(labels % 2 == 0), np.flatnonzero(labels % 2 == 1)
 
+    exponent = data.objective.power / 2
+    errors = errors / natural_spreads(values, exponent)
     spread, spreads = None, np.ones(len(rows))
     if min(map(len, halves)) >= MIN_ROWS_FOR_A_SPREAD / 2 and errors.any():
         spread, spreads = _fit_spread(data, rows, values, np.abs(errors), halves)
@@ -60,7 +62,9 @@ def calibrate(predictions: Floats, metrics: Metrics, data: Data) -> Calibration:
     def make(values: Floats, scores: Floats) -> Conformal:
         return shape(values, narrowing * scores)
 
-    intervals = replace(make(values, scores), spread=spread, is_never_negative=_has_floor(data))
+    intervals = replace(
+        make(values, scores), spread=spread, is_never_negative=_has_floor(data), exponent=exponent
+    )
     return intervals, _coverage(make, values, scores, halves)
 
 
