@@ -7,21 +7,21 @@ from fitline.forecasting.backtest import Backtest
 from fitline.inference.compiled import Floats
 from fitline.inference.series.errors import SCORES, ForecastErrors
 from fitline.learning.data.arrays import some_of
-from fitline.learning.objectives import Objective
 
 # Of a spread's factors: the series' typical change, its errors a step ahead and at this step,
 # the step, and the forecast's height. The first three add up to 1, which keeps the unit.
-PRIOR_EXPONENTS = np.array([0.25, 0.35, 0.4, 0.15, 0.4])
-_PRIOR_ERRORS = 100
+_PRIOR_EXPONENTS = np.array([0.3, 0.33, 0.37, 0.17, 0.5])
+# That prior counts as this many errors.
+_PRIOR_ERRORS = 400
 _MAX_ROWS = 50_000
 _DEFAULT_RELATIVE_SIZE = 0.1
 # Student's t with these degrees of freedom has the tails of most series' errors.
 _TAIL_DEGREES = 4
-_TAIL_ERRORS = 10
-_EVEN_SHARE = 0.5
+# With this many errors beyond a quantile, it is half theirs and half Student's.
+_TAIL_ERRORS = 20
 
 
-def calibrate(backtest: Backtest, values: Floats, objective: Objective) -> ForecastErrors:
+def calibrate(backtest: Backtest, values: Floats) -> ForecastErrors:
     forecasts, errors = backtest.forecasts, backtest.truth - values
     is_usable = (forecasts.levels > 0) & (forecasts.sizes[:, 1] > 0)
     relative = forecasts.sizes[is_usable, 1] / forecasts.levels[is_usable]
@@ -45,14 +45,14 @@ def calibrate(backtest: Backtest, values: Floats, objective: Objective) -> Forec
 def _exponents(logs: Floats, sizes: Floats, a_row: float) -> Floats:
     """Ridge on the errors' log sizes, towards the prior, among exponents that keep the unit."""
     if not len(sizes):
-        return PRIOR_EXPONENTS
+        return _PRIOR_EXPONENTS
     moves = np.array([[1, 0, -1, 0, 0], [0, 1, -1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1]])
-    ratios = sizes / np.exp(logs @ PRIOR_EXPONENTS)
+    ratios = sizes / np.exp(logs @ _PRIOR_EXPONENTS)
     x, y = logs @ moves.T, np.log(ratios + 0.3 * ratios.mean() + 1e-300)
     x -= x.mean(axis=0)
     # The floor under the logarithm flattens its slope by about this much.
     found = 1.5 * np.linalg.solve(x.T @ x + _PRIOR_ERRORS / a_row * np.eye(len(moves)), x.T @ y)
-    exponents: Floats = np.clip(PRIOR_EXPONENTS + found @ moves, 0, 1)
+    exponents: Floats = np.clip(_PRIOR_EXPONENTS + found @ moves, 0, 1)
     exponents[:3] /= exponents[:3].sum()
     return exponents
 
@@ -67,7 +67,7 @@ def _quantiles(scores: Floats, a_row: float, is_centred: bool) -> Floats:
     if is_centred:
         # One period's lean says little of the next one's.
         even = np.sign(SCORES) * np.quantile(np.abs(scores), 1 - 2 * tails)
-        own = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * (own - np.median(scores))
+        own = (even + own - np.median(scores)) / 2
     student *= np.abs(scores).mean()
     beyond = a_row * len(scores) * tails
     share = beyond / (beyond + _TAIL_ERRORS)

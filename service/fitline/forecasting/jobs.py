@@ -7,6 +7,7 @@ from fitline.errors import BadInput
 from fitline.forecasting.detection import find_series, suggestion, unasked
 from fitline.forecasting.plan import ForecastPlan, plan_forecast
 from fitline.forecasting.request import ForecastingRequest
+from fitline.inference.predictor import merged_notices
 from fitline.learning.data.baseline import Baseline
 from fitline.learning.events import Outcome, Progress
 from fitline.learning.plan import Plan, plan_training
@@ -31,8 +32,7 @@ def plan_job(
         return plan
     if (forecast := unasked(found, plan.data, table)) is None:
         return replace(plan, warnings=[*plan.warnings, suggestion(found)])
-    left_out = [each for each in plan.warnings if each.code == "column_left_out"]
-    return replace(forecast, warnings=[*forecast.warnings, *left_out])
+    return replace(forecast, warnings=merged_notices([forecast.warnings, plan.warnings]))
 
 
 def train_job(

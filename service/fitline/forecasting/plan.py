@@ -12,6 +12,7 @@ from fitline.forecasting.steps import calendar_seasons, find_grid, is_off_grid, 
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.predictor import Bounds
 from fitline.inference.schema import Feature, Schema
+from fitline.inference.series.checks import check_times, history_of, missing_periods
 from fitline.inference.series.grid import TimeGrid
 from fitline.inference.series.history import History
 from fitline.inference.series.layout import SeriesLayout, cell_of, number_series
@@ -25,6 +26,8 @@ from fitline.tables.columns import Column
 from fitline.tables.table import Table
 
 _MIN_PERIODS_TO_LEARN = 3
+# Any dates are a whole number of days apart, so a step must be the gap of this share of the rows.
+_MIN_SHARE_OF_SINGLE_STEPS = 0.35
 _SECONDS, _SECONDS_A_ROW = 4.0, 1e-5
 
 
@@ -73,11 +76,13 @@ def plan_forecast(
         seasons=(),
     )
     rows, values = layout.schema.matrix(frame)[0], frame[target.name].cast(pl.Float64).to_numpy()
-    layout.check_times(rows, "forecast.time")
+    check_times(layout, rows, "forecast.time")
     times, row_keys, _ = layout.split(rows)
     series = number_series(row_keys)[1]
     layout = replace(layout, grid=_grid(layout, rows, series, options.step))
-    series_keys, history = layout.history_of(rows, values, "dataset")
+    series_keys, history = history_of(
+        layout, rows, values, "dataset", _way_to_part(layout, table.columns)
+    )
     seasons = calendar_seasons(layout.grid, int(history.lengths.max()))
     if options.seasons is not None:
         seasons = tuple(sorted(set(options.seasons) - {1}))
@@ -99,7 +104,7 @@ def plan_forecast(
         seasons=list(seasons),
     )
     schema = Schema(tuple(features[each.name] for each in table.columns if each.name in features))
-    warnings = [*selected.notices, *outside, *_missing_periods(layout, series_keys, history)]
+    warnings = [*selected.notices, *outside, *missing_periods(layout, series_keys, history)]
     return ForecastPlan(
         request, settled, schema, layout, series_keys, history, row_numbers, bounds, warnings
     )
@@ -159,6 +164,17 @@ def _grid(layout: SeriesLayout, rows: Floats, series: Ints, step: str | None) ->
             f"{quoted(step_name(grid))}, and {layout.name(keys[row], times[row])} is off it. "
             f"Correct such rows, add them up by period, or {way_out}.",
         )
+    jumps = np.diff(grid.periods(times[order]))
+    jumps[np.diff(series[order]) != 0] = 0
+    if step is None and np.mean(jumps[jumps > 0] == 1) < _MIN_SHARE_OF_SINGLE_STEPS:
+        before, after = order[jumps.argmax() :][:2]
+        raise BadInput(
+            "no_regular_step",
+            f"forecast.time: {quoted(layout.time.name)} has no regular step. Most rows are not one "
+            f"{quoted(step_name(grid))} apart: after {layout.name(keys[before], times[before])} "
+            f"comes {cell_of(layout.time, times[after])}. Add the rows up by week or month, add "
+            "those that mean 0, or set forecast.step to take the periods between as unknown.",
+        )
     return grid
 
 
@@ -195,14 +211,9 @@ def max_horizon(history: History) -> int:
     return min(length - _MIN_PERIODS_TO_LEARN, 2 * length // 3)
 
 
-def _missing_periods(layout: SeriesLayout, keys: Floats, history: History) -> list[Notice]:
-    if not len(cells := np.flatnonzero(np.isnan(history.values))):
-        return []
-    series = np.searchsorted(history.offsets, cells[:1], "right") - 1
-    (time,) = layout.grid.times(history.periods(series, cells[:1]))
-    detail = (
-        f"{len(cells):,} of {len(history.values):,} periods have no value, such as "
-        f"{layout.name(keys[series[0]], time)}. They count as unknown. "
-        "If they mean 0, add those rows."
-    )
-    return [Notice(code="missing_periods", detail=detail, column=layout.time.name)]
+def _way_to_part(layout: SeriesLayout, columns: list[Column]) -> str:
+    """The advice for two rows of one series and period."""
+    named = layout.schema.names
+    others = [quoted(c.name) for c in columns if c.type == "category" and c.name not in named]
+    such = f", such as {others[0]}" if others else ""
+    return f"Add such rows up, or name in forecast.series the column that tells them apart{such}."

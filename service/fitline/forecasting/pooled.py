@@ -24,14 +24,15 @@ _MIN_ROWS = 30
 # An origin needs this many values before it to have a scale.
 _FIRST_ORIGIN = 2
 # A row's age is a uniform share of its series' length, raised to this power.
-_RECENCY = 1.6
+_RECENCY = 2.0
 # In typical changes. A larger one is a break, which nothing in the lags foretells.
 _MAX_TARGET = 30
-# Both count values of the history, of which each may be the target of many rows.
-_PENALTY, _VALUES_A_LEAF = 100, 15
+# These count values of the history, of which each may be the target of many rows. The penalty
+# grows with the horizon, since the errors within one horizon go together.
+_PENALTY, _PENALTY_A_STEP, _VALUES_A_LEAF = 200, 20, 15
 # Huber's thresholds: nearly the absolute error, and squared for all but wild errors.
 _FOR_THE_MEDIAN, _FOR_THE_MEAN = 1.1, 4.0
-_BOOSTING = {"n_estimators": 80, "learning_rate": 0.12, "max_bin": 63, "colsample_bytree": 0.5}
+_ROUNDS, _LEARNING_RATE = 90, 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +55,24 @@ class PooledFitter:
         target = np.clip(target, -_MAX_TARGET, _MAX_TARGET)
         for_linear, for_trees = self.design.matrices(self.history, queries, lags)
         cells = self.history.offsets[queries.series] + queries.origins + queries.steps
-        rows_a_value, for_the_mean = (
-            len(cells) / len(np.unique(cells)),
-            self.objective.is_for_the_mean,
-        )
+        rows_a_value = len(cells) / len(np.unique(cells))
+        for_the_mean = self.objective.is_for_the_mean
 
-        models = PooledModels()
-        if (is_steady := is_usable & ~lags.is_intermittent).sum() >= _MIN_ROWS:
-            epsilon = _FOR_THE_MEAN if for_the_mean else _FOR_THE_MEDIAN
-            huber = Huber(alpha=_PENALTY * rows_a_value, epsilon=epsilon, max_iter=5)
-            models = PooledModels(self._fit(huber, for_linear, target, is_steady))
-        boosting = GradientBoosting.model_validate(
-            _BOOSTING
-            | {
-                "objective": "l2" if for_the_mean else "l1",
-                "min_child_samples": round(_VALUES_A_LEAF * rows_a_value),
-            }
+        epsilon = _FOR_THE_MEAN if for_the_mean else _FOR_THE_MEDIAN
+        penalty = _PENALTY + _PENALTY_A_STEP * self.design.horizon
+        huber = Huber(alpha=penalty * rows_a_value, epsilon=epsilon, max_iter=5)
+        boosting = GradientBoosting(
+            objective="l2" if for_the_mean else "l1",
+            min_child_samples=round(_VALUES_A_LEAF * rows_a_value),
+            n_estimators=_ROUNDS,
+            learning_rate=_LEARNING_RATE,
+            max_bin=63,
+            colsample_bytree=0.5,
         )
-        left = target - models.linear_part(for_linear, lags)
-        return replace(models, trees=self._fit(boosting, for_trees, left, is_usable, self.known))
+        return PooledModels(
+            self._fit(huber, for_linear, target, is_usable & ~lags.is_intermittent),
+            self._fit(boosting, for_trees, target, is_usable, self.known),
+        )
 
     def _sample(self, cutoff: int, count: int) -> tuple[Queries, Floats]:
         """Drawn towards recent origins. A long series gives more, but not in proportion."""
@@ -94,7 +94,9 @@ class PooledFitter:
         target: Floats,
         is_used: Flags,
         last_columns: tuple[Feature, ...] = (),
-    ) -> Component:
+    ) -> Component | None:
+        if is_used.sum() < _MIN_ROWS:
+            return None
         lags = range(matrix.shape[1] - len(last_columns))
         data = Data(
             request=TrainingRequest(target="", seed=self.seed),

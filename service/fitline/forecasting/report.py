@@ -1,13 +1,11 @@
 """From fits and backtests to the model that is stored, with its scores and reference rows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from fitline.errors import Notice
 from fitline.forecasting.backtest import Backtest
-from fitline.forecasting.blending import choose_weights, honest_forecasts
 from fitline.forecasting.calibration import calibrate
 from fitline.forecasting.plan import ForecastPlan
 from fitline.forecasting.reference_rows import reference_rows
@@ -37,15 +35,18 @@ from fitline.learning.selection.metrics import Scorer
 
 
 def report(
-    plan: ForecastPlan, model: Forecaster, last_fold: PooledModels, backtest: Backtest
+    plan: ForecastPlan,
+    model: Forecaster,
+    last_fold: PooledModels,
+    backtest: Backtest,
+    blended: Floats,
 ) -> Trained:
-    horizon, objective = plan.options.horizon, plan.objective
-    values = within(plan.bounds, honest_forecasts(backtest, horizon, objective))
-    weights = choose_weights(backtest, np.ones(len(values), dtype=bool), horizon, objective)
-    errors = calibrate(backtest, values, objective)
+    """`blended` is the backtest's forecasts, by weights that saw nothing of their own fold."""
+    horizon, values = plan.options.horizon, within(plan.bounds, blended)
+    errors = calibrate(backtest, values)
     predictor = ForecastPredictor(
         schema=plan.schema,
-        components=(_component(plan, replace(model, weights=weights)),),
+        components=(_component(plan, model),),
         target_bounds=plan.bounds,
         errors=errors,
         backtest=backtest_record(backtest, values, len(plan.history), horizon),
@@ -73,7 +74,7 @@ def report(
         features=[FeatureSummary(name=each.name, type=each.type) for each in plan.schema.features],
         metrics=metrics,
         bounds=list(map(finite, plan.bounds)),
-        members=_members(weights, backtest),
+        members=_members(model.weights, backtest),
         forecast=ForecastSummary(**dict(plan.options), series_count=len(plan.history)),
         warnings=[*plan.warnings, *_diagnostics(plan, metrics, backtest)],
     )

@@ -1,16 +1,16 @@
 """What a user can ask of a forecast."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fitline.learning.request import Strict, TrainingRequest
 
 MAX_HORIZON = 10_000
 MAX_SEASON = 100_000
-STEP_PATTERN = (
-    r"^(?:([1-9][0-9]{0,5}) ?)?(second|minute|hour|day|business_day|week|month|quarter|year)s?$"
-)
+_UNITS = "second", "minute", "hour", "day", "business_day", "week", "month", "quarter", "year"
+STEP_PATTERN = re.compile(rf"(?:([1-9][0-9]{{0,3}}) ?)?({'|'.join(_UNITS)})s?")
 
 _NO_CHOICE = "a forecast blends its own members"
 _NOT_SUPPORTED = {
@@ -40,8 +40,9 @@ class ForecastOptions(Strict):
     known: list[str] = Field(
         default=[], max_length=50, description="Columns whose future values you will send."
     )
-    step: Annotated[str, Field(pattern=STEP_PATTERN)] | None = Field(
+    step: str | None = Field(
         default=None,
+        examples=["month"],
         description="Such as `hour`, `business_day`, `month` or `15 minutes`. "
         "By default it is found from the dates.",
     )
@@ -50,6 +51,13 @@ class ForecastOptions(Strict):
         max_length=3,
         description="Their lengths in steps, such as `[24, 168]`. By default the calendar's.",
     )
+
+    @field_validator("step")
+    @classmethod
+    def _check_step(cls, step: str | None) -> str | None:
+        if step is not None and not STEP_PATTERN.fullmatch(step):
+            raise ValueError(f"a step is one of {', '.join(_UNITS)}, or such as '15 minutes'")
+        return step
 
 
 class ForecastingRequest(TrainingRequest):

@@ -1,7 +1,5 @@
 """Finding the step of a table's times, and the seasons that go with it."""
 
-import re
-
 import numpy as np
 
 from fitline.errors import BadInput
@@ -39,7 +37,10 @@ def find_grid(times: Floats, gaps: Floats, is_date: bool, step: str | None) -> T
         months = ticks(times, "month")
         days, left = np.floor(times) - first_days(months), first_days(months + 1) - np.floor(times)
         is_at_end = np.median(left) <= _DAYS_OF_GRACE and np.ptp(left) <= np.ptp(days)
-        return TimeGrid(unit, size, grid.phase, 30 if is_at_end else int(_commonest(days)))
+        day = 30 if is_at_end else int(_commonest(days))
+        dates = np.floor(times).astype(np.int64).astype("datetime64[D]")
+        avoids_weekends = bool(np.ptp(left if is_at_end else days) and np.is_busday(dates).all())
+        return TimeGrid(unit, size, grid.phase, day, avoids_weekends)
     if step and "business_day" in step:
         return TimeGrid(unit, size, grid.phase, cycle=7, slots=_BUSINESS_DAYS)
     # Steps of the week that never have a row, such as weekends or nights, are not periods.
@@ -96,7 +97,7 @@ def usual_horizon(grid: TimeGrid) -> int:
 
 
 def _parsed(step: str) -> tuple[Unit, int]:
-    match = re.fullmatch(STEP_PATTERN, step)
+    match = STEP_PATTERN.fullmatch(step)
     assert match is not None
     if match[2] == "business_day" and match[1] not in (None, "1"):
         raise BadInput("bad_step", "forecast.step: business days go one at a time. Try 'week'.")

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from fitline.errors import Notice
 from fitline.forecasting.backtest import Backtest, backtest_fold, choose_origins, joined
-from fitline.forecasting.blending import PRIOR
+from fitline.forecasting.blending import Blender
 from fitline.forecasting.plan import ForecastPlan
 from fitline.forecasting.pooled import PooledFitter
 from fitline.forecasting.report import report
@@ -66,14 +67,16 @@ def _train(
 ) -> Generator[Progress, None, Trained]:
     """`effort` is the share of the usual rows that the regressions get."""
     history, layout, request = plan.history, plan.layout, plan.request
-    amounts = tuple(index for index, each in enumerate(layout.known) if not each.has_levels)
-    design = Design(layout.grid, plan.options.horizon, amounts)
+    design = Design.of(layout, history, plan.options.horizon)
     until = time.time() + (1 + _PLANNED_SHARE) / 2 * (end - time.monotonic())
     fitter = PooledFitter(history, design, layout.known, plan.objective, request.seed, until)
+    blender = Blender(plan.objective, design.horizon, bool(history.seasons))
 
     def fit(cutoff: int, rows: int) -> Forecaster:
         fitted = Smoothing.of(history, cutoff), design, fitter.fit(cutoff, int(effort * rows))
-        return Forecaster(layout, plan.keys, history, *fitted, PRIOR, request.bounds is None)
+        return Forecaster(
+            layout, plan.keys, history, *fitted, blender.prior, request.bounds is None
+        )
 
     def test(fold: int) -> tuple[PooledModels, Backtest]:
         model = fit(int(folds[fold][0]), _FOLD_ROWS)
@@ -86,7 +89,9 @@ def _train(
             tests.append(each)
             if effort:
                 yield Progress(len(tests), len(folds) + 1)
-        model = report(plan, final.result(), tests[-1][0], joined([each for _, each in tests]))
+    backtest = joined([each for _, each in tests])
+    model = replace(final.result(), weights=blender.weights(backtest))
+    trained = report(plan, model, tests[-1][0], backtest, blender.nested_forecasts(backtest))
     if effort:
         yield Progress(len(folds) + 1, len(folds) + 1)
-    return model
+    return trained

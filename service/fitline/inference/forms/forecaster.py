@@ -9,13 +9,13 @@ from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.inference.hashing import Hashes
 from fitline.inference.serialization import stored
 from fitline.inference.series.errors import Forecasts
-from fitline.inference.series.history import History, Queries
+from fitline.inference.series.history import LOWS, History, Queries
 from fitline.inference.series.lags import lags_of
 from fitline.inference.series.layout import SeriesLayout, key_hashes
 from fitline.inference.series.pooled import Design, PooledModels
 from fitline.inference.series.smoothing import METHODS, Smoothing
 
-MEMBERS = (*METHODS, "huber", "gradient_boosting")
+MEMBERS = (*METHODS, "seasonal_median", "huber", "gradient_boosting")
 
 
 @stored("Forecaster")
@@ -79,11 +79,12 @@ class Forecaster:
     def forecasts(self, queries: Queries) -> Forecasts:
         history, lags = self.history, lags_of(self.history, queries)
         pooled = self.pooled.forecasts(self.design, history, queries, lags)
-        lows = history.running[2, history.offsets[queries.series] + queries.origins]
+        own = self.smoothing.forecasts(history, queries), lags.seasonal_medians
+        lows = history.running[LOWS, history.offsets[queries.series] + queries.origins]
         # Past the horizon nothing was tested, and the spread grows by a rule of its own.
         tested = replace(queries, steps=np.minimum(queries.steps, self.design.horizon))
         return Forecasts(
-            members=np.hstack([self.smoothing.forecasts(history, queries), pooled]),
+            members=np.column_stack([*own, pooled]),
             floors=np.where(self.floors_at_zero & (lows >= 0), 0, -np.inf),
             is_intermittent=lags.is_intermittent,
             levels=lags.levels,

@@ -51,7 +51,7 @@ def forecast(model: Forecaster, x: Tensor, apply: Apply) -> Tensor:
 def _with_known(
     model: Forecaster, rows: Floats, x: Tensor, look_up: Callable[[Floats], Tensor], apply: Apply
 ) -> Tensor:
-    """Each column that the regressions read is a straight line in at most one known column."""
+    """Each column that the regressions read is a parabola in at most one known column."""
     queries, width = model.queries(rows), len(model.layout.known)
     lags, forecasts = lags_of(model.history, queries), model.forecasts(queries)
     known = [x.columns([rows.shape[1] - width + index]) for index in range(width)]
@@ -60,19 +60,23 @@ def _with_known(
         asked = replace(queries, known=np.tile(values, (len(queries), 1)))
         return model.design.matrices(model.history, asked, lags)
 
+    # A power of two as the distance between the points keeps a category's number exact.
+    sizes = 2 ** np.ceil(np.log2(np.abs(model.history.known).max(axis=0) + 1e-12))
     bases = matrices(np.zeros(width))
     inputs = list(map(look_up, bases))
-    for column, unit in zip(known, np.eye(width), strict=True):
-        for index, (base, moved) in enumerate(zip(bases, matrices(unit), strict=True)):
-            if len(changed := np.flatnonzero((moved != base).any(axis=0))):
-                slopes = look_up((moved - base)[:, changed])
-                inputs[index] += (slopes * column) @ np.eye(base.shape[1])[changed]
+    for column, move in zip(known, np.diag(sizes), strict=True):
+        moved = column / move.sum()
+        for index, (up, down) in enumerate(zip(matrices(move), matrices(-move), strict=True)):
+            if len(changed := np.flatnonzero((up != down).any(axis=0))):
+                slope, bend = (up - down) / 2, (up + down) / 2 - bases[index]
+                terms = (look_up(bend[:, changed]) * moved + look_up(slope[:, changed])) * moved
+                inputs[index] += terms @ np.eye(up.shape[1])[changed]
 
     weights = model.weights[lags.is_intermittent.astype(np.int64)]
     is_forward = ~model.is_backcast(*model.indices(rows))
     own = (forecasts.members * weights)[:, :-2].sum(axis=1) + weights[:, -2:].sum(1) * lags.centres
     total = look_up(np.where(is_forward, own, model.predict(rows)))
-    shares = weights[:, -2:].sum(axis=1) * ~lags.is_intermittent, weights[:, -1]
+    shares = weights[:, -2] * ~lags.is_intermittent, weights[:, -1]
     pooled = model.pooled.linear, model.pooled.trees
     for component, matrix, share in zip(pooled, inputs, shares, strict=True):
         if component is not None:

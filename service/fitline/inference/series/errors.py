@@ -12,8 +12,10 @@ from fitline.inference.serialization import stored
 # Quantiles are kept at these normal scores, between which they are nearly straight.
 SCORES = np.linspace(-8.5, 8.5, 171)
 _TINY = 1e-16
-# The usual error of all series counts as this many of a series' own.
-_PRIOR_ERRORS, _MIN_OWN = 2, 8
+# With fewer values a series borrows the usual error of all. It shows no season or trend yet, and
+# so errs more than they do.
+_ENOUGH_VALUES, _SHORT_SERIES_FACTOR = 5, 2
+_STEP_POWERS = np.array([0, 0, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,10 @@ class Forecasts:
     origins: Ints
     steps: Ints
 
+    @property
+    def scales(self) -> Floats:
+        return self.sizes[:, 0]
+
     def blended(self, weights: Floats) -> Floats:
         """`weights` has a row for ordinary series and a row for intermittent ones."""
         own = weights[self.is_intermittent.astype(np.int64)]
@@ -38,13 +44,12 @@ class Forecasts:
 
     def spread_factors(self, values: Floats, relative_size: float) -> Floats:
         """The `sizes`, the step, and how large the forecast is for its series."""
-        trust = (self.origins / (self.origins + _PRIOR_ERRORS))[:, None] ** 2
-        usual = relative_size * self.levels[:, None] * self.steps[:, None] ** np.array([0, 0, 0.5])
         # An error of 0 in a few origins is luck where the series has changed at all.
         sizes = np.maximum(self.sizes, 0.1 * self.sizes[:, :1])
-        sizes = np.where(
-            self.origins[:, None] < _MIN_OWN, trust * sizes + (1 - trust) * usual, sizes
-        )
+        if (self.origins < _ENOUGH_VALUES).any():
+            trust = np.minimum(self.origins / _ENOUGH_VALUES, 1)[:, None]
+            usual = (relative_size * self.levels)[:, None] * self.steps[:, None] ** _STEP_POWERS
+            sizes = trust * sizes + (1 - trust) * _SHORT_SERIES_FACTOR * usual
         height = np.abs(values) / np.maximum(self.levels, 1e-300)
         height = np.where(self.floors == 0, np.minimum(np.maximum(height, 0.2), 5), 1)
         return np.column_stack([sizes, self.steps, height])

@@ -26,6 +26,8 @@ class TimeGrid:
     phase: int
     day: int = 0
     """Of the month, from 0, on which a monthly period is dated. A shorter month gives its last."""
+    avoids_weekends: bool = False
+    """Whether that date moves to a business day: back from a month's last day, and else on."""
     cycle: int = 1
     slots: tuple[int, ...] = (0,)
     """Which steps of each `cycle` are periods. Business days are five of every seven."""
@@ -43,7 +45,12 @@ class TimeGrid:
         cycles, slots = np.divmod(periods, len(self.slots))
         starts = self.phase + self.size * (cycles * self.cycle + np.take(self.slots, slots))
         if self.unit == "month":
-            return np.minimum(first_days(starts) + self.day, first_days(starts + 1) - 1)
+            days = np.minimum(first_days(starts) + self.day, first_days(starts + 1) - 1)
+            if self.avoids_weekends:
+                dates = days.astype(np.int64).astype("datetime64[D]")
+                roll: Literal["backward", "forward"] = "backward" if self.day > 25 else "forward"
+                days = np.busday_offset(dates, 0, roll).astype(np.float64)
+            return days
         times: Floats = starts / (SECONDS_A_DAY if self.unit == "second" else 1)
         return times
 

@@ -11,6 +11,8 @@ from fitline.inference.serialization import stored
 
 # A missing value is filled from the season before, moved as this many recent values have moved.
 _MOVES_TO_FILL = 3
+# The rows of `History.running`.
+VALUES, FILLED, SUMS, LOWS = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class History:
 
     @cached_property
     def running(self) -> Floats:
-        """Rows of the values with none missing, and of their running sums and minimums.
+        """Rows of the values, of the same with none missing, and of running sums and minimums.
 
         Each cell depends only on those before it.
         """
@@ -137,14 +139,15 @@ def _latest_values(values: Floats) -> Ints:
 
 @compiled(VECTOR, INDEXES, WHOLE)
 def _running(values: Floats, offsets: Ints, season: int) -> Floats:
-    running = np.empty((3, len(values)))
-    filled, sums, lows = running[0], running[1], running[2]
+    running = np.empty((4, len(values)))
+    running[VALUES] = values
+    filled, sums, lows = running[FILLED], running[SUMS], running[LOWS]
     for series in range(len(offsets) - 1):
-        total, low = 0.0, math.inf
+        total, low, high = 0.0, math.inf, -math.inf
         for cell in range(offsets[series], offsets[series + 1]):
             value = values[cell]
             if not math.isnan(value):
-                low = min(low, value)
+                low, high = min(low, value), max(high, value)
             elif season == 1 or cell - offsets[series] < season + _MOVES_TO_FILL:
                 value = filled[cell - 1]
             else:
@@ -152,7 +155,7 @@ def _running(values: Floats, offsets: Ints, season: int) -> Floats:
                 # The move fades in a long gap, which would otherwise drift without end.
                 for back in range(cell - _MOVES_TO_FILL, cell):
                     value += (filled[back] - filled[back - season]) / (_MOVES_TO_FILL + 0.5)
-                value = max(value, min(low, filled[cell - 1]))
+                value = min(max(value, low), high)
             total += value
             filled[cell], sums[cell], lows[cell] = value, total, low
     return running

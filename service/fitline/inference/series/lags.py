@@ -1,12 +1,11 @@
 """A series' past as a row of features, on a scale that all series share."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.inference.compiled import INDEXES, MATRIX, OUTPUT, Flags, Floats, Ints, compiled
-from fitline.inference.series.history import History, Queries
+from fitline.inference.compiled import INDEXES, MATRIX, WHOLE, Flags, Floats, Ints, compiled
+from fitline.inference.series.history import FILLED, LOWS, SUMS, VALUES, History, Queries
 from fitline.inference.series.windows import (
     mean,
     mean_change,
@@ -17,15 +16,14 @@ from fitline.inference.series.windows import (
 )
 
 # Syntetos and Boylan call demand intermittent from 1.32 periods a sale, which is this many zeros.
-INTERMITTENT_SHARE = 0.24
+_INTERMITTENT_SHARE = 0.24
 # In typical changes. A feature beyond this tells a regression no more.
 _LIMIT = 15.0
 _RECENT = 4
-
-# The columns that describe the series, before those that are forecasts or changes of it.
-CENTRE, SCALE, LEVEL, ROUGHNESS, ZEROS, AGE = range(6)
-_DESCRIPTIONS, _PLAIN, _A_SEASON = 6, 11, 11
-_A_KNOWN = 4
+# Their median is not moved by a holiday or a promotion in one or two of them.
+_MEDIAN_LAGS = 5
+_DAYS_A_WEEK = 7
+_ARGUMENTS = MATRIX, INDEXES, INDEXES, INDEXES, INDEXES, WHOLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,166 +32,149 @@ class Lags:
 
     centres: Floats
     scales: Floats
+    """A typical change over a season, as MASE has it. It is 0 for a constant series."""
     levels: Floats
     """The mean absolute size of recent values."""
     is_intermittent: Flags
     changes: Floats
     """Simple forecasts and growths, as such targets."""
+    roughness: Floats
+    """Near 0 where the series wanders smoothly, and over 1 where it is noise about a level."""
     context: Floats
-    """What says which of those to trust."""
-
-    @property
-    def roughness(self) -> Floats:
-        return self.context[:, 0]
+    """What else says which of the changes to trust."""
+    seasonal_medians: Floats
+    """Of the last few values at this point of the season, which for hours is the week."""
 
 
 def lags_of(history: History, queries: Queries) -> Lags:
-    seasons = np.array(history.seasons, np.int64)
-    rows = np.zeros(
-        (len(queries), _DESCRIPTIONS + len(seasons) + _PLAIN + _A_SEASON * len(seasons))
-    )
-    asked = queries.series, queries.origins, queries.steps
-    _fill(history.running, history.offsets, seasons, *asked, rows)
-    first_change = _DESCRIPTIONS + len(seasons)
+    arrays = history.running, history.offsets, queries.series, queries.origins, queries.steps
+    described = _describe(*arrays, history.season)
+    median, level, scale, roughness, zeros, _ = described.T
+    latest, means, growths = _plain(*arrays, history.season)
+    centre, forecasts, changes, context = latest[:, 0], [latest], [growths], [described[:, 3:]]
+    means, medians = np.column_stack([means, median]), median
+    for season, inner in zip(history.seasons, (1, *history.seasons), strict=False):
+        own, effects, reliability = _seasonal(*arrays, season, inner)
+        forecasts, changes = [*forecasts, own], [*changes, effects]
+        context.append(reliability[:, None])
+        if inner == 1:
+            centre = np.where(np.isnan(own[:, 0]), centre, (own[:, 0] + own[:, 1]) / 2)
+            medians = np.where(np.isnan(own[:, -1]), medians, own[:, -1])
+            means += (reliability * effects[:, 0])[:, None]
+        elif season <= _DAYS_A_WEEK * inner:
+            # Further ahead, the last few hours say less than the usual week does.
+            medians = np.where(queries.origins >= _MEDIAN_LAGS * season, own[:, -1], medians)
+            centre = medians + (centre - medians) / (1 + queries.steps / inner)
+    is_intermittent = zeros > _INTERMITTENT_SHARE
+    centre = np.where(is_intermittent, median, centre)
+    # One per cent of the level, by which growth in proportion can be learnt.
+    changes.append((0.01 * centre * np.sqrt(queries.steps))[:, None])
+    scaled = np.hstack([np.hstack([*forecasts, means]) - centre[:, None], *changes])
+    scaled /= np.where(scale > 0, scale, np.inf)[:, None]
+    scaled = np.where(np.isnan(scaled), 0, np.minimum(np.maximum(scaled, -_LIMIT), _LIMIT))
     return Lags(
-        centres=rows[:, CENTRE],
-        scales=rows[:, SCALE],
-        levels=rows[:, LEVEL],
-        is_intermittent=rows[:, ZEROS] > INTERMITTENT_SHARE,
-        changes=rows[:, first_change:],
-        context=rows[:, ROUGHNESS:first_change],
+        centre, scale, level, is_intermittent, scaled, roughness, np.hstack(context), medians
     )
 
 
-def known_changes(history: History, queries: Queries, columns: tuple[int, ...]) -> Floats:
-    """How far each of these known columns is from its values in the lags."""
-    rows = np.empty((len(queries), _A_KNOWN * len(columns)))
-    if columns:
-        asked = queries.series, queries.origins, queries.steps, queries.known
-        seasons = np.array(history.seasons or (1,))
-        _fill_known(history.known, history.offsets, seasons, np.array(columns), *asked, rows)
+@compiled(*_ARGUMENTS)
+def _describe(
+    running: Floats, offsets: Ints, series: Ints, origins: Ints, steps: Ints, season: int
+) -> Floats:
+    """Recent values' median, size, typical change, roughness and zeros; and the series' age."""
+    rows, window = np.empty((len(series), 6)), max(4 * season, 24)
+    for row, own in enumerate(series):
+        origin, y = origins[row], running[FILLED, offsets[own] :]
+        if row and own == series[row - 1] and origin == origins[row - 1]:
+            rows[row] = rows[row - 1]
+            continue
+        values = running[VALUES, offsets[own] :]
+        scale = 0.8 * mean_change(y, values, origin, season, window)
+        scale += 0.2 * mean_change(y, values, origin, season, origin)
+        # A series that repeats itself exactly still has a shape to scale.
+        scale = max(scale, 0.05 * mean_change(y, values, origin, 1, window))
+        turns = changes = 0.0
+        for at in range(origin, max(origin - window, season), -1):
+            change = y[at] - y[at - season]
+            turns += abs(change - y[at - 1] + y[at - 1 - season])
+            changes += abs(change)
+        # Weekly counts need more than four seasons for a steady median.
+        recent = y[max(origin + 1 - max(window, min(8 * season, 56)), 0) : origin + 1]
+        rows[row] = (
+            np.median(recent),
+            np.abs(recent).mean(),
+            scale,
+            min(turns / changes, 2.0) if changes else 1.0,
+            (recent == 0).mean(),
+            min(origin / window, 1.0),
+        )
     return rows
 
 
-@compiled(MATRIX, INDEXES, INDEXES, INDEXES, INDEXES, INDEXES, OUTPUT)
-def _fill(
+@compiled(*_ARGUMENTS)
+def _plain(
+    running: Floats, offsets: Ints, series: Ints, origins: Ints, steps: Ints, season: int
+) -> tuple[Floats, Floats, Floats]:
+    """The latest values; means over whole seasons; and the growth to come at three slopes."""
+    latest, means, growths = np.empty((3, len(series), 3))
+    for row, own in enumerate(series):
+        y, sums = running[FILLED, offsets[own] :], running[SUMS, offsets[own] :]
+        origin = origins[row]
+        latest[row] = y[origin], y[max(origin - 1, 0)], mean(sums, origin, _RECENT)
+        for column, seasons in enumerate((2, 4, 12)):
+            means[row, column] = mean(sums, origin, seasons * max(season, 2))
+        for column, span in enumerate((max(season // 4, 1), 3 * season, 10 * season)):
+            growths[row, column] = slope(sums, origin, season, span) * steps[row]
+    return latest, means, growths
+
+
+@compiled(*_ARGUMENTS, WHOLE)
+def _seasonal(
     running: Floats,
     offsets: Ints,
-    seasons: Ints,
     series: Ints,
     origins: Ints,
     steps: Ints,
-    rows: Floats,
-) -> None:
-    season = seasons[0] if len(seasons) else 1
-    first_change, window = _DESCRIPTIONS + len(seasons), max(4 * season, 24)
-    adjusted = np.empty((len(seasons), 2))
-    scale = level = roughness = zeros = median = 0.0
+    season: int,
+    inner: int,
+) -> tuple[Floats, Floats, Floats]:
+    """Forecasts by this season, or NaN with less than one; its effects; and their reliability."""
+    forecasts, effects = np.full((len(series), 9), np.nan), np.zeros((len(series), 3))
+    shares = np.zeros(len(series))
+    share = last = recent = 0.0
     for row, own in enumerate(series):
-        origin, step, start, out = origins[row], steps[row], offsets[own], rows[row]
-        y, sums = running[0, start:], running[1, start:]
-        is_positive, at = running[2, start + origin] > 0, origin + step
+        origin = origins[row]
+        if origin + 1 < season:
+            continue
+        y, sums = running[FILLED, offsets[own] :], running[SUMS, offsets[own] :]
+        is_positive, at = running[LOWS, offsets[own] + origin] > 0, origin + steps[row]
+        if not row or own != series[row - 1] or origin != origins[row - 1]:
+            # The seasonally adjusted last value, and the mean of the last few.
+            share = seasonal_reliability(y, origin, season, inner)
+            recent, count = 0.0, min(_RECENT, origin + 1)
+            for past in range(origin + 1 - count, origin + 1):
+                effect = seasonal_effect(y, sums, past, origin, season, is_positive)
+                last = y[past] - share * effect
+                recent += last / count
 
-        if row and own == series[row - 1] and origin == origins[row - 1]:
-            out[:first_change] = rows[row - 1, :first_change]
-        else:
-            recent = y[max(origin + 1 - max(window, min(8 * season, 56)), 0) : origin + 1]
-            median, level, zeros = np.median(recent), np.abs(recent).mean(), (recent == 0).mean()
-            scale = 0.8 * mean_change(y, origin, season, window)
-            scale += 0.2 * mean_change(y, origin, season, origin)
-            # A series that repeats itself exactly still has a shape to scale.
-            scale = max(scale, 0.05 * mean_change(y, origin, 1, window))
-            near, far = 0.0, 0.0
-            for back in range(origin, max(origin - window, season), -1):
-                change = y[back] - y[back - season]
-                near += abs(change - y[back - 1] + y[back - 1 - season])
-                far += abs(change)
-            roughness = near / far if far else 1.0
-            out[SCALE], out[LEVEL], out[ROUGHNESS] = scale, level, min(roughness, 2.0)
-            out[ZEROS], out[AGE] = zeros, min(origin / window, 1.0)
-            for index, each in enumerate(seasons):
-                share = seasonal_reliability(y, origin, each, seasons[index - 1] if index else 1)
-                out[_DESCRIPTIONS + index], adjusted[index] = share, 0.0
-                count = min(_RECENT, origin + 1)
-                for back in range(origin + 1 - count, origin + 1):
-                    effect = seasonal_effect(y, sums, back, origin, each, is_positive)
-                    adjusted[index, 0] = y[back] - share * effect
-                    adjusted[index, 1] += adjusted[index, 0] / count
-
-        centre, shift, column = y[origin], 0.0, first_change + _PLAIN
-        for index, each in enumerate(seasons):
-            effect = seasonal_effect(y, sums, at, origin, each, is_positive)
-            usual = out[_DESCRIPTIONS + index] * effect
-            if index == 0:
-                centre, shift = adjusted[0].mean() + usual, usual
-            if zeros > INTERMITTENT_SHARE:
-                centre = median
-            if origin + 1 >= each:
-                lag = seasonal_lag(at, origin, each)
-                back = min(at - lag, origin // each * each)
-                half = min(max(each // 2, 2), origin - back + 1)
-                total, count = 0.0, 0
-                for past in range(lag, max(lag - _RECENT * each, -1), -each):
-                    total += y[past]
-                    count += 1
-                near = seasonal_effect(y, sums, at - 1, origin, each, is_positive)
-                near += seasonal_effect(y, sums, at + 1, origin, each, is_positive)
-                growth = slope(sums, origin, each, each) * step
-                moved = mean(sums, origin, half) - mean(sums, origin - back, half)
-                out[column] = adjusted[index, 0] + usual - centre
-                out[column + 1] = adjusted[index, 1] + usual - centre
-                out[column + 2] = mean(sums, origin, each) + usual - centre
-                out[column + 3] = y[lag] - centre
-                out[column + 4] = y[lag] + y[origin] - y[origin - back] - centre
-                out[column + 5] = y[lag] + moved - centre
-                out[column + 6] = y[lag - each if lag >= each else lag] - centre
-                out[column + 7] = total / count - centre
-                out[column + 8] = effect
-                out[column + 9] = near / 2 - effect
-                out[column + 10] = growth
-            column += _A_SEASON
-        if zeros > INTERMITTENT_SHARE:
-            centre = median
-
-        base, column = max(season, 2), first_change
-        out[column] = y[origin] - centre
-        out[column + 1] = y[max(origin - 1, 0)] - centre
-        out[column + 2] = mean(sums, origin, _RECENT) - centre
-        out[column + 3] = mean(sums, origin, 2 * base) + shift - centre
-        out[column + 4] = mean(sums, origin, 4 * base) + shift - centre
-        out[column + 5] = mean(sums, origin, 12 * base) + shift - centre
-        out[column + 6] = median + shift - centre
-        out[column + 7] = slope(sums, origin, season, max(season // 4, 1)) * step
-        out[column + 8] = slope(sums, origin, season, 3 * season) * step
-        out[column + 9] = slope(sums, origin, season, 10 * season) * step
-        out[column + 10] = 0.01 * centre * math.sqrt(step)
-        for column in range(first_change, len(out)):
-            out[column] = min(max(out[column] / scale, -_LIMIT), _LIMIT) if scale else 0.0
-        out[CENTRE] = centre
-
-
-@compiled(MATRIX, INDEXES, INDEXES, INDEXES, INDEXES, INDEXES, INDEXES, MATRIX, OUTPUT)
-def _fill_known(
-    known: Floats,
-    offsets: Ints,
-    seasons: Ints,
-    columns: Ints,
-    series: Ints,
-    origins: Ints,
-    steps: Ints,
-    wanted: Floats,
-    rows: Floats,
-) -> None:
-    season, longest = seasons[0], seasons[-1]
-    for row, own in enumerate(series):
-        origin, at = origins[row], origins[row] + steps[row]
-        for index, column in enumerate(columns):
-            x = known[offsets[own] : offsets[own] + origin + 1, column]
-            recent = x[-max(2 * season, 8) :]
-            lag, far_lag = seasonal_lag(at, origin, season), seasonal_lag(at, origin, longest)
-            usual = x[lag::-season][:_RECENT].mean() if lag >= 0 else recent.mean()
-            before = x[-1], recent.mean(), usual, x[far_lag] if far_lag >= 0 else usual
-            # A price counts by its relative change, and a switch as it is.
-            unit = recent.mean() if recent.min() > 0 else 1.0
-            for place, value in enumerate(before):
-                rows[row, _A_KNOWN * index + place] = (wanted[row, column] - value) / unit
+        effect = seasonal_effect(y, sums, at, origin, season, is_positive)
+        usual, lag = share * effect, seasonal_lag(at, origin, season)
+        back = min(at - lag, origin // season * season)
+        half = min(max(season // 2, 2), origin - back + 1)
+        forecasts[row] = (
+            last + usual,
+            recent + usual,
+            mean(sums, origin, season) + usual,
+            y[lag],
+            y[lag] + y[origin] - y[origin - back],
+            y[lag] + mean(sums, origin, half) - mean(sums, origin - back, half),
+            y[lag - season if lag >= season else lag],
+            y[lag::-season][:_RECENT].mean(),
+            np.median(y[lag::-season][:_MEDIAN_LAGS]),
+        )
+        # The neighbours' effects allow for a holiday that moves.
+        before = seasonal_effect(y, sums, at - 1, origin, season, is_positive)
+        after = seasonal_effect(y, sums, at + 1, origin, season, is_positive)
+        growth = slope(sums, origin, season, season) * steps[row]
+        shares[row], effects[row] = share, (effect, (before + after) / 2 - effect, growth)
+    return forecasts, effects, shares

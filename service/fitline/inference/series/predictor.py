@@ -12,6 +12,7 @@ from fitline.inference.forms import Forecaster
 from fitline.inference.intervals import Levels
 from fitline.inference.predictor import Answer, Predictor, within
 from fitline.inference.serialization import stored
+from fitline.inference.series.checks import check_known, check_times
 from fitline.inference.series.errors import ForecastErrors
 from fitline.inference.series.layout import cell_of
 
@@ -76,8 +77,8 @@ class ForecastPredictor(Predictor):
         answer = super()._answer(matrix, interval, quantiles, first_row)
         layout = self.forecaster.layout
         if self.is_asked_for:
-            layout.check_times(rows := matrix[:, self.order], "rows", first_row)
-            layout.check_known(rows, "rows", "Send the value that is planned or expected.")
+            check_times(layout, rows := matrix[:, self.order], "rows")
+            check_known(layout, rows, "rows", "Send the value that is planned or expected.")
         own = self._forecast_notices(self.components[0].encoder.apply(matrix), first_row)
         # Later dates are what it is for, and a new series is no outlier.
         roles = {each.name for each in (layout.time, *layout.keys)}
@@ -88,7 +89,8 @@ class ForecastPredictor(Predictor):
         model, layout = self.forecaster, self.forecaster.layout
         times, keys, _ = layout.split(encoded)
         for row in np.flatnonzero(~model.find(keys)[1])[:1]:
-            detail = f"The model has no history of the series in row {first_row + row}."
+            names = " and ".join(quoted(each.name) for each in layout.keys)
+            detail = f"The model has no history of row {first_row + row}'s {names}."
             way_out = "Send its past rows as history to POST /forecast."
             if self.is_asked_for:
                 raise BadInput("unknown_series", f"{detail} Check its spelling. {way_out}")

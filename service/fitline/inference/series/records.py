@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.errors import BadInput, Notice
+from fitline.errors import BadInput, Notice, quoted
 from fitline.inference.compiled import Floats
 from fitline.inference.schema import UNSEEN, Feature, Schema
+from fitline.inference.series.checks import check_times
 from fitline.inference.series.layout import SeriesLayout
 from fitline.tables.columns import category_key
 from fitline.tables.names import positions
@@ -31,19 +32,31 @@ class RecordReader:
         return self._read(records, self.layout.keys, "series")
 
     def history(self, records: Records) -> tuple[Floats, Floats]:
-        """The rows, and their targets."""
-        rows = self._dated(records, (*self.layout.schema.features, self.layout.target), "history")
-        for row in np.flatnonzero(np.abs(rows[:, -1]) > _LARGEST_VALUE)[:1]:
-            detail = f"history: row {row} has a value beyond {_LARGEST_VALUE:g}. Correct it."
-            raise BadInput("number_too_large", detail)
-        return rows[:, :-1], rows[:, -1]
+        """The rows that have a target, and their targets."""
+        target = self.layout.target
+        rows = self._dated(records, (*self.layout.schema.features, target), "history")
+        if (np.abs(rows) > _LARGEST_VALUE).any():
+            detail = f"history: a value is beyond {_LARGEST_VALUE:g}, which cannot be squared."
+            raise BadInput("number_too_large", f"{detail} Correct it, or leave that row out.")
+        if (is_empty := np.isnan(rows[:, -1])).any():
+            detail = (
+                f"history: {is_empty.sum()} rows are left out for lack of {quoted(target.name)}."
+            )
+            self.notices.append(
+                Notice(code="rows_without_target", detail=detail, column=target.name)
+            )
+        return rows[~is_empty, :-1], rows[~is_empty, -1]
 
     def future(self, records: Records) -> Floats:
+        if records and not self.layout.known:
+            detail = "future is not used, since the model has no known columns."
+            records, hint = (), "To forecast chosen dates, send them to /predict."
+            self.notices.append(Notice(code="future_not_used", detail=f"{detail} {hint}"))
         return self._dated(records, self.layout.schema.features, "future")
 
     def _dated(self, records: Records, features: tuple[Feature, ...], field: str) -> Floats:
         rows = self._read(records, features, field)
-        self.layout.check_times(rows[:, : len(self.layout.schema.features)], field)
+        check_times(self.layout, rows, field)
         return rows
 
     def _read(self, records: Records, features: tuple[Feature, ...], field: str) -> Floats:

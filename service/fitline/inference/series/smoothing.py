@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.inference.compiled import INDEXES, MATRIX, VECTOR, WHOLE, Floats, Ints, compiled
 from fitline.inference.serialization import stored
-from fitline.inference.series.history import History, Queries
+from fitline.inference.series.history import FILLED, LOWS, SUMS, History, Queries
 from fitline.inference.series.windows import (
     mean,
     seasonal_effect,
@@ -29,10 +29,12 @@ _UNTRENDED = len(_ALPHAS)
 _TREND_PENALTY = 6.0
 _MIN_FITTED, _FITTED_SEASONS = 100, 8
 _FIRST_VALUES = 4
+# Dividing by a smaller seasonal factor would blow up that period's noise.
+_MIN_FACTOR = 0.02
 _ERROR_SAMPLES = 37
 
 # The columns of `Smoothing.settings` and of `Smoothing.states`.
-IS_MULTIPLICATIVE, PHI, DRIFT, THETA_ALPHA = range(4)
+IS_MULTIPLICATIVE, PHI, DRIFT = range(3)
 LEVEL, TREND, THETA_LEVEL = range(3)
 
 
@@ -56,7 +58,7 @@ class Smoothing:
 
     def forecasts(self, history: History, queries: Queries) -> Floats:
         """A column for each of `METHODS`."""
-        return _forecasts(history.running[0], *self._arrays(history, queries))
+        return _forecasts(history.running[FILLED], *self._arrays(history, queries))
 
     def error_sizes(self, history: History, queries: Queries) -> Floats:
         """Columns of the mean absolute error before each origin: a step ahead, and at its step."""
@@ -104,11 +106,15 @@ def _choose(adjusted: Floats, candidates: Floats, untrended: int) -> tuple[int, 
 def _fit(
     values: Floats, running: Floats, offsets: Ints, counts: Ints, season: int, candidates: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    settings, effects = np.zeros((len(counts), 4)), np.zeros((len(counts), season))
+    settings, effects = np.zeros((len(counts), 3)), np.zeros((len(counts), season))
     states = np.empty((len(values), 3))
     for series, count in enumerate(counts):
         start, end, last = offsets[series], offsets[series + 1], count - 1
-        y, sums, is_positive = running[0, start:], running[1, start:], running[2, start + last] > 0
+        y, sums, is_positive = (
+            running[FILLED, start:],
+            running[SUMS, start:],
+            running[LOWS, start + last] > 0,
+        )
         if season > 1:
             share = seasonal_reliability(y, last, season, 1)
             share /= mean(sums, last, season) if is_positive else 1.0
@@ -116,6 +122,8 @@ def _fit(
                 effects[series, at] = share * seasonal_effect(
                     y, sums, at, last, season, is_positive
                 )
+        if is_positive:
+            effects[series] = np.maximum(effects[series], _MIN_FACTOR - 1)
         effect = effects[series][np.arange(end - start) % season]
         adjusted = values[start:end] / (1 + effect) if is_positive else values[start:end] - effect
         fitted = adjusted[max(count - max(_MIN_FITTED, _FITTED_SEASONS * season), 0) : count]
@@ -135,7 +143,7 @@ def _fit(
                 level += max(alpha, 1 / (at + 1)) * (value - level)
                 theta_level += max(theta_alpha, 1 / (at + 1)) * (value - theta_level)
             states[start + at] = level, trend, theta_level
-        settings[series] = 1.0 if is_positive else 0.0, phi, slope / 2, theta_alpha
+        settings[series] = 1.0 if is_positive else 0.0, phi, slope / 2
     return settings, effects, states
 
 

@@ -3,6 +3,8 @@
 `y` has no missing value, and `sums` is its running sum. Nothing after `origin` is read.
 """
 
+import math
+
 from fitline.inference.compiled import Floats, inlined
 
 # A seasonal effect is a mean over this many seasons, each counting less than the next.
@@ -29,13 +31,17 @@ def slope(sums: Floats, origin: int, width: int, span: int) -> float:
 
 
 @inlined
-def mean_change(y: Floats, origin: int, lag: int, count: int) -> float:
-    """The mean absolute change over `lag` periods, of the last `count`. A short series has less."""
+def mean_change(y: Floats, values: Floats, origin: int, lag: int, count: int) -> float:
+    """The mean absolute change over `lag` periods, of the last `count` that have `values`.
+
+    A series that is too short for that lag gets a lag of 1.
+    """
     lag = lag if origin >= lag + min(lag, 4) - 1 else 1
     total, taken = 0.0, 0
     for at in range(origin, max(origin - count, lag - 1), -(1 + min(count, origin) // 200)):
-        total += abs(y[at] - y[at - lag])
-        taken += 1
+        if not math.isnan(values[at]):
+            total += abs(y[at] - y[at - lag])
+            taken += 1
     return total / max(taken, 1)
 
 
