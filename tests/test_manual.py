@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from examples import make_tables
+from scipy.stats import poisson
 
 ROOT = Path(__file__).parents[1]
 
@@ -73,7 +74,9 @@ def test_the_planning_task_finds_the_demand_that_the_sales_were_drawn_from(do_ta
     assert errors["model"] < errors["last_year"] / 2 and worst["series"].keys() == {"store"}
     orders = pl.read_csv(tmp_path / "orders.csv", try_parse_dates=True)
     orders = orders.join(make_tables.expected_sales(170), on=["store", "week"])
-    assert len(orders) == 5 * 8 and (orders["quantile_0.95"] > orders["units"]).all()
+    assert len(orders) == 5 * 8
+    chance_to_meet_demand = poisson.cdf(orders["quantile_0.95"], orders["units"]).mean()
+    assert chance_to_meet_demand == pytest.approx(0.95, abs=0.03)
     assert (orders["prediction"] / orders["units"] - 1).abs().mean() < 0.05
     assert (moved_on["store"], moved_on["week"]) == ("harbour", "2026-01-05")
     assert (tmp_path / "harbour.png").read_bytes().startswith(b"\x89PNG")
