@@ -11,7 +11,7 @@ from benchmarks.harness import Server, running_server
 
 from fitline.api.description import EXAMPLES, JSON, describe
 from fitline.serve import whole_app
-from openapi.postman import HOUSES, ID, LAST, collection
+from openapi.postman import FORECAST_JOB, HOUSES, ID, LAST, VISITORS, collection
 
 DESCRIPTION = Path(__file__).with_name("openapi.json")
 COLLECTION = Path(__file__).with_name("postman_collection.json")
@@ -31,6 +31,7 @@ REQUESTS: dict[str, Any] = {
 
 def stock(server: Server) -> dict[str, str]:
     """Store what the examples speak of. Gives an id for each first step of a path."""
+    server.train(server.upload(VISITORS), **FORECAST_JOB)
     dataset = server.upload(HOUSES, name="houses")
     for _ in range(2):
         model = server.train(**REQUESTS["create_job"] | {"dataset": dataset})

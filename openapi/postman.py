@@ -6,12 +6,19 @@ are switched off, bodies are the examples, and each new id is kept for the calls
 
 import json
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from fitline.api.description import JSON
 
 HOUSES = Path(__file__).parents[1] / "examples" / "houses.csv"
+VISITORS = HOUSES.with_name("visitors.csv")
+FORECAST_JOB = {
+    "target": "visitors",
+    "name": "visitors",
+    "forecast": {"time": "month", "horizon": 6},
+}
 ID = re.compile(r"\b(ds|job|mdl)_[0-9a-f]{20}\b")
 FORMAT = "https://schema.getpostman.com/json/collection/v2.1.0/collection.json"
 FIRST = ("upload_dataset", "create_job", "get_model", "predict", "create_batch", "get_job_output")
@@ -34,10 +41,11 @@ def collection(description: dict[str, Any]) -> dict[str, Any]:
             items[name := operation["operationId"]] = _item(path, method, operation)
             if name not in (*FIRST, *LAST):
                 folders.setdefault(operation["tags"][0], []).append(items[name])
+    folders["Forecasts"][:0] = _forecast_training(items["upload_dataset"], items["create_job"])
     folders = {"Start here": [items[name] for name in FIRST], **folders}
     folders["Undo and delete"] = [items[name] for name in LAST]
     variables = {"baseUrl": description["servers"][0]["url"], "apiKey": ""}
-    variables |= {name: "" for kept in KEPT.values() for name in kept}
+    variables |= {name: "" for kept in KEPT.values() for name in kept} | {"visitors": ""}
     return {
         "info": {
             "name": description["info"]["title"],
@@ -49,6 +57,15 @@ def collection(description: dict[str, Any]) -> dict[str, Any]:
         "variable": [{"key": name, "value": value} for name, value in variables.items()],
         "item": [{"name": name, "item": inside} for name, inside in folders.items()],
     }
+
+
+def _forecast_training(upload: dict[str, Any], job: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those two calls again, for the model that the forecasts' examples name."""
+    upload, job = deepcopy(upload), deepcopy(job)
+    upload["request"]["body"]["raw"] = VISITORS.read_text()
+    upload["event"][0]["script"]["exec"] = [KEEPING % ("visitors", "id")]
+    job["request"]["body"]["raw"] = json.dumps({"dataset": "{{visitors}}"} | FORECAST_JOB, indent=2)
+    return [upload | {"name": "Upload a series"}, job | {"name": "Train a forecast", "event": []}]
 
 
 def _item(path: str, method: str, operation: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +107,7 @@ def _value(path: str, parameter: dict[str, Any]) -> str | None:
     if name == "id":
         kind = "batch" if path.endswith("/output") else path.split("/")[1].removesuffix("s")
         return f"{{{{{kind}}}}}"
-    if name == "ref" and "{version}" not in path:
+    if name == "ref" and "{version}" not in path and not path.endswith("/series"):
         return "{{model}}"
     if name == "wait":
         return "60"

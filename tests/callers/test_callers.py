@@ -72,6 +72,7 @@ def test_postman_replays_the_whole_collection(node, own_server, tmp_path):
 
     calls = json.loads((tmp_path / "run.json").read_text())["run"]["executions"]
     replies = {call["item"]["name"]: call["response"] for call in calls}
-    assert len(calls) == sum(map(len, description["paths"].values()))
+    # A forecast needs an upload and a job of its own.
+    assert len(calls) == sum(map(len, description["paths"].values())) + 2
     assert {name: each["code"] for name, each in replies.items() if each["code"] >= 300} == {}
     assert json.loads(bytes(replies["Predict"]["stream"]["data"]))["predictions"][0] > 0

@@ -36,6 +36,8 @@ def _form_ns(component: Component, stepwise: bool) -> float:
             return 0.3 * width
         case Polynomial():
             return 6.0 * len(form.products.parents)
+        case Trees() if form.votes is None and form.bins is not None:
+            return 8 * width + len(form.roots) + 0.02 * len(form.nodes)
         case Trees():
             # The deepest of the walks made in step goes about twice as far as in a balanced tree.
             depth = 2 * math.log2(len(form.nodes) / len(form.roots))

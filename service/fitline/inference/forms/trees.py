@@ -1,12 +1,17 @@
 """Decision trees of any library, as one array of 16-byte nodes."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fitline.inference.compiled import FLAG, INDEXES, MATRIX, NUMBER, VECTOR, Floats, Ints, compiled
+from fitline.inference.forms.binned_trees import Bins, bins_of, sum_leaves
 from fitline.inference.serialization import stored
+
+# With fewer rows, sorting the thresholds takes longer than walking the trees.
+MIN_ROWS_TO_BIN = 512
 
 
 class Tree(NamedTuple):
@@ -53,9 +58,15 @@ class Trees:
     def predict(self, encoded: Floats) -> Floats:
         if self.votes is None:
             is_single = self.precision == "single"
+            if len(encoded) >= MIN_ROWS_TO_BIN and self.bins is not None:
+                return sum_leaves(encoded, self.nodes, self.roots, self.base, is_single, *self.bins)
             return _walk(encoded, self.nodes, self.roots, self.base, is_single, False).ravel()
         leaves = np.ascontiguousarray(self.leaves(encoded).T)
         return _weighted_medians(leaves, self.votes) + self.base
+
+    @cached_property
+    def bins(self) -> Bins | None:
+        return bins_of(self.nodes, self.roots)
 
     def leaves(self, encoded: Floats) -> Floats:
         """Each tree's value for each row, shaped (trees, rows)."""

@@ -18,11 +18,11 @@ from fitline.learning.selection.nested import row_losses
 
 _WEIGHT_FOR_MORE = 0.1
 # A member must lower the loss by this share for each second that it takes to predict a row, which
-# is 0.4% for 10 µs. Its call is charged too, since that is most of the time for a lone row.
-_PRICE_A_SECOND, _CALL_SECONDS = 400, 2e-6
+# is 0.15% for 10 µs. Its call is charged too, since that is most of the time for a lone row.
+_PRICE_A_SECOND, _CALL_SECONDS = 150, 4e-6
 # Where this much of the target is noise, averaging the folds' models beats one more fit.
 _NOISY_R2 = 0.95
-_MIN_AVERAGED_FOLDS, _MAX_AVERAGING_SECONDS = 4, 3e-5
+_MIN_AVERAGED_FOLDS, _MAX_AVERAGING_SECONDS = 4, 6e-5
 
 
 def as_member(result: CVResult, data: Data) -> CVResult:

@@ -22,6 +22,8 @@ _KERNEL_ENCODINGS: list[dict[str, Any]] = [
     {"logs": "instead"},
     {"spline_segments": 5},
 ]
+# Larger trees are several times slower to serve.
+_MAX_LEAVES = 128
 # A family that has no new candidate in this many draws has run out.
 _MAX_DRAWS = 20
 
@@ -37,7 +39,10 @@ class Portfolio:
     def __init__(self, data: Data, seconds: float) -> None:
         self._sizer, self._is_long = Sizer(data, seconds), is_long(data)
         self._is_wide, rows = len(data.schema.sources) > 30, self._sizer.rows
-        self._leaves, self._leaf = int(np.clip(rows**0.5 / 2, 8, 255)), min(2 + rows // 400, 20)
+        self._leaves, self._leaf = (
+            int(np.clip(rows**0.5 / 2, 8, _MAX_LEAVES)),
+            min(2 + rows // 400, 20),
+        )
         self._seen: set[str] = set()
         draws: dict[str, Callable[[Random], Batch | None]] = {
             "gradient_boosting": self._random_boosting,
@@ -57,18 +62,21 @@ class Portfolio:
         usual |= {"colsample_bynode": 0.5, "reg_lambda": 1}
         varied = {"num_leaves": max(leaves // 2, 12), "min_child_samples": 2, "subsample": 0.6}
         varied |= {"colsample_bynode": 0.25, "reg_lambda": 3}
+        randomised = {"num_leaves": max(leaves // 3, 6), "min_child_samples": 2, "reg_lambda": 2}
+        randomised |= {"extra_trees": True}
         forest = {"max_features": 0.3 if self._is_wide else 0.6}
         forest |= {"min_samples_leaf": 1 + size.rows // 6000}
         loose = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.05, "dropout": 0.05}
         tight = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.15, "dropout": 0.2}
-        kernel, share = (_ONE_SCALE, 0.1) if self._is_long else (_TWO_SCALES, 0.3)
+        kernel, share = (_ONE_SCALE, 0.08) if self._is_long else (_TWO_SCALES, 0.24)
         batches = [
-            size.boosting(0.26, usual, n_constructed=8),
-            size.boosting(0.16, varied, transformed=True),
+            size.boosting(0.2, usual, n_constructed=8),
+            size.boosting(0.14, varied, transformed=True),
+            size.boosting(0.1, randomised, pace=1.5, transformed=True),
             size.process(share, kernel, transformed=True, logs="beside"),
-            size.local_kernel(0.08, 0.5, 24, transformed=True, logs="instead", n_constructed=8),
-            size.network(0.16 if self._is_long else 0.06, loose, 12, n_constructed=8),
-            size.network(0.1 if self._is_long else 0.04, tight, 8, transformed=True),
+            size.local_kernel(0.08, 0.5, 24, transformed=True, logs="instead", n_constructed=12),
+            size.network(0.14 if self._is_long else 0.07, loose, 12, n_constructed=8),
+            size.network(0.1 if self._is_long else 0.05, tight, 8, transformed=True),
             size.forest(0.07, forest),
             size.splines(),
             size.splines(transformed=True),
@@ -94,8 +102,9 @@ class Portfolio:
         return is_new
 
     def _random_boosting(self, random: Random) -> Batch:
+        leaves = _log_uniform(random, max(self._leaves / 6, 4), 1.5 * self._leaves)
         params: dict[str, Any] = {
-            "num_leaves": round(_log_uniform(random, max(self._leaves / 6, 4), 1.5 * self._leaves)),
+            "num_leaves": min(round(leaves), _MAX_LEAVES),
             "min_child_samples": round(_log_uniform(random, 2, 2 * self._leaf)),
             "subsample": random.choice([0.5, 0.7, 0.9]),
             "colsample_bynode": _log_uniform(random, 0.15, 0.9),

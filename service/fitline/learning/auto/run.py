@@ -65,6 +65,8 @@ class AutoRun:
             learn_ahead(self._data, self._cores)
             if few is not self._data:
                 simple = yield from self._search(self._simple_spaces(self._data), self._data)
+                if self._clock.slowdown > _WORRYING_SLOWDOWN:
+                    yield _outcome(self._simple_model(simple, self._data), final=False)
             if ensemble := (yield from self._ensemble(simple)):
                 seconds = self._clock.seconds_left
                 fits = RefitPlanner(ensemble.weights, self._data).within(seconds, self._lanes)

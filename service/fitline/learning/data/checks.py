@@ -33,7 +33,9 @@ def _zero_targets(data: Data) -> Iterator[Notice]:
         detail = f"mape is undefined, because the target {quoted(name)} is zero in {zeros} rows."
         if data.request.metric == "mape":
             raise BadInput("mape_undefined", f"metric: {detail} Rank by mae instead.")
-        yield Notice(code="mape_undefined", detail=detail, column=name)
+        # An objective for counts and costs expects zeros.
+        if not data.objective.power:
+            yield Notice(code="mape_undefined", detail=detail, column=name)
 
 
 def _repeated_rows(data: Data) -> Iterator[Notice]:

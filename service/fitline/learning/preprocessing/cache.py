@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-from fitline.inference.compiled import Floats, Ints
+from fitline.inference.compiled import Ints
 from fitline.inference.schema import Schema
 from fitline.learning.data.arrays import Data
 
@@ -30,8 +30,8 @@ class FitCache(Generic[T]):
         self._jobs: WeakKeyDictionary[Schema, dict[bytes, _Entry[T]]] = WeakKeyDictionary()
         self._lock, self._nbytes = Lock(), nbytes
 
-    def get(self, data: Data, rows: Ints, target: Floats, learn: Callable[[], T]) -> T:
-        key = hashlib.blake2b(data.row_numbers[rows].tobytes() + target.tobytes()).digest()
+    def get(self, data: Data, rows: Ints, learn: Callable[[], T]) -> T:
+        key = hashlib.blake2b(data.row_numbers[rows].tobytes()).digest()
         with self._lock:
             entries = self._jobs.setdefault(data.schema, {})
             while key not in entries and sum(e.nbytes for e in entries.values()) > _MAX_BYTES:

@@ -35,7 +35,7 @@ def with_pairs(data: Data, rows: Ints, encoding: EncodingOptions) -> EncodingOpt
     if data.folds.method != "time" and len(never_held_out) >= min(count, len(rows) / 2):
         rows = never_held_out
     rows = some_of(rows, count, data.request.seed)
-    ranked = _cache.get(data, rows, data.target[rows], lambda: _ranked_pairs(data, rows))
+    ranked = _cache.get(data, rows, lambda: _ranked_pairs(data, rows))
     free = (each for each in ranked if {each.left, each.right}.isdisjoint(encoding.clipped_times))
     return replace(encoding, pairs=tuple(free)[: encoding.n_constructed])
 

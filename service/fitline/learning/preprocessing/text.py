@@ -1,16 +1,12 @@
 """What is learnt about text: a vocabulary, ridge scores for the target, and topics."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from threading import Lock
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fitline.inference.compiled import Floats, Ints, Singles
-from fitline.inference.schema import Schema
 from fitline.inference.text import (
     SCORE_NAMES,
     SOURCE_NAMES,
@@ -22,6 +18,7 @@ from fitline.inference.words import Tokens, tokenise
 from fitline.learning.data.arrays import Data, some_of
 from fitline.learning.data.bounds import skewness
 from fitline.learning.data.level_means import CROSS_FITS
+from fitline.learning.preprocessing.cache import FitCache
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,7 +35,6 @@ _PENALTY, _TOLERANCE, _MAX_ITERATIONS = 1.0, 4e-3, 50
 _OTHERS_SCALE = 0.5
 _SKEWED = 0.9
 _MAX_TOPIC_ROWS, _MIN_ROWS_A_TOPIC, _MIN_STRENGTH = 5000, 25, 1e-3
-_MAX_CACHE_BYTES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +44,7 @@ class LearntText:
     """Of the rows that it was learnt from. Their scores are cross-fitted."""
 
 
-@dataclass
-class _Entry:
-    lock: Lock = field(default_factory=Lock)
-    learnt: LearntText | None = None
-
-    @property
-    def nbytes(self) -> int:
-        return self.learnt.sources.nbytes + self.learnt.encoder.table.nbytes if self.learnt else 0
-
-
-_cache: WeakKeyDictionary[Schema, dict[bytes, _Entry]] = WeakKeyDictionary()
-_cache_lock = Lock()
+_cache = FitCache[LearntText](lambda each: each.sources.nbytes + each.encoder.table.nbytes)
 
 
 def learn_text(
@@ -69,15 +54,7 @@ def learn_text(
 
     `others` gives the other features, encoded, so that the words get no credit for what they say.
     """
-    key = hashlib.blake2b(data.row_numbers[rows].tobytes()).digest()
-    with _cache_lock:
-        entries = _cache.setdefault(data.schema, {})
-        while key not in entries and sum(e.nbytes for e in entries.values()) > _MAX_CACHE_BYTES:
-            del entries[next(iter(entries))]
-        entry = entries.setdefault(key, _Entry())
-    with entry.lock:
-        entry.learnt = entry.learnt or _learn(data, rows, target, weights, others())
-        return entry.learnt
+    return _cache.get(data, rows, lambda: _learn(data, rows, target, weights, others()))
 
 
 def _learn(data: Data, rows: Ints, target: Floats, weights: Floats, others: Floats) -> LearntText:

@@ -121,16 +121,18 @@ class GaussianProcess(Regressor):
         if self.n_neighbors is not None:
             return {"local_steps": 1.5e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
         names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
-        steps *= sum(not each <= {"constant", "white", "linear"} for each in names) or 1
+        kernels = sum(not each <= {"constant", "white", "linear"} for each in names) or 1
+        steps *= kernels
         points = min(self._points(size.rows) or size.rows, size.rows)
         return {
             "start": 0.01,
             "steps": 5e-4 * steps,
             "step_kernels": 4e-8 * steps * tuned**2,
             "step_factoring": 3e-11 * steps * tuned**3,
-            "kernel": 2e-8 * size.rows * points,
-            "distances": 3e-10 * size.rows * points * size.width,
-            "solving": 5e-11 * size.rows * points**2,
+            "kernel": 1e-8 * (1 + kernels) * size.rows * points,
+            "distances": 1.5e-10 * kernels * size.rows * points * size.width,
+            # An exact fit is one Cholesky factor. Inducing points also multiply all rows by theirs.
+            "solving": (1e-11 if points == size.rows else 5e-11) * size.rows * points**2,
         }
 
     def build(self, encoded: EncodedData) -> Estimator:
