@@ -9,11 +9,13 @@ import polars as pl
 import pytest
 from tests.forecasting.series import answer, asked, dates, run, split, stores
 
+from fitline.explanations.history_curve import history_curve
 from fitline.explanations.importance import importance
 from fitline.explanations.shapley import explain
 from fitline.inference.onnx import to_onnx
 from fitline.inference.predictor import Predictor
 from fitline.inference.serialization import pack, unpack
+from fitline.learning.objectives import ABSOLUTE_ERROR
 from fitline.pipeline import dump_pipeline
 
 
@@ -54,3 +56,11 @@ def test_contributions_add_up_and_the_series_matters_most(trained):
     base, contributions = explain(model.predictor, model.reference, matrix)
     np.testing.assert_allclose(base + contributions.sum(axis=1), model.predictor.predict(matrix))
     assert importance(model.predictor, model.reference).items[0].feature == "store"
+
+
+def test_the_learning_curve_ends_at_the_latest_backtest(trained):
+    model, _ = trained
+    *_, curve = history_curve(model.predictor, ABSOLUTE_ERROR, seed=0)
+    first, last = curve.points[0], curve.points[-1]
+    assert last.rows == len(model.predictor.forecaster.history.values) - 3 * 6
+    assert last.held_out[0] < first.held_out[0] / 2

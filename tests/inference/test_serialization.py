@@ -36,7 +36,7 @@ KEYS = {
     "TargetScale": "| warp power centre scale",
     "TextEncoder": "edges vocabulary table min_norms limits |",
     "Trees": "nodes roots | base votes precision",
-    "ForecastErrors": "quantiles exponents relative_size |",
+    "ForecastErrors": "quantiles exponents relative_size | is_whole",
     "History": "firsts offsets values known seasons |",
     "TimeGrid": "unit size phase | day avoids_weekends cycle slots",
     "SeriesLayout": "time keys known target grid seasons |",

@@ -41,9 +41,8 @@ def choose_origins(history: History, horizon: int, folds: int) -> list[Ints]:
     is_testable = history.lengths > horizon + 1
     lasts, lengths = history.lasts[is_testable], history.lengths[is_testable]
     end = int(np.quantile(lasts, _END_QUANTILE, method="higher"))
-    length = int(
-        np.median((lengths - (lasts - end))[(lasts >= end) & (lasts - lengths < end - horizon)])
-    )
+    starts = lasts - lengths + 1
+    length = int(np.median(end + 1 - starts[(lasts >= end) & (starts <= end - horizon)]))
     # They go back far enough to meet every season, but leave most of the history to learn from.
     reach = min(max(folds * horizon, history.season + horizon, length // 5), int(0.4 * length))
     reach = max(reach, min(horizon + folds - 1, length // 2, length - 3), horizon)
@@ -56,13 +55,7 @@ def choose_origins(history: History, horizon: int, folds: int) -> list[Ints]:
 
 def backtest_fold(model: Forecaster, origins: Ints, fold: int) -> Backtest:
     history, horizon = model.history, model.design.horizon
-    series, periods, steps = (
-        each.ravel()
-        for each in np.meshgrid(
-            np.arange(len(history)), origins, np.arange(1, horizon + 1), indexing="ij"
-        )
-    )
-    queries, truth = history.observed(series, periods - history.firsts[series], steps)
+    queries, truth = history.observed_ahead(origins - history.firsts[:, None], horizon)
     starts = range(0, max(len(queries), 1), ROWS_AT_ONCE)
     blocks = [model.forecasts(queries[start : start + ROWS_AT_ONCE]) for start in starts]
     return Backtest(

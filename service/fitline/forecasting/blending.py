@@ -24,8 +24,9 @@ _PRIOR_HORIZONS = 300
 _GAIN_POWER, _MAX_GAIN = 25, 10
 # A fold counts as this share of the next, whose fit was more like the final one.
 _FOLD_DECAY = 0.7
-# A member that errs more times than the best would be chosen only to offset a passing bias.
-_MAX_ERROR_RATIO = 1.6
+# A member that errs this many times as much as the best would only offset a passing bias.
+_MAX_ERROR_RATIO = 2
+_MIN_WEIGHT = 0.025
 _MAX_ROWS = 50_000
 # In typical changes. A larger error is a break that no member could foresee.
 _MAX_ERROR, _NO_ERROR = 30, 1e-6
@@ -56,6 +57,8 @@ class Blender:
             series = np.count_nonzero(np.bincount(backtest.series[rows]))
             evidence = periods / self.horizon * series**0.5 * gain**_GAIN_POWER
             own += evidence / (evidence + _PRIOR_HORIZONS) * (best - own)
+            own[own < _MIN_WEIGHT] = 0
+            own /= own.sum()
         return weights
 
     def nested_forecasts(self, backtest: Backtest) -> Floats:

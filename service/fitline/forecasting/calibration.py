@@ -19,6 +19,8 @@ _DEFAULT_RELATIVE_SIZE = 0.1
 _TAIL_DEGREES = 4
 # With this many errors beyond a quantile, it is half theirs and half Student's.
 _TAIL_ERRORS = 20
+# The final model errs about this much less than the folds, which had less to learn from.
+_NARROWING = 0.07
 
 
 def calibrate(backtest: Backtest, values: Floats) -> ForecastErrors:
@@ -39,7 +41,8 @@ def calibrate(backtest: Backtest, values: Floats) -> ForecastErrors:
         _quantiles(scores[~is_intermittent], a_row, is_centred=True),
         _quantiles(scores[is_intermittent], a_row, is_centred=False),
     ]
-    return ForecastErrors(np.array(quantiles), exponents, relative_size)
+    is_whole = not (backtest.truth % 1).any()
+    return ForecastErrors(np.array(quantiles), exponents, relative_size, is_whole)
 
 
 def _exponents(logs: Floats, sizes: Floats, a_row: float) -> Floats:
@@ -71,6 +74,8 @@ def _quantiles(scores: Floats, a_row: float, is_centred: bool) -> Floats:
     student *= np.abs(scores).mean()
     beyond = a_row * len(scores) * tails
     share = beyond / (beyond + _TAIL_ERRORS)
-    mixed, middle = share * own + (1 - share) * student, len(SCORES) // 2
+    # Narrowing by a little is safe only where there are enough errors to know their size.
+    narrowing = 1 - _NARROWING * share.max() ** 4
+    mixed, middle = narrowing * (share * own + (1 - share) * student), len(SCORES) // 2
     below = np.minimum.accumulate(mixed[middle::-1])[:0:-1]
     return np.concatenate([below, np.maximum.accumulate(mixed[middle:])])

@@ -21,7 +21,6 @@ from fitline.learning.data.bounds import choose_bounds
 from fitline.learning.data.features import find_column, with_exact_names
 from fitline.learning.data.from_tables import check_sizes, feature_of
 from fitline.learning.data.rows import rows_with_a_target
-from fitline.learning.objectives import ABSOLUTE_ERROR, SQUARED_ERROR, Objective
 from fitline.tables.columns import Column
 from fitline.tables.table import Table
 
@@ -45,11 +44,6 @@ class ForecastPlan:
     """Each cell's row in the dataset."""
     bounds: Bounds
     warnings: list[Notice]
-
-    @property
-    def objective(self) -> Objective:
-        """The median's unless the mean is asked for, since MASE judges a median."""
-        return SQUARED_ERROR if self.request.objective == "squared_error" else ABSOLUTE_ERROR
 
     @property
     def estimated_s(self) -> float:

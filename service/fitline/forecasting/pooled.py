@@ -20,6 +20,8 @@ from fitline.learning.regressors.linear.robust import Huber
 from fitline.learning.regressors.trees.gradient_boosting import GradientBoosting
 from fitline.learning.request import TrainingRequest
 
+# The rows to fit on, in a fold and in the end.
+FOLD_ROWS, FINAL_ROWS = 12_000, 40_000
 _MIN_ROWS = 30
 # An origin needs this many values before it to have a scale.
 _FIRST_ORIGIN = 2
@@ -30,9 +32,11 @@ _MAX_TARGET = 30
 # These count values of the history, of which each may be the target of many rows. The penalty
 # grows with the horizon, since the errors within one horizon go together.
 _PENALTY, _PENALTY_A_STEP, _VALUES_A_LEAF = 200, 20, 15
+_FEW_VALUES = 1000
 # Huber's thresholds: nearly the absolute error, and squared for all but wild errors.
 _FOR_THE_MEDIAN, _FOR_THE_MEAN = 1.1, 4.0
-_ROUNDS, _LEARNING_RATE = 90, 0.12
+# The final fit takes more and smaller steps than a fold's, which makes it vary less.
+_ROWS_A_ROUND, _MIN_ROUNDS, _RATE_TIMES_ROUNDS = 220, 80, 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +59,21 @@ class PooledFitter:
         target = np.clip(target, -_MAX_TARGET, _MAX_TARGET)
         for_linear, for_trees = self.design.matrices(self.history, queries, lags)
         cells = self.history.offsets[queries.series] + queries.origins + queries.steps
-        rows_a_value = len(cells) / len(np.unique(cells))
-        for_the_mean = self.objective.is_for_the_mean
+        values, for_the_mean = len(np.unique(cells)), self.objective.is_for_the_mean
 
-        epsilon = _FOR_THE_MEAN if for_the_mean else _FOR_THE_MEDIAN
         penalty = _PENALTY + _PENALTY_A_STEP * self.design.horizon
-        huber = Huber(alpha=penalty * rows_a_value, epsilon=epsilon, max_iter=5)
+        # In a short history, so much would hide most of a known column's effect.
+        penalty = min(penalty, 1 + values // 3) if self.known and values < _FEW_VALUES else penalty
+        epsilon = _FOR_THE_MEAN if for_the_mean else _FOR_THE_MEDIAN
+        huber = Huber(alpha=penalty * len(cells) / values, epsilon=epsilon, max_iter=5)
+        rounds = max(rows // _ROWS_A_ROUND, _MIN_ROUNDS)
         boosting = GradientBoosting(
             objective="l2" if for_the_mean else "l1",
-            min_child_samples=round(_VALUES_A_LEAF * rows_a_value),
-            n_estimators=_ROUNDS,
-            learning_rate=_LEARNING_RATE,
+            min_child_samples=round(_VALUES_A_LEAF * len(cells) / values),
+            n_estimators=rounds,
+            learning_rate=_RATE_TIMES_ROUNDS / rounds,
             max_bin=63,
-            colsample_bytree=0.5,
+            colsample_bytree=0.35,
         )
         return PooledModels(
             self._fit(huber, for_linear, target, is_usable & ~lags.is_intermittent),

@@ -8,7 +8,6 @@ from fitline.forecasting.backtest import Backtest
 from fitline.forecasting.plan import ForecastPlan
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.reference_rows import ReferenceRows, Rows, max_reference_rows
-from fitline.inference.series.history import History
 from fitline.inference.series.pooled import PooledModels
 from fitline.inference.series.predictor import ForecastPredictor
 from fitline.learning.data.arrays import some_of
@@ -45,9 +44,8 @@ def reference_rows(
 
     origin = int(backtest.origins.max())
     held = some_of(np.flatnonzero(backtest.origins == origin), limit)
-    kept = np.unique(backtest.series[held])
-    model = replace(predictor.forecaster, pooled=last_fold)
-    model = model.with_history(plan.keys[kept], _up_to(history, kept, origin))
+    kept, earlier = history.between(np.unique(backtest.series[held]), -np.inf, origin)
+    model = replace(predictor.forecaster, pooled=last_fold).with_history(plan.keys[kept], earlier)
     return ReferenceRows(
         sample=rows_of(sample, predicted[sample]),
         worst=rows_of(worst, predicted[worst]),
@@ -55,11 +53,3 @@ def reference_rows(
         fold_components=predictor.with_forecaster(model).components,
         training_hashes=example_hashes(matrix[present], history.values[present]),
     )
-
-
-def _up_to(history: History, series: Ints, last: int) -> History:
-    cells, owners = history.cells_of(series)
-    periods, values = history.periods(series[owners], cells), history.values[cells]
-    rows = (periods <= last) & ~np.isnan(values)
-    known = history.known[cells[rows]]
-    return History.of(owners[rows], periods[rows], values[rows], known, history.seasons)

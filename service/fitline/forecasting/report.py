@@ -14,6 +14,7 @@ from fitline.inference.compiled import Floats
 from fitline.inference.component import Component
 from fitline.inference.encoder import FILL, SCALE, SOURCE, Encoder
 from fitline.inference.forms.forecaster import MEMBERS, Forecaster
+from fitline.inference.intervals import ends
 from fitline.inference.predictor import within
 from fitline.inference.series.errors import ForecastErrors
 from fitline.inference.series.layout import MISSING_KEY
@@ -107,14 +108,11 @@ def _members(weights: Floats, backtest: Backtest) -> list[Member]:
 
 
 def _coverage(errors: ForecastErrors, backtest: Backtest, values: Floats) -> dict[str, float]:
-    forecasts, coverage = backtest.forecasts, {}
-    spreads = errors.spreads(forecasts.spread_factors(values, errors.relative_size))
+    spreads, truth, coverage = errors.spreads(backtest.forecasts, values), backtest.truth, {}
     for level in REPORTED_LEVELS:
-        ends = errors.errors(spreads, forecasts.is_intermittent, ((1 - level) / 2, (1 + level) / 2))
-        lower, upper = values + np.minimum(ends[0], 0), values + np.maximum(ends[1], 0)
-        coverage[f"{level:g}"] = float(
-            np.mean((lower <= backtest.truth) & (backtest.truth <= upper))
-        )
+        lower, upper = errors.around(backtest.forecasts, values, spreads, ends(level))
+        is_inside = (np.minimum(lower, values) <= truth) & (truth <= np.maximum(upper, values))
+        coverage[f"{level:g}"] = float(is_inside.mean())
     return coverage
 
 
@@ -129,7 +127,7 @@ def _diagnostics(plan: ForecastPlan, metrics: Metrics, backtest: Backtest) -> It
         )
     is_sparse = backtest.forecasts.is_intermittent.mean() > 0.1 and backtest.truth.min() >= 0
     share = (own.bias or 0) / (backtest.truth.mean() or 1)
-    if is_sparse and not plan.objective.is_for_the_mean and share < -0.05:
+    if is_sparse and not plan.request.forecast_objective.is_for_the_mean and share < -0.05:
         yield Notice(
             code="misses_total",
             detail=f"The forecasts add up to {1 + share:.0%} of the true total, since each is a "

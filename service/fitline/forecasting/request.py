@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from fitline.learning.objectives import ABSOLUTE_ERROR, SQUARED_ERROR, Objective
 from fitline.learning.request import Strict, TrainingRequest
 
 MAX_HORIZON = 10_000
@@ -72,6 +73,11 @@ class ForecastingRequest(TrainingRequest):
         if self.forecast is not None and (reason := self.why_no_forecast(self.forecast.time)):
             raise ValueError(reason)
         return self
+
+    @property
+    def forecast_objective(self) -> Objective:
+        """The median's unless the mean is asked for, since MASE judges a median."""
+        return SQUARED_ERROR if self.objective == "squared_error" else ABSOLUTE_ERROR
 
     def why_no_forecast(self, time: str, allowed: tuple[str, ...] = ()) -> str | None:
         """What in the rest of the request a forecast along this column cannot honour."""

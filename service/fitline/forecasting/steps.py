@@ -1,5 +1,7 @@
 """Finding the step of a table's times, and the seasons that go with it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fitline.errors import BadInput
@@ -22,7 +24,7 @@ _STEPS: dict[str, tuple[Unit, int]] = {
 _BUSINESS_DAYS = (0, 1, 4, 5, 6)
 # A month may be dated by its first or last business day, which is this near to its usual day.
 _DAYS_OF_GRACE = 4
-_MIN_WEEKS_CLOSED = 3
+_MIN_WEEKS_CLOSED, _CHANCE = 3, 0.05
 _MIN_SEASONS = 1.25
 
 
@@ -32,24 +34,41 @@ def find_grid(times: Floats, gaps: Floats, is_date: bool, step: str | None) -> T
         detail = "forecast.step: the step of a column of numbers is found from it. Leave it out."
         raise BadInput("bad_step", detail)
     unit, size = _parsed(step) if step else _usual_step(gaps, is_date)
-    grid = TimeGrid(unit, size, int(_commonest(ticks(times, unit) % size)))
+    phases = ticks(times, unit) % size
+    phase = int(_commonest(phases))
     if unit == "month":
-        months = ticks(times, "month")
-        days, left = np.floor(times) - first_days(months), first_days(months + 1) - np.floor(times)
-        is_at_end = np.median(left) <= _DAYS_OF_GRACE and np.ptp(left) <= np.ptp(days)
-        day = 30 if is_at_end else int(_commonest(days))
-        dates = np.floor(times).astype(np.int64).astype("datetime64[D]")
-        avoids_weekends = bool(np.ptp(left if is_at_end else days) and np.is_busday(dates).all())
-        return TimeGrid(unit, size, grid.phase, day, avoids_weekends)
+        return _dated_months(TimeGrid(unit, size, phase), times)
+    if unit == "number":
+        return TimeGrid(unit, size, phase)
+    # Where daylight saving moves the times, a period starts at the earlier of the two.
+    if size > 2 * HOUR and np.isin(phases, (phase, earlier := (phase - HOUR) % size)).all():
+        phase = earlier if earlier in phases else phase
     if step and "business_day" in step:
-        return TimeGrid(unit, size, grid.phase, cycle=7, slots=_BUSINESS_DAYS)
-    # Steps of the week that never have a row, such as weekends or nights, are not periods.
-    is_long = np.ptp(times) >= 7 * _MIN_WEEKS_CLOSED
-    if unit == "second" and size < WEEK and WEEK % size == 0 and is_long:
-        slots = np.unique(grid.periods(times) % (cycle := WEEK // size))
-        if len(slots) < cycle:
-            return TimeGrid(unit, size, grid.phase, cycle=cycle, slots=tuple(slots.tolist()))
-    return grid
+        return TimeGrid(unit, size, phase, cycle=7, slots=_BUSINESS_DAYS)
+    return _without_closed_steps(TimeGrid(unit, size, phase), times)
+
+
+def _dated_months(grid: TimeGrid, times: Floats) -> TimeGrid:
+    months, days = ticks(times, "month"), np.floor(times)
+    gone, left = days - first_days(months), first_days(months + 1) - days
+    is_at_end = np.median(left) <= _DAYS_OF_GRACE and np.ptp(left) <= np.ptp(gone)
+    is_open = np.is_busday(days.astype(np.int64).astype("datetime64[D]"))
+    avoids_weekends = bool(np.ptp(left if is_at_end else gone) and is_open.all())
+    day = 30 if is_at_end else int(_commonest(gone))
+    return replace(grid, day=day, avoids_weekends=avoids_weekends)
+
+
+def _without_closed_steps(grid: TimeGrid, times: Floats) -> TimeGrid:
+    """Steps of the week that never have a row, such as weekends or nights, are not periods."""
+    weeks = np.ptp(times) / 7
+    if grid.size >= WEEK or WEEK % grid.size or weeks < _MIN_WEEKS_CLOSED:
+        return grid
+    slots = np.unique(grid.periods(times) % (cycle := WEEK // grid.size))
+    missing_share = max(1 - len(times) / (weeks * len(slots)), 0)
+    is_chance = cycle * missing_share**weeks > _CHANCE
+    if len(slots) == cycle or is_chance:
+        return grid
+    return replace(grid, cycle=cycle, slots=tuple(slots.tolist()))
 
 
 def is_off_grid(grid: TimeGrid, times: Floats) -> Flags:

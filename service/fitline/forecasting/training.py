@@ -9,7 +9,7 @@ from fitline.errors import Notice
 from fitline.forecasting.backtest import Backtest, backtest_fold, choose_origins, joined
 from fitline.forecasting.blending import Blender
 from fitline.forecasting.plan import ForecastPlan
-from fitline.forecasting.pooled import PooledFitter
+from fitline.forecasting.pooled import FINAL_ROWS, FOLD_ROWS, PooledFitter
 from fitline.forecasting.report import report
 from fitline.inference.compiled import Ints
 from fitline.inference.forms import Forecaster
@@ -18,8 +18,6 @@ from fitline.inference.series.smoothing import Smoothing
 from fitline.learning.events import Outcome, Progress, Trained
 from fitline.learning.selection.parallel import limit_threads
 
-# The rows that the pooled regressions are fitted on, in a fold and in the end.
-_FOLD_ROWS, _FINAL_ROWS = 12_000, 40_000
 # Measured core-seconds: to fit on a row, to make and score a forecast, and to smooth a value.
 _A_ROW_S, _A_FORECAST_S, _A_VALUE_S = 3e-5, 8e-6, 6e-7
 # The work is sized to this share of the time, which leaves room for a slow or busy machine.
@@ -57,7 +55,7 @@ def _core_seconds(plan: ForecastPlan, folds: list[Ints]) -> float:
     values = len(plan.history.values)
     fitted = sum(
         min(rows, 2 * values * plan.options.horizon)
-        for rows in (_FINAL_ROWS, *[_FOLD_ROWS] * len(folds))
+        for rows in (FINAL_ROWS, *[FOLD_ROWS] * len(folds))
     )
     return _A_ROW_S * fitted + _A_FORECAST_S * forecasts + _A_VALUE_S * values * (len(folds) + 2)
 
@@ -69,8 +67,9 @@ def _train(
     history, layout, request = plan.history, plan.layout, plan.request
     design = Design.of(layout, history, plan.options.horizon)
     until = time.time() + (1 + _PLANNED_SHARE) / 2 * (end - time.monotonic())
-    fitter = PooledFitter(history, design, layout.known, plan.objective, request.seed, until)
-    blender = Blender(plan.objective, design.horizon, bool(history.seasons))
+    objective = request.forecast_objective
+    fitter = PooledFitter(history, design, layout.known, objective, request.seed, until)
+    blender = Blender(objective, design.horizon, bool(history.seasons))
 
     def fit(cutoff: int, rows: int) -> Forecaster:
         fitted = Smoothing.of(history, cutoff), design, fitter.fit(cutoff, int(effort * rows))
@@ -79,12 +78,12 @@ def _train(
         )
 
     def test(fold: int) -> tuple[PooledModels, Backtest]:
-        model = fit(int(folds[fold][0]), _FOLD_ROWS)
+        model = fit(int(folds[fold][0]), FOLD_ROWS)
         return model.pooled, backtest_fold(model, folds[fold], fold)
 
     limit_threads(1)
     with ThreadPoolExecutor(cores, initializer=limit_threads, initargs=(1,)) as pool:
-        final, tests = pool.submit(fit, int(history.lasts.max()), _FINAL_ROWS), []
+        final, tests = pool.submit(fit, int(history.lasts.max()), FINAL_ROWS), []
         for each in pool.map(test, range(len(folds))):
             tests.append(each)
             if effort:

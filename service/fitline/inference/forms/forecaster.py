@@ -93,8 +93,10 @@ class Forecaster:
             steps=tested.steps,
         )
 
-    def with_history(self, keys: Floats, history: History) -> "Forecaster":
-        return replace(self, keys=keys, history=history, smoothing=Smoothing.of(history))
+    def with_history(
+        self, keys: Floats, history: History, cutoff: int | None = None
+    ) -> "Forecaster":
+        return replace(self, keys=keys, history=history, smoothing=Smoothing.of(history, cutoff))
 
     @cached_property
     def last_values(self) -> Floats:

@@ -65,14 +65,23 @@ class ForecastErrors:
     """The spread is the product of its `factors`, each to its power."""
     relative_size: float
     """A usual error a step ahead, over the series' level, for a series too short to tell."""
+    is_whole: bool = False
+    """Whether the target is a count. A quantile of 0.8 would then wrongly leave out every 1."""
 
-    def spreads(self, factors: Floats) -> Floats:
+    def spreads(self, forecasts: Forecasts, values: Floats) -> Floats:
+        factors = forecasts.spread_factors(values, self.relative_size)
         spreads: Floats = np.prod(factors**self.exponents, axis=1)
         return spreads
 
-    def errors(self, spreads: Floats, is_intermittent: Flags, levels: Sequence[float]) -> Floats:
-        """A row for each level."""
+    def around(
+        self, forecasts: Forecasts, values: Floats, spreads: Floats, levels: Sequence[float]
+    ) -> Floats:
+        """The quantiles of the true values, a row for each level."""
         scores = [NormalDist().inv_cdf(min(max(level, _TINY), 1 - _TINY)) for level in levels]
-        by_kind = np.array([np.interp(scores, SCORES, row) for row in self.quantiles])
-        errors: Floats = by_kind[is_intermittent.astype(np.int64)].T * spreads
-        return errors
+        ordinary, intermittent = (
+            values + np.interp(scores, SCORES, row)[:, None] * spreads for row in self.quantiles
+        )
+        intermittent = np.rint(intermittent) if self.is_whole else intermittent
+        rows = np.where(forecasts.is_intermittent, intermittent, ordinary)
+        floored: Floats = np.maximum(rows, forecasts.floors) + 0.0  # The sum turns -0.0 into 0.0.
+        return floored

@@ -117,6 +117,20 @@ class History:
         queries = Queries(series[rows], origins[rows], steps[rows], self.known[cells])
         return queries, self.values[cells]
 
+    def observed_ahead(self, origins: Ints, horizon: int) -> tuple[Queries, Floats]:
+        """`observed` for every step, from a row of origins for each series."""
+        asked = np.arange(len(self))[:, None, None], origins[:, :, None], np.arange(1, horizon + 1)
+        return self.observed(*(each.ravel() for each in np.broadcast_arrays(*asked)))
+
+    def between(self, series: Ints, first: float, last: float) -> tuple[Ints, "History"]:
+        """Those of these series that have a value in these periods, and their history there."""
+        cells, owners = self.cells_of(series)
+        periods, values = self.periods(series[owners], cells), self.values[cells]
+        rows = (first <= periods) & (periods <= last) & ~np.isnan(values)
+        kept, owners = np.unique(owners[rows], return_inverse=True)
+        known = self.known[cells[rows]]
+        return series[kept], History.of(owners, periods[rows], values[rows], known, self.seasons)
+
     def reversed(self) -> "History":
         """With time running backwards, so that the last series comes first."""
         values, known = self.values[::-1].copy(), self.known[::-1].copy()

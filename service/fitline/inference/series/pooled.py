@@ -46,7 +46,9 @@ class Design:
         """For the linear fit, with the products that it cannot find for itself; and for trees."""
         steps = np.minimum(queries.steps, self.horizon)[:, None]
         nearness, changes = steps**-0.5, lags.changes
-        level = np.minimum(lags.levels / np.maximum(lags.scales, 1e-300), _MAX_LEVEL)[:, None]
+        # A known column's effect is often in proportion to the value, and so to this.
+        size = np.where(lags.is_intermittent, lags.levels, np.abs(lags.centres))
+        level = np.minimum(size / np.maximum(lags.scales, 1e-300), _MAX_LEVEL)[:, None]
         known = known_changes(history, queries, self.amounts)
         linear = [changes, changes * nearness, changes * lags.roughness[:, None], nearness]
         calendar = self._calendar(history, queries)

@@ -64,12 +64,11 @@ class ForecastPredictor(Predictor):
         assert self.errors is not None
         model, encoded = self.forecaster, self.components[0].encoder.apply(matrix)
         forecasts = model.forecasts(queries := model.queries(encoded))
-        spreads = self.errors.spreads(forecasts.spread_factors(values, self.errors.relative_size))
+        spreads = self.errors.spreads(forecasts, values)
         spreads *= (queries.steps / forecasts.steps) ** _GROWTH_PAST_HORIZON
         if not (is_known := model.find(model.layout.split(encoded)[1])[1]).all():
             spreads[~is_known] += model.last_values.std()
-        rows = values + self.errors.errors(spreads, forecasts.is_intermittent, levels)
-        return within(self.target_bounds, np.maximum(rows, forecasts.floors))
+        return within(self.target_bounds, self.errors.around(forecasts, values, spreads, levels))
 
     def _answer(
         self, matrix: Floats, interval: float | None, quantiles: Levels, first_row: int

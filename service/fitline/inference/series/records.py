@@ -39,9 +39,7 @@ class RecordReader:
             detail = f"history: a value is beyond {_LARGEST_VALUE:g}, which cannot be squared."
             raise BadInput("number_too_large", f"{detail} Correct it, or leave that row out.")
         if (is_empty := np.isnan(rows[:, -1])).any():
-            detail = (
-                f"history: {is_empty.sum()} rows are left out for lack of {quoted(target.name)}."
-            )
+            detail = f"history: rows with no value for {quoted(target.name)} are left out."
             self.notices.append(
                 Notice(code="rows_without_target", detail=detail, column=target.name)
             )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from fitline.explanations.history_curve import history_curve
 from fitline.explanations.learning_curve import (
     LearningCurve,
     data_from_reference_rows,
     learning_curve,
 )
+from fitline.forecasting.request import ForecastingRequest
+from fitline.inference.series.predictor import ForecastPredictor
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.texts import reading_only
 from fitline.learning.plan import job_data
@@ -20,16 +23,24 @@ from fitline.worker.tasks import Task
 
 def run(task: Task) -> Iterator[Step | Result]:
     model = models.resolve(task.store, str(task.job.input_model))
-    for event in learning_curve(model, _data(task, model), task.cores):
+    for event in _events(task, model):
         if isinstance(event, LearningCurve):
             yield Result(result=event.model_dump(mode="json"))
         else:
             yield Step(*event)
 
 
-def _data(task: Task, model: StoredModel) -> Data:
+def _events(task: Task, model: StoredModel) -> Iterator[tuple[int, int] | LearningCurve]:
+    request = ForecastingRequest.model_validate(model.provenance.request, extra="ignore")
+    if model.forecast is None:
+        return learning_curve(model, _data(task, model, request), task.cores)
+    predictor = load_predictor(task.store, model)
+    assert isinstance(predictor, ForecastPredictor)
+    return history_curve(predictor, request.forecast_objective, request.seed)
+
+
+def _data(task: Task, model: StoredModel, request: TrainingRequest) -> Data:
     store = task.store
-    request = TrainingRequest.model_validate(model.provenance.request, extra="ignore")
     predictor = load_predictor(store, model)
     schema = predictor.schema
     # Earlier releases took a text as a category, and only the model's own rows still have it so.
