@@ -39,10 +39,8 @@ class Portfolio:
     def __init__(self, data: Data, seconds: float) -> None:
         self._sizer, self._is_long = Sizer(data, seconds), is_long(data)
         self._is_wide, rows = len(data.schema.sources) > 30, self._sizer.rows
-        self._leaves, self._leaf = (
-            int(np.clip(rows**0.5 / 2, 8, _MAX_LEAVES)),
-            min(2 + rows // 400, 20),
-        )
+        self._leaves = int(np.clip(rows**0.5 / 2, 8, _MAX_LEAVES))
+        self._leaf = min(2 + rows // 400, 20)
         self._seen: set[str] = set()
         draws: dict[str, Callable[[Random], Batch | None]] = {
             "gradient_boosting": self._random_boosting,
