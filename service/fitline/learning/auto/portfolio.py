@@ -24,6 +24,7 @@ _KERNEL_ENCODINGS: list[dict[str, Any]] = [
 ]
 # Larger trees are several times slower to serve.
 _MAX_LEAVES = 128
+_FIRST_ROUND_SECONDS, _LATER_SHARE = 15, 0.4
 # A family that has no new candidate in this many draws has run out.
 _MAX_DRAWS = 20
 
@@ -37,6 +38,8 @@ class Portfolio:
     """For one table. `seconds` is the core time for all its candidates on all folds."""
 
     def __init__(self, data: Data, seconds: float) -> None:
+        # With time to spare, it goes further in later rounds, on the families that lead.
+        seconds -= _LATER_SHARE * max(seconds - _FIRST_ROUND_SECONDS, 0)
         self._sizer, self._is_long = Sizer(data, seconds), is_long(data)
         self._is_wide, rows = len(data.schema.sources) > 30, self._sizer.rows
         self._leaves = int(np.clip(rows**0.5 / 2, 8, _MAX_LEAVES))
@@ -72,7 +75,7 @@ class Portfolio:
             size.boosting(0.14, varied, transformed=True),
             size.boosting(0.1, randomised, pace=1.5, transformed=True),
             size.process(share, kernel, transformed=True, logs="beside"),
-            size.local_kernel(0.08, 0.5, 24, transformed=True, logs="instead", n_constructed=12),
+            size.local_kernel(0.1, _ROUGH, 24, transformed=True, logs="instead", n_constructed=16),
             size.network(0.14 if self._is_long else 0.07, loose, 12, n_constructed=8),
             size.network(0.1 if self._is_long else 0.05, tight, 8, transformed=True),
             size.forest(0.07, forest),
@@ -129,9 +132,9 @@ class Portfolio:
         return self._sizer.process(0.16, kernel, **options, **_random_options(random, 0, 0, 4))
 
     def _random_local_kernel(self, random: Random) -> Batch | None:
-        nu, neighbours = random.choice([0.5, 0.5, 1.5]), random.choice([24, 32])
-        options = _random_options(random, 4, 12, 24) | {"logs": random.choice(["instead", "none"])}
-        return self._sizer.local_kernel(0.08, nu, neighbours, **options)
+        kernel = random.choice([_ROUGH, _ROUGH, f"{_ROUGH} + {_ONE_SCALE}"])
+        options = _random_options(random, 6, 16, 32) | {"logs": random.choice(["instead", "none"])}
+        return self._sizer.local_kernel(0.1, kernel, random.choice([24, 32]), **options)
 
 
 def _random_options(random: Random, *constructed: int) -> dict[str, Any]:

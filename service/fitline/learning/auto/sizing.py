@@ -121,7 +121,7 @@ class Sizer:
         a_cell = 6e-7 * (1 + kernel.count("matern"))
         tuning_rows = int(np.clip((seconds / 2 / tunings / a_cell) ** 0.5, 300, 1500))
         kernel = f"{kernel} + constant({1 / encoded_width(self._data, encoding):.3g}) * linear"
-        params: dict[str, Any] = {"kernel": kernel, "tuning_rows": tuning_rows, "max_iter": 30}
+        params: dict[str, Any] = {"kernel": kernel, "tuning_rows": tuning_rows, "max_iter": 40}
         for points in _INDUCING_POINTS:
             process = SharedKernelProcess(inducing_points=points, **params)
             solving = self._cost(process.model_copy(update={"optimizer": None}), encoding)
@@ -132,16 +132,16 @@ class Sizer:
         return None
 
     def local_kernel(
-        self, share: float, nu: float, n_neighbors: int, **options: Any
+        self, share: float, kernel: str, n_neighbors: int, **options: Any
     ) -> Batch | None:
         encoding = self._for_kernels(_MAX_NEIGHBOUR_COLUMNS, **options)
         if encoding is None or self.rows < _MIN_ROWS_FOR_NEIGHBOURS:
             return None
         process = SharedKernelProcess(
-            kernel=f"constant * matern(nu={nu}) + constant",
+            kernel=f"{kernel} + constant",
             n_neighbors=n_neighbors,
-            tuning_rows=int(np.clip(1000 * share * self._seconds, 1500, 5000)),
-            max_iter=33,
+            tuning_rows=int(np.clip(2500 * share * self._seconds, 1500, 10_000)),
+            max_iter=54,
         )
         batch = self._batch(process, encoding)
         return batch if batch.seconds < 4 * share * self._seconds else None

@@ -59,7 +59,7 @@ class GaussianProcess(Regressor):
     tuning_rows: int = Field(
         TUNING_ROWS,
         ge=20,
-        le=5000,
+        le=10_000,
         description="The most rows that the kernel's hyperparameters are fitted on.",
     )
     inducing_points: int | None = Field(
