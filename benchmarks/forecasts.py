@@ -70,11 +70,13 @@ def measure(server: Server, path: Path, entry: Any, is_asked: bool = True) -> He
 
 
 def autogluon_seconds(folder: Path, names: list[str]) -> dict[str, float]:
-    """By the peers' own script, which leaves its imports out of the time. Empty without it."""
+    """By the peers' own script, or empty. The first table's time includes loading AutoGluon."""
     if not (python := ENVIRONMENTS / "autogluon" / "bin" / "python").exists():
         return {}
     script = folder.parent.parent / "peers" / "forecast.py"
     command = [python, script, "autogluon", folder, *names]
+    # A first run downloads Chronos and compiles its modules, which is no part of the time.
+    subprocess.run(command[:5], check=True, capture_output=True)
     lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
     runs = (json.loads(line) for line in lines if line.startswith("{"))
     return {run["table"]: run["seconds"] for run in runs}

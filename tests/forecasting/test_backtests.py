@@ -128,6 +128,25 @@ def test_only_a_series_that_was_negative_goes_below_zero():
     assert (given.predictions[6:] < -29).all()
 
 
+def test_one_series_that_jumps_does_not_widen_the_bounds_of_the_others():
+    past, future = split(stores(46), 6)
+    jump = past.filter(store="small").with_columns(store=pl.lit("jump"), y=pl.col("y") * 1e-9)
+    jump = jump.with_columns(pl.col("y") + 100 * (pl.int_range(pl.len()) > 37))
+    given = answer(run(pl.concat([past, jump]), **asked()), future, 0.8)
+    assert (given.upper / given.predictions).max() < 1.5
+
+
+def test_the_job_lists_the_blend_and_each_member_as_candidates():
+    *_, progress, outcome = train_job(plan(stores(), **asked(), metric="mae"), cores=2)
+    losses, metrics = (
+        {c.regressor: c.loss for c in progress.candidates},
+        outcome.models[0].summary.metrics,
+    )
+    assert losses["auto"] == pytest.approx(metrics.backtest.mae)
+    assert losses["seasonal_naive"] == pytest.approx(metrics.seasonal_naive.mae)
+    assert len(losses) == 7
+
+
 def test_a_short_budget_hands_over_a_model_first_and_says_so():
     events = train_job(plan(stores(), **asked()), deadline=time.monotonic(), cores=1)
     first, last = (each for each in events if isinstance(each, Outcome))

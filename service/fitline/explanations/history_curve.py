@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fitline.errors import BadInput
 from fitline.explanations.learning_curve import STEPS, CurvePoint, LearningCurve
 from fitline.forecasting.pooled import FOLD_ROWS, PooledFitter
 from fitline.inference.compiled import Ints
@@ -44,6 +45,9 @@ def history_curve(
             [CurvePoint(rows=rows, train=train, held_out=held_out)] if train and held_out else []
         )
         yield done, len(lengths)
+    if not points:
+        detail = "The history is too short to refit the forecast on a part of it. Train on more."
+        raise BadInput("too_few_rows", detail)
     yield LearningCurve(regressor="auto", points=points)
 
 

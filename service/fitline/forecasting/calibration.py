@@ -13,6 +13,8 @@ from fitline.learning.data.arrays import some_of
 _PRIOR_EXPONENTS = np.array([0.3, 0.33, 0.37, 0.17, 0.5])
 # That prior counts as this many errors.
 _PRIOR_ERRORS = 400
+# In spreads. One series that jumps after standing still must not widen the bounds of all.
+_MAX_SCORE = 30
 _MAX_ROWS = 50_000
 _DEFAULT_RELATIVE_SIZE = 0.1
 # Student's t with these degrees of freedom has the tails of most series' errors.
@@ -24,10 +26,13 @@ _NARROWING = 0.07
 
 
 def calibrate(backtest: Backtest, values: Floats) -> ForecastErrors:
+    """`values` are the blend's forecasts for the backtest's rows."""
     forecasts, errors = backtest.forecasts, backtest.truth - values
     is_usable = (forecasts.levels > 0) & (forecasts.sizes[:, 1] > 0)
     relative = forecasts.sizes[is_usable, 1] / forecasts.levels[is_usable]
-    relative_size = float(relative.mean()) if len(relative) else _DEFAULT_RELATIVE_SIZE
+    relative_size = (
+        float(np.minimum(relative, 1).mean()) if len(relative) else _DEFAULT_RELATIVE_SIZE
+    )
     factors = forecasts.spread_factors(values, relative_size)
     rows = np.flatnonzero((factors > 0).all(axis=1))
     cells = backtest.series * 2**32 + backtest.origins + forecasts.steps
@@ -36,6 +41,7 @@ def calibrate(backtest: Backtest, values: Floats) -> ForecastErrors:
     some = some_of(rows[~forecasts.is_intermittent[rows]], _MAX_ROWS)
     exponents = _exponents(np.log(factors[some]), np.abs(errors[some]), a_row)
     scores = errors[rows] / np.prod(factors[rows] ** exponents, axis=1)
+    scores = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
     is_intermittent = forecasts.is_intermittent[rows]
     quantiles = [
         _quantiles(scores[~is_intermittent], a_row, is_centred=True),
@@ -50,7 +56,7 @@ def _exponents(logs: Floats, sizes: Floats, a_row: float) -> Floats:
     if not len(sizes):
         return _PRIOR_EXPONENTS
     moves = np.array([[1, 0, -1, 0, 0], [0, 1, -1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1]])
-    ratios = sizes / np.exp(logs @ _PRIOR_EXPONENTS)
+    ratios = np.minimum(sizes / np.exp(logs @ _PRIOR_EXPONENTS), _MAX_SCORE)
     x, y = logs @ moves.T, np.log(ratios + 0.3 * ratios.mean() + 1e-300)
     x -= x.mean(axis=0)
     # The floor under the logarithm flattens its slope by about this much.
@@ -77,5 +83,6 @@ def _quantiles(scores: Floats, a_row: float, is_centred: bool) -> Floats:
     # Narrowing by a little is safe only where there are enough errors to know their size.
     narrowing = 1 - _NARROWING * share.max() ** 4
     mixed, middle = narrowing * (share * own + (1 - share) * student), len(SCORES) // 2
+    # From the middle outwards, no quantile may turn back.
     below = np.minimum.accumulate(mixed[middle::-1])[:0:-1]
     return np.concatenate([below, np.maximum.accumulate(mixed[middle:])])

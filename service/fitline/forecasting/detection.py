@@ -13,6 +13,7 @@ from fitline.forecasting.request import ForecastingRequest, ForecastOptions
 from fitline.forecasting.steps import usual_horizon
 from fitline.inference.compiled import Floats
 from fitline.inference.series.layout import key_hashes
+from fitline.inference.series.outlook import MAX_FORECASTS
 from fitline.learning.data.arrays import Data
 from fitline.learning.request import MIN_ROWS_TO_BLEND
 from fitline.tables.table import Table
@@ -40,6 +41,7 @@ def find_series(request: ForecastingRequest, data: Data, table: Table) -> Foreca
             # Weighed by rows, so that a few long series among many new ones still count.
             if is_dense and np.average(history.lengths, weights=history.lengths) >= _MIN_PERIODS:
                 horizon = min(usual_horizon(plan.layout.grid), int(history.lengths.max()) // 4)
+                horizon = min(horizon, MAX_FORECASTS // len(history))
                 return replace(plan, options=plan.options.model_copy(update={"horizon": horizon}))
     return None
 
@@ -64,7 +66,7 @@ def unasked(found: ForecastPlan, data: Data, table: Table) -> ForecastPlan | Non
         return None
     wanted = {"series": [*options.series, *attributes], "known": known, "step": None}
     try:
-        plan = plan_forecast(request, options.model_copy(update=wanted), table)
+        plan = plan_forecast(request, options.model_copy(update=wanted), table) if rest else found
     except BadInput:
         return None
     bounds = max(plan.bounds[0], data.bounds[0]), min(plan.bounds[1], data.bounds[1])

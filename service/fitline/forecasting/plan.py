@@ -7,12 +7,18 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import BadInput, Notice, listed, quoted
+from fitline.forecasting.regularity import checked_grid
 from fitline.forecasting.request import ForecastingRequest, ForecastOptions
-from fitline.forecasting.steps import calendar_seasons, find_grid, is_off_grid, step_name
+from fitline.forecasting.steps import calendar_seasons, step_name
 from fitline.inference.compiled import Floats, Ints
 from fitline.inference.predictor import Bounds
 from fitline.inference.schema import Feature, Schema
-from fitline.inference.series.checks import check_times, history_of, missing_periods
+from fitline.inference.series.checks import (
+    check_season_size,
+    check_times,
+    history_of,
+    missing_periods,
+)
 from fitline.inference.series.grid import TimeGrid
 from fitline.inference.series.history import History
 from fitline.inference.series.layout import SeriesLayout, cell_of, number_series
@@ -25,8 +31,7 @@ from fitline.tables.columns import Column
 from fitline.tables.table import Table
 
 _MIN_PERIODS_TO_LEARN = 3
-# Any dates are a whole number of days apart, so a step must be the gap of this share of the rows.
-_MIN_SHARE_OF_SINGLE_STEPS = 0.35
+# A job's work, measured from 7,000 to a million rows.
 _SECONDS, _SECONDS_A_ROW = 4.0, 1e-5
 
 
@@ -73,7 +78,7 @@ def plan_forecast(
     check_times(layout, rows, "forecast.time")
     times, row_keys, _ = layout.split(rows)
     series = number_series(row_keys)[1]
-    layout = replace(layout, grid=_grid(layout, rows, series, options.step))
+    layout = replace(layout, grid=checked_grid(layout, rows, series, options.step))
     series_keys, history = history_of(
         layout, rows, values, "dataset", _way_to_part(layout, table.columns)
     )
@@ -82,6 +87,7 @@ def plan_forecast(
         seasons = tuple(sorted(set(options.seasons) - {1}))
     layout, history = replace(layout, seasons=seasons), replace(history, seasons=seasons)
     _check_length(layout, series_keys, history, options.horizon)
+    check_season_size(layout, len(history), "forecast.seasons")
 
     row_numbers = np.zeros(len(history.values), np.int64)
     indices = layout.grid.periods(times) - history.firsts[series]
@@ -138,43 +144,9 @@ def _feature(column: Column, cells: pl.Series) -> Feature:
     return replace(feature, low=float(np.nanmin(raws)), high=float(np.nanmax(raws)))
 
 
-def _grid(layout: SeriesLayout, rows: Floats, series: Ints, step: str | None) -> TimeGrid:
-    times, keys, _ = layout.split(rows)
-    order = np.lexsort((times, series))
-    gaps = np.diff(times[order])[np.diff(series[order]) == 0]
-    if not len(gaps := gaps[gaps > 0]):
-        raise BadInput(
-            "too_little_history",
-            f"forecast.time: no series has more than one {quoted(layout.time.name)}, such as "
-            f"{layout.name(keys[0], times[0])}. Check forecast.series, or send more history.",
-        )
-    is_date = layout.time.type == "datetime"
-    grid = find_grid(np.unique(times), gaps, is_date, step)
-    for row in np.flatnonzero(is_off_grid(grid, times))[:1] if step is None else ():
-        way_out = "set forecast.step to put each in its period" if is_date else "number the periods"
-        raise BadInput(
-            "no_regular_step",
-            f"forecast.time: {quoted(layout.time.name)} has no regular step. The commonest is "
-            f"{quoted(step_name(grid))}, and {layout.name(keys[row], times[row])} is off it. "
-            f"Correct such rows, add them up by period, or {way_out}.",
-        )
-    jumps = np.diff(grid.periods(times[order]))
-    jumps[np.diff(series[order]) != 0] = 0
-    if step is None and np.mean(jumps[jumps > 0] == 1) < _MIN_SHARE_OF_SINGLE_STEPS:
-        before, after = order[jumps.argmax() :][:2]
-        raise BadInput(
-            "no_regular_step",
-            f"forecast.time: {quoted(layout.time.name)} has no regular step. Most rows are not one "
-            f"{quoted(step_name(grid))} apart: after {layout.name(keys[before], times[before])} "
-            f"comes {cell_of(layout.time, times[after])}. Add the rows up by week or month, add "
-            "those that mean 0, or set forecast.step to take the periods between as unknown.",
-        )
-    return grid
-
-
 def _check_length(layout: SeriesLayout, keys: Floats, history: History, horizon: int) -> None:
     longest = int(history.lengths.argmax())
-    length, allowed = history.lengths[longest], max_horizon(history)
+    length, allowed = history.lengths[longest], _max_horizon(history)
     if horizon > allowed:
         first, last = layout.grid.times(np.array([history.firsts[longest], history.lasts[longest]]))
         way_out = f"Ask for {allowed:,} or fewer, or send" if allowed > 0 else "Send"
@@ -199,7 +171,7 @@ def _check_length(layout: SeriesLayout, keys: Floats, history: History, horizon:
         )
 
 
-def max_horizon(history: History) -> int:
+def _max_horizon(history: History) -> int:
     """A backtest needs a horizon to score, after at least half as many periods to learn from."""
     length = int(history.lengths.max())
     return min(length - _MIN_PERIODS_TO_LEARN, 2 * length // 3)

@@ -9,7 +9,7 @@ from fitline.forecasting.backtest import Backtest
 from fitline.forecasting.calibration import calibrate
 from fitline.forecasting.plan import ForecastPlan
 from fitline.forecasting.reference_rows import reference_rows
-from fitline.forecasting.scores import backtest_record, backtest_scores
+from fitline.forecasting.scores import backtest_record, backtest_scores, fold_metrics
 from fitline.inference.compiled import Floats
 from fitline.inference.component import Component
 from fitline.inference.encoder import FILL, SCALE, SOURCE, Encoder
@@ -21,7 +21,6 @@ from fitline.inference.series.layout import MISSING_KEY
 from fitline.inference.series.pooled import PooledModels
 from fitline.inference.series.predictor import ForecastPredictor
 from fitline.inference.transforms import TargetTransform
-from fitline.learning.data.arrays import some_of
 from fitline.learning.events import Trained
 from fitline.learning.final.conformal import REPORTED_LEVELS
 from fitline.learning.results import (
@@ -33,6 +32,9 @@ from fitline.learning.results import (
     finite,
 )
 from fitline.learning.selection.metrics import Scorer
+
+# Totals get a warning where this share of the forecasts is intermittent, and they miss this much.
+_MIN_SPARSE_SHARE, _MISSED_SHARE = 0.1, 0.05
 
 
 def report(
@@ -55,15 +57,12 @@ def report(
     )
     reference = reference_rows(plan, predictor, last_fold, backtest, values)
     sample = reference.sample
-    folds = [
-        Scorer(backtest.truth[rows])(values[rows])
-        for rows in (backtest.folds == fold for fold in np.unique(backtest.folds))
-    ]
+    scored = fold_metrics(backtest, values)
     metrics = Metrics(
         train=Scorer(sample.target)(predictor.predict(sample.matrix)),
-        cv=Scorer(backtest.truth)(values),
-        folds=folds,
-        forward=folds[-1],
+        cv=scored.cv,
+        folds=scored.folds,
+        forward=scored.folds[-1],
         coverage=_coverage(errors, backtest, values),
         backtest=backtest_scores(backtest, values, horizon),
         seasonal_naive=backtest_scores(backtest, backtest.forecasts.members[:, 0], horizon),
@@ -85,9 +84,7 @@ def report(
 def _component(plan: ForecastPlan, model: Forecaster) -> Component:
     """Its encoder only orders the columns, and fills what a row lacks with something usual."""
     layout, known = plan.layout, plan.history.known
-    usual = np.quantile(
-        known[some_of(np.arange(len(known)), 10_000)], 0.5, axis=0, method="nearest"
-    )
+    usual = np.quantile(known, 0.5, axis=0, method="nearest")
     steps = np.zeros((len(plan.schema.names), SCALE + 1))
     steps[:, SOURCE] = list(map(plan.schema.names.index, layout.schema.names))
     steps[:, FILL] = [layout.time.high, *[MISSING_KEY] * len(layout.keys), *usual]
@@ -125,9 +122,11 @@ def _diagnostics(plan: ForecastPlan, metrics: Metrics, backtest: Backtest) -> It
             detail="In the backtests, repeating the last season did better than the model: "
             f"its MAE is {naive.mae:.4g}, against {own.mae:.4g}. More history may help.",
         )
-    is_sparse = backtest.forecasts.is_intermittent.mean() > 0.1 and backtest.truth.min() >= 0
+    is_sparse = (
+        backtest.forecasts.is_intermittent.mean() > _MIN_SPARSE_SHARE and backtest.truth.min() >= 0
+    )
     share = (own.bias or 0) / (backtest.truth.mean() or 1)
-    if is_sparse and not plan.request.forecast_objective.is_for_the_mean and share < -0.05:
+    if is_sparse and not plan.request.forecast_objective.is_for_the_mean and share < -_MISSED_SHARE:
         yield Notice(
             code="misses_total",
             detail=f"The forecasts add up to {1 + share:.0%} of the true total, since each is a "

@@ -1,13 +1,36 @@
-"""The errors of a backtest: in all, by step and by series."""
+"""The errors of a backtest: in all, by fold, by step and by series."""
 
 import numpy as np
 
 from fitline.forecasting.backtest import Backtest
 from fitline.inference.compiled import Floats, Ints
+from fitline.inference.forms.forecaster import MEMBERS
 from fitline.inference.series.predictor import BacktestRecord
-from fitline.learning.results import BacktestScores, StepScores, finite
+from fitline.learning.request import Metric
+from fitline.learning.results import BacktestScores, Candidate, Metrics, StepScores, finite
+from fitline.learning.selection.metrics import Scorer, loss_of
 
 _NAMES = ("rows", "mae", "rmse", "mase", "bias")
+
+
+def fold_metrics(backtest: Backtest, values: Floats) -> Metrics:
+    """As a regression's cross-validation reports them."""
+    folds = (backtest.folds == fold for fold in np.unique(backtest.folds))
+    by_fold = [Scorer(backtest.truth[rows])(values[rows]) for rows in folds]
+    return Metrics(cv=Scorer(backtest.truth)(values), folds=by_fold)
+
+
+def candidates(backtest: Backtest, blend: Metrics, metric: Metric) -> list[Candidate]:
+    """The blend and each member, for the job's list and its comparison."""
+    members = np.maximum(backtest.forecasts.members.T, backtest.forecasts.floors)
+    scored = {"auto": Metrics(cv=blend.cv, folds=blend.folds)}
+    scored |= {
+        name: fold_metrics(backtest, own) for name, own in zip(MEMBERS, members, strict=True)
+    }
+    return [
+        Candidate(key=name, regressor=name, params={}, metrics=own, loss=loss_of(own, metric))
+        for name, own in scored.items()
+    ]
 
 
 def backtest_scores(backtest: Backtest, values: Floats, horizon: int) -> BacktestScores:

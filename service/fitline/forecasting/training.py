@@ -11,6 +11,7 @@ from fitline.forecasting.blending import Blender
 from fitline.forecasting.plan import ForecastPlan
 from fitline.forecasting.pooled import FINAL_ROWS, FOLD_ROWS, PooledFitter
 from fitline.forecasting.report import report
+from fitline.forecasting.scores import candidates
 from fitline.inference.compiled import Ints
 from fitline.inference.forms import Forecaster
 from fitline.inference.series.pooled import Design, PooledModels
@@ -43,9 +44,8 @@ def train_forecast(
     affordable = _PLANNED_SHARE * max(end - time.monotonic(), 0) * cores
     effort = min(affordable / _core_seconds(plan, folds), 1)
     kept = folds[-max(round(effort**0.5 * len(folds)), 1) :]
-    model = yield from _train(
-        plan, kept, min(affordable / _core_seconds(plan, kept), 1), end, cores
-    )
+    rows_share = min(affordable / _core_seconds(plan, kept), 1)
+    model = yield from _train(plan, kept, rows_share, end, cores)
     model.summary.warnings += [_HURRIED] if effort < 1 else []
     yield Outcome([model], model.summary.warnings, final=True)
 
@@ -92,5 +92,6 @@ def _train(
     model = replace(final.result(), weights=blender.weights(backtest))
     trained = report(plan, model, tests[-1][0], backtest, blender.nested_forecasts(backtest))
     if effort:
-        yield Progress(len(folds) + 1, len(folds) + 1)
+        scored = candidates(backtest, trained.summary.metrics, request.metric)
+        yield Progress(len(folds) + 1, len(folds) + 1, scored)
     return trained

@@ -76,15 +76,21 @@ class Forecaster:
         steps = np.maximum(np.abs(indices - origins), 1)
         return Queries(series, origins, steps, self.layout.split(encoded)[2])
 
-    def forecasts(self, queries: Queries) -> Forecasts:
+    def forecasts(self, queries: Queries, with_members: bool = True) -> Forecasts:
+        """Bounds for values that are already known need no members."""
         history, lags = self.history, lags_of(self.history, queries)
-        pooled = self.pooled.forecasts(self.design, history, queries, lags)
-        own = self.smoothing.forecasts(history, queries), lags.seasonal_medians
+        members = [np.empty((len(queries), 0))]
+        if with_members:
+            members = [
+                self.smoothing.forecasts(history, queries),
+                lags.seasonal_medians,
+                self.pooled.forecasts(self.design, history, queries, lags),
+            ]
         lows = history.running[LOWS, history.offsets[queries.series] + queries.origins]
         # Past the horizon nothing was tested, and the spread grows by a rule of its own.
         tested = replace(queries, steps=np.minimum(queries.steps, self.design.horizon))
         return Forecasts(
-            members=np.column_stack([*own, pooled]),
+            members=np.column_stack(members),
             floors=np.where(self.floors_at_zero & (lows >= 0), 0, -np.inf),
             is_intermittent=lags.is_intermittent,
             levels=lags.levels,

@@ -10,6 +10,7 @@ from fitline.inference.series.layout import SeriesLayout, cell_of, number_series
 
 # Beyond this a history is mostly missing periods, and would take memory for nothing.
 _MAX_PERIODS_A_ROW, _FREE_PERIODS = 20, 100_000
+_MAX_SEASONAL_EFFECTS = 20_000_000
 # Clocks change on a Sunday before dawn, in spring or autumn. Days and months count from 0.
 _SUNDAY, _CHANGED_HOURS, _CHANGE_MONTHS = 3, (1, 2, 3), (2, 3, 8, 9, 10)
 
@@ -22,6 +23,7 @@ def history_of(
     (keys, series), periods = number_series(row_keys), layout.grid.periods(times)
     check_known(layout, rows, field, "Fill it in, or leave that row out.")
     _check_spans(layout, keys, series, periods, field)
+    check_season_size(layout, len(keys), field)
     check_repeats(layout, rows, field, if_repeated)
     return keys, History.of(series, periods, values, known, layout.seasons)
 
@@ -59,6 +61,16 @@ def check_repeats(layout: SeriesLayout, rows: Floats, field: str, way_out: str =
             "duplicate_period",
             f"{field}: there is more than one row for {layout.name(keys[row], times[row])}. "
             f"{way_out or 'Send one row for each series and period.'}",
+        )
+
+
+def check_season_size(layout: SeriesLayout, series: int, field: str) -> None:
+    """Even the shortest series keeps an effect for each period of the season."""
+    if layout.seasons and series * layout.seasons[0] > _MAX_SEASONAL_EFFECTS:
+        raise BadInput(
+            "bad_season",
+            f"{field}: {series:,} series times a season of {layout.seasons[0]:,} is past the limit "
+            f"of {_MAX_SEASONAL_EFFECTS:,}. Send fewer series, or train with a shorter season.",
         )
 
 

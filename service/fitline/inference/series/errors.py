@@ -50,7 +50,7 @@ class Forecasts:
             trust = np.minimum(self.origins / _ENOUGH_VALUES, 1)[:, None]
             usual = (relative_size * self.levels)[:, None] * self.steps[:, None] ** _STEP_POWERS
             sizes = trust * sizes + (1 - trust) * _SHORT_SERIES_FACTOR * usual
-        height = np.abs(values) / np.maximum(self.levels, 1e-300)
+        height = np.abs(values) / np.where(self.levels > 0, self.levels, np.inf)
         height = np.where(self.floors == 0, np.minimum(np.maximum(height, 0.2), 5), 1)
         return np.column_stack([sizes, self.steps, height])
 

@@ -48,7 +48,9 @@ class Design:
         nearness, changes = steps**-0.5, lags.changes
         # A known column's effect is often in proportion to the value, and so to this.
         size = np.where(lags.is_intermittent, lags.levels, np.abs(lags.centres))
-        level = np.minimum(size / np.maximum(lags.scales, 1e-300), _MAX_LEVEL)[:, None]
+        level = np.minimum(size / np.where(lags.scales > 0, lags.scales, np.inf), _MAX_LEVEL)[
+            :, None
+        ]
         known = known_changes(history, queries, self.amounts)
         linear = [changes, changes * nearness, changes * lags.roughness[:, None], nearness]
         calendar = self._calendar(history, queries)

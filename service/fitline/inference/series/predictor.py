@@ -63,7 +63,7 @@ class ForecastPredictor(Predictor):
     ) -> Floats:
         assert self.errors is not None
         model, encoded = self.forecaster, self.components[0].encoder.apply(matrix)
-        forecasts = model.forecasts(queries := model.queries(encoded))
+        forecasts = model.forecasts(queries := model.queries(encoded), with_members=False)
         spreads = self.errors.spreads(forecasts, values)
         spreads *= (queries.steps / forecasts.steps) ** _GROWTH_PAST_HORIZON
         if not (is_known := model.find(model.layout.split(encoded)[1])[1]).all():
