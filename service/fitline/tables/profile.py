@@ -3,16 +3,18 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, time
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from fitline.tables.columns import ORDERED, QUANTITIES, Column, ColumnType
 from fitline.tables.table import Table
 
 PARALLEL_FROM_ROWS = 20_000
+# JSON Schema's own formats for these demand an offset.
+LocalTime = Annotated[datetime | time, WithJsonSchema({"type": "string"})]
 
 
 class ColumnProfile(BaseModel):
@@ -22,8 +24,8 @@ class ColumnProfile(BaseModel):
     type: ColumnType = Field(examples=["number"])
     missing: int = Field(examples=[0])
     distinct: int = Field(examples=[5000], description="Different values, missing ones aside.")
-    min: int | float | datetime | time | None = Field(default=None, examples=[15938.7])
-    max: int | float | datetime | time | None = Field(default=None, examples=[2469065.6])
+    min: int | float | LocalTime | None = Field(default=None, examples=[15938.7])
+    max: int | float | LocalTime | None = Field(default=None, examples=[2469065.6])
     mean: float | None = Field(default=None, examples=[1232072.7])
     std: float | None = Field(default=None, examples=[353117.6])
 

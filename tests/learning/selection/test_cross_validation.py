@@ -33,8 +33,7 @@ def test_a_broken_sweep_is_not_hidden(monkeypatch):
 
 
 def test_one_bad_candidate_of_a_sweep_fails_alone(monkeypatch):
-    build = Ridge.build
-    monkeypatch.setattr(Ridge, "build", lambda self, rows: 1 / self.alpha and build(self, rows))
+    monkeypatch.setattr(Ridge, "penalty", lambda self, _: 1 / self.alpha)
     bad, good = results_of([Ridge(alpha=0), Ridge(alpha=1)], plan(NOISY).data)
     assert bad.candidate.error.code == "fit_failed" and good.candidate.error is None
 

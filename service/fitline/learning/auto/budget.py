@@ -21,11 +21,15 @@ _FOLD_CELLS_A_SECOND = 25_000
 # An ensemble's weights and intervals gain little from more held-out rows than this.
 _ENOUGH_HELD_OUT_ROWS = 5000
 _MAX_HELD_OUT_ROWS = 20_000
+# With fewer, the weights may never meet a rare row on which a member goes far astray. That is
+# worth up to this many times the folds, with smaller members.
+_MIN_HELD_OUT_ROWS, _MAX_STRETCH = 2500, 3
 _SIMPLE_MODELS_S = 0.3
 _MAX_SLOWDOWN = 4.0
 # Some candidates end early, so each may take a little more than its due.
 _OVERBOOKING = 1.15
 _STEPS = 100
+ITERATIVE = ("gradient_boosting", "neural_network")
 
 
 def affordable_rows(data: Data, cores: int) -> int:
@@ -40,7 +44,9 @@ def affordable_data(data: Data, cores: int) -> Data:
     if folds.method == "loo":
         return data
     cells = data.request.auto_budget_s * cores * _FOLD_CELLS_A_SECOND
-    count = int(cells / (rows * _cells_a_row(data)))
+    affordable = cells / (rows * _cells_a_row(data))
+    wanted = math.ceil(_MIN_HELD_OUT_ROWS * folds.per_repeat / rows)
+    count = int(np.clip(wanted, affordable, _MAX_STRETCH * affordable))
     if data.request.cv == CrossValidation():
         count = min(count, math.ceil(_ENOUGH_HELD_OUT_ROWS * folds.per_repeat / rows))
     count = min(max(count, 1 if folds.is_shuffled else 2), folds.per_repeat)
@@ -78,10 +84,10 @@ def those_that_fit(batches: list[Batch], seconds: float, cores: int) -> list[Bat
 def with_time_limits(batches: list[Batch], seconds: float, lanes: int) -> list[Batch]:
     """Each may take the part of the time left that its cost is of the costs left.
 
-    The linear ones go first, since they are nearly free, and then the longest.
+    Those that can be cut short go last, since they can make up for the others' delays.
     """
     deadline, lanes, limited = time.time() + seconds, min(lanes, len(batches)), []
-    batches = sorted(batches, key=lambda b: (b.regressors[0].family != "linear", -b.seconds))
+    batches = sorted(batches, key=lambda b: (b.regressors[0].name in ITERATIVE, -b.seconds))
     for index, batch in enumerate(batches):
         running = sum(each.seconds for each in batches[max(index - lanes + 1, 0) : index])
         left = sum(each.seconds for each in batches[index:]) + running / 2

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from fitline.learning.auto.budget import is_refit_worthwhile, last_fold_share
+from fitline.learning.auto.budget import ITERATIVE, is_refit_worthwhile, last_fold_share
 from fitline.learning.data.arrays import Data, some_of
 from fitline.learning.data.holdouts import Split, extra_splits, fold_splits
 from fitline.learning.final.refit import Fit, needed_fits
@@ -108,8 +108,7 @@ def _has_stand_in(fit: Fit) -> bool:
 
 
 def _gains_by_effort(fit: Fit) -> bool:
-    is_iterative = fit.regressor.name in ("neural_network", "gradient_boosting")
-    return is_iterative and not isinstance(fit.purpose, Split)
+    return fit.regressor.name in ITERATIVE and not isinstance(fit.purpose, Split)
 
 
 def _span(seconds: list[float], lanes: int) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.inference.compiled import Flags, Floats
+from fitline.learning.auto.budget import ITERATIVE
 from fitline.learning.auto.portfolio import family_of
 from fitline.learning.auto.sizing import encoding_params, is_long
 from fitline.learning.auto.weights import nested_bias_factor, nested_shift, nested_weights
@@ -91,7 +92,7 @@ class Ensemble:
         if cv is None or (cv.r2 or 0) >= _NOISY_R2 or self._data.folds.method == "time":
             return averaged
         for member in self.weights:
-            varies = member.regressor.name in ("gradient_boosting", "neural_network")
+            varies = member.regressor.name in ITERATIVE
             more = len(member.fold_models) * _serving_seconds(member)
             is_quick = seconds + more <= _MAX_AVERAGING_SECONDS
             if varies and is_quick and len(member.fold_models) >= _MIN_AVERAGED_FOLDS:

@@ -57,7 +57,7 @@ class Portfolio:
         }
 
     def first_round(self) -> list[Batch]:
-        """One or two of each family."""
+        """One to three of each family."""
         size, leaves = self._sizer, self._leaves
         usual = {"num_leaves": leaves, "min_child_samples": self._leaf, "subsample": 0.8}
         usual |= {"colsample_bynode": 0.5, "reg_lambda": 1}
@@ -76,6 +76,7 @@ class Portfolio:
             size.boosting(0.1, randomised, pace=1.5, transformed=True),
             size.process(share, kernel, transformed=True, logs="beside"),
             size.local_kernel(0.1, _ROUGH, 24, transformed=True, logs="instead", n_constructed=16),
+            size.local_kernel(0.05, _ROUGH, 24),
             size.network(0.14 if self._is_long else 0.07, loose, 12, n_constructed=8),
             size.network(0.1 if self._is_long else 0.05, tight, 8, transformed=True),
             size.forest(0.07, forest),

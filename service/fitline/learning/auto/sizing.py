@@ -66,6 +66,7 @@ class Sizer:
     def __init__(self, data: Data, seconds: float) -> None:
         self._data, self.patterns = data, find_patterns(data)
         self.rows, self._folds = data.folds.min_training_rows, len(data.folds)
+        self._tunings = len(tuning_groups(data.folds))
         self._seconds, self._a_fold = seconds, seconds / self._folds
         self._trees = replace(TREES, periods=self.patterns.periods)
         self._smooth = replace(
@@ -117,18 +118,15 @@ class Sizer:
         """Half of its time goes to the hyperparameters, and half to as many points as fit."""
         if (encoding := self._for_kernels(_MAX_SMOOTH_COLUMNS, **options)) is None:
             return None
-        seconds, tunings = share * self._seconds, len(tuning_groups(self._data.folds))
+        seconds = share * self._seconds
         a_cell = 6e-7 * (1 + kernel.count("matern"))
-        tuning_rows = int(np.clip((seconds / 2 / tunings / a_cell) ** 0.5, 300, 1500))
+        tuning_rows = int(np.clip((seconds / 2 / self._tunings / a_cell) ** 0.5, 300, 1500))
         kernel = f"{kernel} + constant({1 / encoded_width(self._data, encoding):.3g}) * linear"
         params: dict[str, Any] = {"kernel": kernel, "tuning_rows": tuning_rows, "max_iter": 40}
         for points in _INDUCING_POINTS:
             process = SharedKernelProcess(inducing_points=points, **params)
-            solving = self._cost(process.model_copy(update={"optimizer": None}), encoding)
-            if solving <= max(seconds / 2 / self._folds, 0.05):
-                tuning = self._cost(process, encoding) - solving
-                expected = tuning * tunings + solving * self._folds
-                return replace(self._batch(process, encoding), seconds=expected)
+            if self._solving_cost(process, encoding) <= max(seconds / 2 / self._folds, 0.05):
+                return self._kernel_batch(process, encoding)
         return None
 
     def local_kernel(
@@ -137,14 +135,15 @@ class Sizer:
         encoding = self._for_kernels(_MAX_NEIGHBOUR_COLUMNS, **options)
         if encoding is None or self.rows < _MIN_ROWS_FOR_NEIGHBOURS:
             return None
+        seconds = share * self._seconds
         process = SharedKernelProcess(
             kernel=f"{kernel} + constant",
             n_neighbors=n_neighbors,
-            tuning_rows=int(np.clip(2500 * share * self._seconds, 1500, 10_000)),
+            tuning_rows=int(np.clip(2500 * seconds / self._tunings, 1000, 10_000)),
             max_iter=54,
         )
-        batch = self._batch(process, encoding)
-        return batch if batch.seconds < 4 * share * self._seconds else None
+        batch = self._kernel_batch(process, encoding)
+        return batch if batch.seconds < 4 * seconds else None
 
     def network(
         self, share: float, params: dict[str, Any], spline_segments: int, **options: Any
@@ -156,7 +155,8 @@ class Sizer:
         params = {"activation": "hardswish", "alpha": 0.0, "learning_rate_init": 0.01} | params
         params["batch_size"] = int(np.clip(self.rows // 50, 32, 128))
         an_epoch = self._cost(NeuralNetwork(max_iter=1, **params), encoding)
-        epochs = min(int(share * self._a_fold / an_epoch), 200)
+        # Where these would take too long, the learning rate falls by the clock instead.
+        epochs = min(int(1.5 * share * self._a_fold / an_epoch), 200)
         if epochs < (8 if self.rows < 100_000 else 2):
             return None
         return self._batch(NeuralNetwork(max_iter=epochs, **params), encoding)
@@ -225,6 +225,15 @@ class Sizer:
             encoding = replace(encoding, trend=trend, clipped_times=clipped)
         seconds = regressor.cost(size) * self._folds
         return Batch([regressor], encoding, seconds, size, is_for_ensemble=True)
+
+    def _kernel_batch(self, process: SharedKernelProcess, encoding: EncodingOptions) -> Batch:
+        solving = self._solving_cost(process, encoding)
+        tuning = self._cost(process, encoding) - solving
+        seconds = tuning * self._tunings + solving * self._folds
+        return replace(self._batch(process, encoding), seconds=seconds)
+
+    def _solving_cost(self, process: SharedKernelProcess, encoding: EncodingOptions) -> float:
+        return self._cost(process.model_copy(update={"optimizer": None}), encoding)
 
     def _cost(self, regressor: Regressor, encoding: EncodingOptions) -> float:
         return regressor.cost(self._size(encoding))

@@ -119,7 +119,7 @@ class GaussianProcess(Regressor):
     def cost_terms(self, size: Size) -> dict[str, float]:
         tuned, steps = min(size.rows, self.tuning_rows), self.max_iter / 2 if self.optimizer else 0
         if self.n_neighbors is not None:
-            return {"local_steps": 1.5e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
+            return {"local_steps": 1e-5 * steps * tuned, "index": 1e-6 * size.rows * size.width}
         names = ({piece.name for piece in product} for product in parse_kernel(self.kernel))
         kernels = sum(not each <= {"constant", "white", "linear"} for each in names) or 1
         steps *= kernels
