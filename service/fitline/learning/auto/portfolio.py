@@ -43,10 +43,11 @@ class Portfolio:
         self._sizer, self._is_long = Sizer(data, seconds), is_long(data)
         self._is_wide, rows = len(data.schema.sources) > 30, self._sizer.rows
         self._leaves = int(np.clip(rows**0.5 / 2, 8, _MAX_LEAVES))
-        self._leaf = min(2 + rows // 400, 20)
+        self._boosted_leaf, self._forest_leaf = min(2 + rows // 400, 20), 1 + rows // 6000
         self._seen: set[str] = set()
         draws: dict[str, Callable[[Random], Batch | None]] = {
             "gradient_boosting": self._random_boosting,
+            "extra_trees": self._random_forest,
             "neural_network": self._random_network,
             "gaussian_process": self._random_process,
             "local_kernel": self._random_local_kernel,
@@ -59,14 +60,14 @@ class Portfolio:
     def first_round(self) -> list[Batch]:
         """One to three of each family."""
         size, leaves = self._sizer, self._leaves
-        usual = {"num_leaves": leaves, "min_child_samples": self._leaf, "subsample": 0.8}
+        usual = {"num_leaves": leaves, "min_child_samples": self._boosted_leaf, "subsample": 0.8}
         usual |= {"colsample_bynode": 0.5, "reg_lambda": 1}
         varied = {"num_leaves": max(leaves // 2, 12), "min_child_samples": 2, "subsample": 0.6}
         varied |= {"colsample_bynode": 0.25, "reg_lambda": 3}
         randomised = {"num_leaves": max(leaves // 3, 6), "min_child_samples": 2, "reg_lambda": 2}
         randomised |= {"extra_trees": True}
         forest = {"max_features": 0.3 if self._is_wide else 0.6}
-        forest |= {"min_samples_leaf": 1 + size.rows // 6000}
+        forest |= {"min_samples_leaf": self._forest_leaf}
         loose = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.05, "dropout": 0.05}
         tight = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.15, "dropout": 0.2}
         kernel, share = (_ONE_SCALE, 0.08) if self._is_long else (_TWO_SCALES, 0.24)
@@ -107,13 +108,20 @@ class Portfolio:
         leaves = _log_uniform(random, max(self._leaves / 6, 4), 1.5 * self._leaves)
         params: dict[str, Any] = {
             "num_leaves": min(round(leaves), _MAX_LEAVES),
-            "min_child_samples": round(_log_uniform(random, 2, 2 * self._leaf)),
+            "min_child_samples": round(_log_uniform(random, 2, 2 * self._boosted_leaf)),
             "subsample": random.choice([0.5, 0.7, 0.9]),
             "colsample_bynode": _log_uniform(random, 0.15, 0.9),
             "reg_lambda": _log_uniform(random, 0.3, 10),
             "extra_trees": random.random() < 0.3,
         }
         return self._sizer.boosting(0.12, params, pace=1.4, **_random_options(random, 0, 8, 16))
+
+    def _random_forest(self, random: Random) -> Batch | None:
+        params = {
+            "max_features": _log_uniform(random, 0.2, 0.8),
+            "min_samples_leaf": self._forest_leaf,
+        }
+        return self._sizer.forest(0.07, params, **_random_options(random, 0, 0, 8))
 
     def _random_network(self, random: Random) -> Batch | None:
         layers = [[128, 64], [128, 64, 64], [256, 128, 64] if self._is_long else [64, 64]]
