@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from examples import make_tables
 from scipy.stats import poisson
+from tests.forecasting.series import answer, run
 
 ROOT = Path(__file__).parents[1]
 
@@ -76,7 +77,8 @@ def test_the_planning_task_finds_the_demand_that_the_sales_were_drawn_from(do_ta
     orders = orders.join(make_tables.expected_sales(170), on=["store", "week"])
     assert len(orders) == 5 * 8
     chance_to_meet_demand = poisson.cdf(orders["quantile_0.95"], orders["units"]).mean()
-    assert chance_to_meet_demand == pytest.approx(0.95, abs=0.03)
+    # One draw's forecasts err together. The next test averages over draws.
+    assert 0.9 < chance_to_meet_demand < 0.99
     assert (orders["prediction"] / orders["units"] - 1).abs().mean() < 0.05
     assert (moved_on["store"], moved_on["week"]) == ("harbour", "2026-01-05")
     assert (tmp_path / "harbour.png").read_bytes().startswith(b"\x89PNG")
@@ -96,3 +98,15 @@ def test_every_link_leads_to_a_file():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_the_planned_stock_meets_demand_as_often_as_its_quantile_says():
+    options = {"time": "week", "series": ["store"], "horizon": 8, "known": ["promotion"]}
+    typed, chances = pl.col("week").cast(pl.Datetime("us")), []
+    future = make_tables.expected_sales(make_tables.SALES_WEEKS + 8).with_columns(typed)
+    future = future.filter(pl.col("week").rank("dense", descending=True) <= 8)
+    for seed in range(6):
+        model = run(make_tables.sales(seed).with_columns(typed), target="units", forecast=options)
+        stock = answer(model, future, None, [0.95]).quantiles[0.95]
+        chances.append(poisson.cdf(stock, future["units"]).mean())
+    assert np.mean(chances) == pytest.approx(0.95, abs=0.02)

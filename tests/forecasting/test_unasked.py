@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
-from tests.forecasting.series import answer, plan, run, split, stores
+from tests.forecasting.series import answer, dates, plan, run, split, stores
 
 from fitline.forecasting.plan import ForecastPlan
 
@@ -98,3 +98,29 @@ def test_what_cannot_be_forecast_trains_as_a_regression(frame, request_):
     found = plan(frame, **request_)
     assert not isinstance(found, ForecastPlan)
     assert "looks_like_series" not in [each.code for each in found.warnings]
+
+
+def daily(truth):
+    noise = np.random.default_rng(0).normal(size=len(truth))
+    return pl.DataFrame({"date": dates(len(truth), "1d"), "y": truth + noise})
+
+
+@pytest.mark.parametrize("growth", [0, 0.05])
+def test_far_past_the_horizon_it_keeps_the_trend_the_year_and_the_week(growth):
+    days = np.arange(1400)
+    truth = 50 + growth * days + 8 * np.sin(2 * np.pi * days / 365.25) + 5 * (days % 7 == 3)
+    past, future = split(daily(truth), 400)
+    model = run(past)
+    assert model.summary.forecast.horizon == 28
+    assert np.abs(answer(model, future).predictions - truth[-400:])[60:].max() < 1.5
+
+
+def test_far_past_the_horizon_noise_stays_at_its_level():
+    past, future = split(daily(np.full(900, 50.0)), 300)
+    assert np.abs(answer(run(past), future).predictions - 50).max() < 1
+
+
+@pytest.mark.parametrize(("days", "forecasts"), [(29.53, False), (10, False), (182.6, True)])
+def test_a_cycle_that_the_calendar_lacks_is_left_to_a_regression(days, forecasts):
+    planned = plan(daily(50 + 10 * np.sin(2 * np.pi * np.arange(2500) / days)))
+    assert isinstance(planned, ForecastPlan) == forecasts

@@ -14,13 +14,16 @@ from fitline.forecasting.steps import usual_horizon
 from fitline.inference.compiled import Floats
 from fitline.inference.series.layout import key_hashes
 from fitline.inference.series.outlook import MAX_FORECASTS
-from fitline.learning.data.arrays import Data
+from fitline.learning.auto.patterns import find_periods
+from fitline.learning.data.arrays import Data, some_of
+from fitline.learning.preprocessing.terms import CALENDAR
 from fitline.learning.request import MIN_ROWS_TO_BLEND
 from fitline.tables.table import Table
 
 _MIN_PERIODS = 8
 # With more of its periods missing, a table is more likely a log of events than a series.
 _MAX_MISSING_SHARE = 0.4
+_MAX_CYCLE_ROWS, _MAX_HARMONIC, _SAME_PERIOD = 20_000, 12, 0.015
 _MAX_KEYS, _MAX_DATES, _MAX_KNOWN = 8, 3, 50
 
 
@@ -50,6 +53,8 @@ def unasked(found: ForecastPlan, data: Data, table: Table) -> ForecastPlan | Non
     """The forecast that a job means, where nothing in it or in its table says otherwise."""
     request, options = found.request, found.options
     if request.objective is not None or request.why_no_forecast(options.time, ("features",)):
+        return None
+    if _has_other_cycle(data, data.schema.names.index(options.time)):
         return None
     rest = [name for name in data.schema.names if name not in found.schema.names]
     keys = [data.schema.names.index(name) for name in options.series]
@@ -81,6 +86,13 @@ def suggestion(found: ForecastPlan) -> Notice:
         "columns whose future values you will have.",
         column=found.options.time,
     )
+
+
+def _has_other_cycle(data: Data, time: int) -> bool:
+    """Such as the moon's. A regression follows it, and a forecast has only the calendar's."""
+    period = dict(find_periods(data, some_of(data.training_rows, _MAX_CYCLE_ROWS))).get(time)
+    harmonics = np.divide.outer(list(CALENDAR.values()), np.arange(1, _MAX_HARMONIC + 1))
+    return period is not None and not np.isclose(harmonics, period, rtol=_SAME_PERIOD).any()
 
 
 def _assumed(plan: ForecastPlan) -> Notice:

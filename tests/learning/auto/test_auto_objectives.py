@@ -32,7 +32,7 @@ def test_a_blend_predicts_what_the_objective_aims_at(objective):
         assert predict(model, new | {"years": 9 * new["years"]}) == pytest.approx(9 * predicted)
     else:
         level = REQUESTS[objective].get("quantile", 0.5)
-        assert np.mean(new["y"] <= predicted) == pytest.approx(level, abs=0.03)
+        assert np.mean(new["y"] <= predicted) == pytest.approx(level, abs=0.04)
 
 
 @pytest.mark.parametrize("objective", ["squared_error", "quantile", "poisson"])

@@ -8,6 +8,7 @@ import numpy as np
 from fitline.inference.compiled import Flags, Floats, Ints
 from fitline.inference.hashing import Hashes
 from fitline.inference.serialization import stored
+from fitline.inference.series.decomposition import Decomposition, short_season
 from fitline.inference.series.errors import Forecasts
 from fitline.inference.series.history import LOWS, History, Queries
 from fitline.inference.series.lags import lags_of
@@ -39,15 +40,37 @@ class Forecaster:
 
         Where later values say more, as at the start, it is also forecast backwards from those.
         """
-        queries = self.queries(encoded)
+        queries, shares, shifts = self.nearer(self.queries(encoded))
         forecasts = self.forecasts(queries)
-        values = forecasts.blended(self.weights)
+        values = shares * forecasts.blended(self.weights) + shifts
         series, indices = queries.series, self.indices(encoded)[1]
         if len(rows := np.flatnonzero(self.is_backcast(series, indices))):
             earlier, steps = self._backcasts(series[rows], indices[rows])
             share = np.where(indices[rows] > 0, steps / (steps + queries.steps[rows]), 0)
             values[rows] = share * values[rows] + (1 - share) * earlier
         return np.maximum(values, forecasts.floors)
+
+    def nearer(self, queries: Queries) -> tuple[Queries, Floats, Floats]:
+        """Queries past the horizon, moved back by whole short seasons to where it was tested.
+
+        With them come a factor and a term for each answer. Those carry it along the series' trend
+        and yearly wave, and let its distance from them fade, unless known columns are the cause.
+        """
+        history, grid = self.history, self.layout.grid
+        shares, shifts = np.ones(len(queries)), np.zeros(len(queries))
+        if (season := short_season(grid, history.seasons)) is None:
+            return queries, shares, shifts
+        reach, steps = max(self.design.horizon, season), queries.steps.copy()
+        is_last = queries.origins == history.lengths[queries.series] - 1
+        far = np.flatnonzero(is_last & (steps > reach))
+        steps[far] = reach - (reach - steps[far]) % season
+        for series in np.unique(queries.series[far]):
+            rows = far[queries.series[far] == series]
+            parts, asked = Decomposition.of(history, series, grid, season), queries.steps[rows]
+            near, faded = parts.at(steps[rows]), (1 - reach / asked) * (not self.layout.known)
+            shares[rows] -= parts.r2 * faded
+            shifts[rows] = parts.r2 * (parts.at(asked) - near + faded * near)
+        return replace(queries, steps=steps), shares, shifts
 
     def is_backcast(self, series: Ints, indices: Ints) -> Flags:
         """A backcast cannot read known columns, so with those it is only the last resort."""

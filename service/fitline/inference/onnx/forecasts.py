@@ -52,7 +52,7 @@ def _with_known(
     model: Forecaster, rows: Floats, x: Tensor, look_up: Callable[[Floats], Tensor], apply: Apply
 ) -> Tensor:
     """Each column that the regressions read is a parabola in at most one known column."""
-    queries, width = model.queries(rows), len(model.layout.known)
+    (queries, _, shifts), width = model.nearer(model.queries(rows)), len(model.layout.known)
     lags, forecasts = lags_of(model.history, queries), model.forecasts(queries)
     known = [x.columns([rows.shape[1] - width + index]) for index in range(width)]
 
@@ -75,7 +75,7 @@ def _with_known(
     weights = model.weights[lags.is_intermittent.astype(np.int64)]
     is_forward = ~model.is_backcast(*model.indices(rows))
     own = (forecasts.members * weights)[:, :-2].sum(axis=1) + weights[:, -2:].sum(1) * lags.centres
-    total = look_up(np.where(is_forward, own, model.predict(rows)))
+    total = look_up(np.where(is_forward, own + shifts, model.predict(rows)))
     shares = weights[:, -2] * ~lags.is_intermittent, weights[:, -1]
     pooled = model.pooled.linear, model.pooled.trees
     for component, matrix, share in zip(pooled, inputs, shares, strict=True):

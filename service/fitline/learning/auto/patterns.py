@@ -45,13 +45,13 @@ class Patterns:
 
 def find_patterns(data: Data) -> Patterns:
     rows = some_of(data.training_rows, _SAMPLE_ROWS)
-    periods = _periods(data, rows)
+    periods = find_periods(data, rows)
     transform = _target_transform(data, rows)
     log_link = _log_link(data, rows) if transform == "sqrt" else None
     return Patterns(periods, _trend(data, rows, periods), transform, log_link)
 
 
-def _periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
+def find_periods(data: Data, rows: Ints) -> tuple[tuple[int, float], ...]:
     """Only cycles far beyond chance count, so finding them on all rows flatters no score."""
     periods = []
     for index, feature in enumerate(data.schema.features[:_MAX_FEATURES_WITH_CYCLES]):
