@@ -20,7 +20,7 @@ from fitline.learning.data.arrays import Data
 from fitline.learning.events import Outcome, Progress, Trained
 from fitline.learning.final.refit import Selected, refit
 from fitline.learning.plan import Plan
-from fitline.learning.preprocessing.encoding import encoded_width
+from fitline.learning.preprocessing.columns import encoded_width
 from fitline.learning.preprocessing.options import SMOOTH
 from fitline.learning.request import MIN_ROWS_TO_BLEND, RegressorSpec
 from fitline.learning.results import Candidate, Failure, Member

@@ -8,8 +8,8 @@ import numpy as np
 from fitline.learning.auto.patterns import find_patterns
 from fitline.learning.data.arrays import Data
 from fitline.learning.objectives import NAMED_OBJECTIVES, SQUARED_ERROR
+from fitline.learning.preprocessing.columns import encoded_width
 from fitline.learning.preprocessing.construction import max_pairs
-from fitline.learning.preprocessing.encoding import encoded_width
 from fitline.learning.preprocessing.options import SMOOTH, TREES, EncodingOptions
 from fitline.learning.regressors import stored_regressor
 from fitline.learning.regressors.base import Regressor, Size
@@ -95,8 +95,7 @@ class Sizer:
         encoding = self._encoding(self._trees, **options)
         if self._data.request.monotone:
             # With columns drawn for each split, LightGBM constrains more than it needs to.
-            params = params | {"colsample_bynode": 1.0}
-            params |= {"colsample_bytree": params.get("colsample_bytree", 0.6)}
+            params = params | {"colsample_bynode": 1.0, "colsample_bytree": 0.6}
         a_round = self._cost(EarlyStoppingBoosting(n_estimators=1000, **params), encoding) / 1000
         affordable = share * self._a_fold / a_round
         slowest = pace * float(np.clip(1.5 / self._seconds, 0.02, 0.04))

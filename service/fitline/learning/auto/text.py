@@ -11,7 +11,8 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.learning.data.arrays import Data
 from fitline.learning.data.texts import reading_only
 from fitline.learning.plan import Plan
-from fitline.learning.preprocessing.encoding import encode, encoded_width
+from fitline.learning.preprocessing.columns import encoded_width
+from fitline.learning.preprocessing.encoding import encode
 from fitline.learning.preprocessing.options import SMOOTH, TREES
 from fitline.learning.regressors.base import Size
 from fitline.learning.regressors.linear.penalised import Ridge

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from fitline.errors import BadInput, quoted, suggest
 from fitline.inference.transforms import TargetTransform
 from fitline.learning.data.arrays import Data
+from fitline.learning.preprocessing.columns import encoded_width, indicator_counts
 from fitline.learning.preprocessing.domains import check_domains
-from fitline.learning.preprocessing.encoding import encoded_width, indicator_counts
 from fitline.learning.preprocessing.terms import learn_transform
 from fitline.learning.regressors import REGRESSORS
 from fitline.learning.regressors.base import Regressor, Size
