@@ -8,12 +8,13 @@ import os
 import runpy
 import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.automl import held_out_scores
-from benchmarks.harness import print_table, running_server
+from benchmarks.harness import Server, print_table, running_server
 
 PEERS = (
     "AutoGluon 1.5 extreme, 4 h with a GPU",
@@ -23,21 +24,19 @@ PEERS = (
 )
 
 
-def compare(folder: Path, budget: float) -> None:
+def compare(server: Server, folder: Path, budget: float) -> Iterator[list[str]]:
     arena = runpy.run_path(str(folder.parent / "peers" / "tabarena.py"))
     ratios: list[list[float]] = []
-    rows = []
-    with running_server() as server:
-        for name, target, (train, test) in arena["tables"]():
-            dataset, start = server.upload(train.to_csv(index=False)), time.perf_counter()
-            model = server.train(dataset, target, time_budget_s=budget)["id"]
-            seconds = time.perf_counter() - start
-            held_out = pl.read_csv(test.to_csv(index=False).encode(), infer_schema=False)
-            error = held_out_scores(server, model, held_out, target).rmse
-            ratios.append([error / arena["PUBLISHED"][name][peer] for peer in PEERS])
-            rows.append([name, f"{seconds:.0f}", *(f"{ratio:.3f}" for ratio in ratios[-1])])
+    for name, target, (train, test) in arena["tables"]():
+        dataset, start = server.upload(train.to_csv(index=False)), time.perf_counter()
+        model = server.train(dataset, target, time_budget_s=budget)["id"]
+        seconds = time.perf_counter() - start
+        held_out = pl.read_csv(test.to_csv(index=False).encode(), infer_schema=False)
+        error = held_out_scores(server, model, held_out, target).rmse
+        ratios.append([error / arena["PUBLISHED"][name][peer] for peer in PEERS])
+        yield [name, f"{seconds:.0f}", *(f"{ratio:.3f}" for ratio in ratios[-1])]
     means = (f"{statistics.geometric_mean(each):.3f}" for each in zip(*ratios, strict=True))
-    print_table([f"auto, {budget:g} s", "Seconds", *PEERS], [*rows, ["Geometric mean", "", *means]])
+    yield ["Geometric mean", "", *means]
 
 
 if __name__ == "__main__":
@@ -45,5 +44,8 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, nargs="+", default=[30, 300])
     if not (data := os.environ.get("FITLINE_TEST_DATA")):
         parser.exit(message="Skipped: FITLINE_TEST_DATA does not name the folder of real tables.\n")
-    for each in parser.parse_args().seconds:
-        compare(Path(data), each)
+    with running_server() as running:
+        for each in parser.parse_args().seconds:
+            print_table(
+                [f"auto, {each:g} s", "Seconds", *PEERS], compare(running, Path(data), each)
+            )

@@ -71,10 +71,14 @@ class Portfolio:
         loose = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.05, "dropout": 0.05}
         tight = {"hidden_layer_sizes": [128, 64], "weight_decay": 0.15, "dropout": 0.2}
         kernel, share = (_ONE_SCALE, 0.08) if self._is_long else (_TWO_SCALES, 0.24)
+        # Kernels do best on a table that is short and narrow, so they take from the boosters there.
+        suits_kernels = not (self._is_long or self._is_wide)
+        boosting = 0.32 if suits_kernels else 0.44
         batches = [
-            size.boosting(0.2, usual, n_constructed=8),
-            size.boosting(0.14, varied, transformed=True),
-            size.boosting(0.1, randomised, pace=1.5, transformed=True),
+            size.boosting(0.45 * boosting, usual, n_constructed=8),
+            size.boosting(0.32 * boosting, varied, transformed=True),
+            size.boosting(0.23 * boosting, randomised, pace=1.5, transformed=True),
+            size.process(0.12, _ONE_SCALE, spline_segments=8) if suits_kernels else None,
             size.process(share, kernel, transformed=True, logs="beside"),
             size.local_kernel(0.1, _ROUGH, 24, transformed=True, logs="instead", n_constructed=16),
             size.local_kernel(0.05, _ROUGH, 24),
