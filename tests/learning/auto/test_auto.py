@@ -13,11 +13,16 @@ from fitline.explanations.learning_curve import learning_curve
 from fitline.inference.predictor import Predictor
 from fitline.inference.serialization import pack, unpack
 from fitline.learning.auto import budget
+from fitline.learning.auto.effort import RefitPlanner
+from fitline.learning.auto.ensemble import Ensemble
 from fitline.learning.auto.patterns import find_patterns
+from fitline.learning.auto.sizing import Sizer
 from fitline.learning.auto.weights import nested_bias_factor, nested_weights
 from fitline.learning.events import Outcome
+from fitline.learning.final.refit import refit
 from fitline.learning.preprocessing.encoding import fit_trend
 from fitline.learning.preprocessing.seasons import strongest_cycle
+from fitline.learning.selection.cross_validation import cross_validate
 from fitline.learning.selection.nested import nested_choice
 from fitline.learning.training import train
 from fitline.pipeline import make_pipeline
@@ -254,3 +259,14 @@ def test_a_job_that_resumes_on_other_rows_takes_no_checkpoint(monkeypatch):
     *_, resumed = train(planned, saved=saved, deadline=time.monotonic() + 60, cores=2)
     assert any(each.checkpoint for each in saved)
     assert resumed.models[0].summary.metrics.cv.rows == 400
+
+
+def test_a_refit_with_no_time_left_gives_way_to_the_folds_models():
+    x, y = make_friedman1(1400, 6, noise=1, random_state=0)
+    planned = plan({f"x{index}": x[:400, index] for index in range(6)} | {"y": y[:400]})
+    batch = Sizer(planned.data, seconds=2).boosting(0.5, {"num_leaves": 6})
+    *_, (_, results) = cross_validate([batch], planned.data, 1)
+    ensemble = Ensemble(results, planned.data)
+    fits = RefitPlanner(ensemble.weights, planned.data).within(60, 1)
+    (late,) = refit([ensemble.selected(fits)], planned, 1, until=0)
+    assert rmse(late.predictor.predict(x[400:]) - y[400:]) < 1.1 * late.summary.metrics.cv.rmse

@@ -18,10 +18,13 @@ _LESSER_EFFORTS = (1.0, 0.8, 0.6)
 _GREATER_EFFORTS = (1.4, 2.0)
 _LONG_ROWS = 10_000
 _EFFORT_PARAMETERS = {
-    "extra_trees": "n_estimators",
-    "neural_network": "max_iter",
-    "gaussian_process": "inducing_points",
+    "extra_trees": ("n_estimators",),
+    "neural_network": ("max_iter",),
+    "gaussian_process": ("inducing_points", "tuning_rows"),
 }
+# A kernel's tuning would go on to the deadline and leave the others nothing, and it loses little
+# by stopping early. So it gets this share of its fit's time.
+_TUNING_SHARE = 0.6
 
 
 class RefitPlanner:
@@ -41,7 +44,7 @@ class RefitPlanner:
         is_wanted = is_refit_worthwhile(data) and data.fitted_count == len(data.training_rows)
         for member in sorted(weights, key=lambda each: each.fit_seconds / weights[each]):
             for fit in needed_fits(member, 0, fold_splits(data), data):
-                if is_wanted or not _has_stand_in(fit):
+                if is_wanted or not fit.has_stand_in:
                     self._efforts[fit] = 1
 
     @property
@@ -62,7 +65,7 @@ class RefitPlanner:
         chosen: dict[Fit, float] = {}
         for fit, effort in self._efforts.items():
             lesser = [chosen | {fit: effort * share} for share in _LESSER_EFFORTS]
-            fallback = chosen if _has_stand_in(fit) else lesser[-1]
+            fallback = chosen if fit.has_stand_in else lesser[-1]
             chosen = next((each for each in lesser if ends_in(each, seconds)), fallback)
         for effort in _GREATER_EFFORTS if len(self._data.training_rows) > _LONG_ROWS else ():
             for fit in filter(_gains_by_effort, list(chosen)):
@@ -75,15 +78,17 @@ class RefitPlanner:
 
     def _with_effort(self, fit: Fit, effort: float) -> Fit:
         """More rows take more rounds of boosting. More effort takes more and shorter steps."""
-        name, params, changes = fit.regressor.name, fit.regressor.model_dump(), {}
+        name, params = fit.regressor.name, fit.regressor.model_dump()
         if name == "gradient_boosting":
             rounds = math.ceil(params["n_estimators"] * effort * self._lengthening(fit))
             rate = min(params["learning_rate"] / effort, 0.5)
             changes = {"n_estimators": rounds, "learning_rate": rate}
-        elif params.get(parameter := _EFFORT_PARAMETERS.get(name, "")):
-            changes = {parameter: math.ceil(params[parameter] * effort)}
-        regressor = fit.regressor.model_copy(update=changes)
-        return replace(fit, regressor=regressor, seconds=self._seconds(fit, effort))
+        else:
+            given = filter(params.get, _EFFORT_PARAMETERS.get(name, ()))
+            changes = {parameter: math.ceil(params[parameter] * effort) for parameter in given}
+        regressor, seconds = fit.regressor.model_copy(update=changes), self._seconds(fit, effort)
+        limit = _TUNING_SHARE * seconds if name == "gaussian_process" else math.inf
+        return replace(fit, regressor=regressor, seconds=seconds, max_seconds=limit)
 
     def _seconds(self, fit: Fit, effort: float) -> float:
         growth = len(fit.rows) / self._fold_rows
@@ -100,11 +105,6 @@ def _reduced(split: Split) -> Split:
 
 def _is_extra(fit: Fit) -> bool:
     return isinstance(fit.purpose, Split) and fit.purpose.kind != "fold"
-
-
-def _has_stand_in(fit: Fit) -> bool:
-    """Whether its member's folds' models can be served in its place."""
-    return fit.purpose == "train" and bool(fit.member.fold_models)
 
 
 def _gains_by_effort(fit: Fit) -> bool:

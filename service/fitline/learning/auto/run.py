@@ -33,8 +33,9 @@ from fitline.learning.selection.search_space import SearchSpace, make_search_spa
 # The first model comes from at most this many encoded cells, so that it is there within a second.
 _FIRST_MODEL_CELLS = 1_200_000
 _SIMPLE_SHARE = 0.08
-# On a machine this busy the refit may not end in time, so the ensemble is handed over before it.
-_WORRYING_SLOWDOWN = 1.1
+# A refit may not end in time, so an ensemble is handed over before it: on a machine this busy, and
+# under a budget so long that storing one more model costs little of it.
+_WORRYING_SLOWDOWN, _AMPLE_BUDGET_S = 1.1, 15
 _REFIT_MARGIN, _REFIT_GRACE_S = 1.15, 0.3
 # The search ends after rounds that gain less than this share of the loss: 2 at 30 s, 7 at 300 s.
 _MIN_GAIN, _SECONDS_FOR_ONE_IDLE_ROUND = 0.002, 8
@@ -88,7 +89,7 @@ class AutoRun:
         ensemble = Ensemble(results, data)
         if is_as_good(simple.out_of_fold, ensemble.predictions, data):
             return None
-        if clock.slowdown > _WORRYING_SLOWDOWN:
+        if clock.slowdown > _WORRYING_SLOWDOWN or clock.budget >= _AMPLE_BUDGET_S:
             fits = RefitPlanner(ensemble.weights, data).essential()
             yield _outcome(self._refit(ensemble.selected(fits), data), final=False)
         ensemble = yield from self._improved(ensemble, portfolio)

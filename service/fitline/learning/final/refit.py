@@ -1,6 +1,7 @@
 """The one refit: from selected candidates to the fits that a stored model and its report need."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,13 @@ class Fit:
     purpose: Purpose
     rows: Ints
     seconds: float
+    max_seconds: float = math.inf
+    """For the part of it that can be cut short."""
+
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether its member's folds' models can be served in its place."""
+        return self.purpose == "train" and bool(self.member.fold_models)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +100,9 @@ def refit(
         for fit in selected.fits:
             # A task may go to another machine, so it takes none of the member's fold models.
             job = fit.regressor, fit.member.encoding, fit.purpose, fit.rows
-            tasks[fit] = partial(_fit, *job, selected.members is None, until)
+            tasks[fit] = partial(_fit, *job, selected.members is None, fit.max_seconds, until)
+            if fit.has_stand_in and fit.regressor.name == "gradient_boosting":
+                tasks[fit] = partial(_unless_late, tasks[fit], until)
         # Beside a costly fit, this short task would only hold a core that the fit could use.
         if all(member.regressor.family == "linear" for member in selected.weights):
             tasks[selected] = partial(_calibrate, selected.predictions, selected.metrics)
@@ -121,6 +131,7 @@ def _fit(
     purpose: Purpose,
     rows: Ints,
     is_alone: bool,
+    max_seconds: float,
     until: float,
     data: Data,
     threads: int,
@@ -131,6 +142,7 @@ def _fit(
         encoded = encode(
             data, rows, with_pairs(data, rows, encoding), threads, served=split is None
         )
+        until = min(until, time.time() + max_seconds)
         encoded = replace(encoded, is_served=is_alone and split is None, until=until)
         estimator = regressor.fit(encoded)
         model = encoded.model(regressor.form(estimator))
@@ -143,6 +155,12 @@ def _fit(
         if split and split.is_optional and isinstance(error, Problem | ValueError):
             return None
         return Failure.of(error, regressor.name)
+
+
+def _unless_late(task: Task[Any], until: float, data: Data, threads: int) -> Any:
+    """Boosting that was cut short predicts too near the mean, so its folds' models do better."""
+    fitted = task(data, threads)
+    return fitted if time.time() < until else None
 
 
 def _described(
