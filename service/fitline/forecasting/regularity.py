@@ -8,7 +8,7 @@ from fitline.inference.compiled import Floats, Ints
 from fitline.inference.series.grid import TimeGrid
 from fitline.inference.series.layout import SeriesLayout, cell_of
 
-# Any dates are a whole number of days apart, so a step must be the gap of this share of the rows.
+# Any dates are a whole number of days apart, so this share of the rows must be one step apart.
 _MIN_SHARE_OF_SINGLE_STEPS = 0.35
 
 
@@ -16,15 +16,15 @@ def checked_grid(layout: SeriesLayout, rows: Floats, series: Ints, step: str | N
     """A `step` that is given takes any times, each in the period that holds it."""
     times, keys, _ = layout.split(rows)
     order = np.lexsort((times, series))
-    gaps = np.diff(times[order])[np.diff(series[order]) == 0]
-    if not len(gaps := gaps[gaps > 0]):
+    differences = np.diff(times[order])[np.diff(series[order]) == 0]
+    if not len(differences := differences[differences > 0]):
         raise BadInput(
             "too_little_history",
             f"forecast.time: no series has more than one {quoted(layout.time.name)}, such as "
             f"{layout.name(keys[0], times[0])}. Check forecast.series, or send more history.",
         )
     is_date = layout.time.type == "datetime"
-    grid = find_grid(np.unique(times), gaps, is_date, step)
+    grid = find_grid(np.unique(times), differences, is_date, step)
     for row in np.flatnonzero(is_off_grid(grid, times))[:1] if step is None else ():
         way_out = "set forecast.step to put each in its period" if is_date else "number the periods"
         raise BadInput(

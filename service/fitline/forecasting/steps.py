@@ -28,12 +28,12 @@ _MIN_WEEKS_CLOSED, _CHANCE = 3, 0.05
 _MIN_SEASONS = 1.25
 
 
-def find_grid(times: Floats, gaps: Floats, is_date: bool, step: str | None) -> TimeGrid:
-    """From all the different times, and the gaps between each series' consecutive ones."""
+def find_grid(times: Floats, differences: Floats, is_date: bool, step: str | None) -> TimeGrid:
+    """From all the different times, and the differences between each series' consecutive ones."""
     if step is not None and not is_date:
         detail = "forecast.step: the step of a column of numbers is found from it. Leave it out."
         raise BadInput("bad_step", detail)
-    unit, size = _parsed(step) if step else _usual_step(gaps, is_date)
+    unit, size = _parsed(step) if step else _usual_step(differences, is_date)
     phases = ticks(times, unit) % size
     phase = int(_commonest(phases))
     if unit == "month":
@@ -124,22 +124,26 @@ def _parsed(step: str) -> tuple[Unit, int]:
     return unit, size * int(match[1] or 1)
 
 
-def _usual_step(gaps: Floats, is_date: bool) -> tuple[Unit, int]:
-    """The commonest gap, unless many are shorter and it is only their multiple."""
+def _usual_step(differences: Floats, is_date: bool) -> tuple[Unit, int]:
+    """The commonest difference, unless many are shorter and it is only their multiple."""
     if not is_date:
-        return "number", _base_of(np.rint(gaps))
-    if np.quantile(gaps, 0.05) >= 28 - _DAYS_OF_GRACE and not _is_in_weeks(gaps):
-        return "month", _base_of(np.rint(gaps / (365.25 / 12)))
-    return "second", _base_of(np.rint(gaps * DAY))
+        return "number", _base_of(np.rint(differences))
+    if np.quantile(differences, 0.05) >= 28 - _DAYS_OF_GRACE and not _is_in_weeks(differences):
+        return "month", _base_of(np.rint(differences / (365.25 / 12)))
+    return "second", _base_of(np.rint(differences * DAY))
 
 
-def _is_in_weeks(gaps: Floats) -> bool:
+def _is_in_weeks(differences: Floats) -> bool:
     """As with periods of four weeks. Most months are not."""
-    return bool(len(gaps) > 1 and np.mean(gaps % 7 == 0) > 0.9 and np.median(gaps) < 360)
+    return bool(
+        len(differences) > 1
+        and np.mean(differences % 7 == 0) > 0.9
+        and np.median(differences) < 360
+    )
 
 
-def _base_of(gaps: Floats) -> int:
-    usual, short = _commonest(gaps), np.quantile(gaps, 0.05, method="higher")
+def _base_of(differences: Floats) -> int:
+    usual, short = _commonest(differences), np.quantile(differences, 0.05, method="higher")
     return int(np.clip(short if short and usual % short == 0 else usual, 1, 2**40))
 
 

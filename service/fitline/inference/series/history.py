@@ -166,7 +166,7 @@ def _running(values: Floats, offsets: Ints, season: int) -> Floats:
                 value = filled[cell - 1]
             else:
                 value = filled[cell - season]
-                # The move fades in a long gap, which would otherwise drift without end.
+                # The move fades, or many missing values in a row would drift without end.
                 for back in range(cell - _MOVES_TO_FILL, cell):
                     value += (filled[back] - filled[back - season]) / (_MOVES_TO_FILL + 0.5)
                 value = min(max(value, low), high)

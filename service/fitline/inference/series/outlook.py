@@ -55,8 +55,8 @@ def outlook(
         raise TooLarge("too_many_rows", f"{detail} Name fewer in series.")
     check_quantile_count(count, quantiles)
     if len(added):
-        model, gaps = _rolled_on(replace(model, layout=layout), wanted, added, values)
-        predictor, notices = predictor.with_forecaster(model), notices + gaps
+        model, missing = _rolled_on(replace(model, layout=layout), wanted, added, values)
+        predictor, notices = predictor.with_forecaster(model), notices + missing
 
     indices = find_series(model, wanted, layout)
     periods = (model.history.lasts[indices, None] + np.arange(1, horizon + 1)).ravel()
@@ -101,9 +101,9 @@ def _rolled_on(
     rows = np.column_stack([layout.grid.times(periods), keys, past.known[cells]])
     rows, values = np.vstack([rows[is_kept], added]), np.append(past.values[cells[is_kept]], values)
     keys, history = history_of(layout, rows, values, "history")
-    has_new_gaps = np.isnan(history.values).sum() > is_missing.sum()
-    gaps = missing_periods(layout, keys, history) if has_new_gaps else []
-    return model.with_history(keys, history), gaps
+    has_more_missing = np.isnan(history.values).sum() > is_missing.sum()
+    notices = missing_periods(layout, keys, history) if has_more_missing else []
+    return model.with_history(keys, history), notices
 
 
 def _known_values(layout: SeriesLayout, keys: Floats, periods: Ints, ahead: Floats) -> Floats:

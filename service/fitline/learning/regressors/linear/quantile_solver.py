@@ -86,7 +86,7 @@ class LinearQuantile(LinearModel):
 
 
 def _interior_point(
-    rows: Floats, y: Floats, costs: Floats, penalties: Floats, max_gap: float
+    rows: Floats, y: Floats, costs: Floats, penalties: Floats, max_duality_gap: float
 ) -> tuple[Floats, int]:
     """Mehrotra's predictor-corrector method. It gives the coefficients and its count of steps.
 
@@ -99,7 +99,7 @@ def _interior_point(
     slacks = np.where(costs[1] > 0, costs, costs[0] * np.array([[0.99], [0.01]]))
     parts = np.maximum(_SIDES * y, 0) + np.minimum(np.abs(y).mean() or 1, 1 / slacks)
     for n_iter in range(MAX_ITER):
-        if np.vdot(parts, slacks) <= max_gap or not len(coef):
+        if np.vdot(parts, slacks) <= max_duality_gap or not len(coef):
             return coef, n_iter
         errors = y - rows @ coef - parts[0] + parts[1]
         gradient = (slacks[1] - costs[1]) @ rows - penalties * coef
@@ -127,9 +127,9 @@ def _step(
         return step, part_steps, slack_steps, _STEP_SHARE / max(steepest, _STEP_SHARE)
 
     _, part_steps, slack_steps, share = newton(-parts)
-    gap = np.vdot(parts, slacks)
+    duality_gap = np.vdot(parts, slacks)
     left = np.vdot(parts + share * part_steps, slacks + share * slack_steps)
-    centre = (left / gap) ** 3 * gap / parts.size
+    centre = (left / duality_gap) ** 3 * duality_gap / parts.size
     aims = (centre - part_steps * slack_steps) / slacks - parts
     step, part_steps, slack_steps, share = newton(aims)
     parts += share * part_steps
